@@ -1,0 +1,1 @@
+"""Measurements beside other tools. Run one as `python -m benchmarks.NAME`."""

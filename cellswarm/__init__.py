@@ -1,0 +1,54 @@
+"""Black-box optimization with cellular learning automata and particle swarms.
+
+>>> import cellswarm
+>>> result = cellswarm.minimize(lambda x: ((x - 0.3) ** 2).sum(), [(-1, 1)] * 2, seed=1)
+>>> result.x.round(4).tolist()
+[0.3, 0.3]
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cellswarm.api import Bits, Optimizer, maximize, minimize
+    from cellswarm.client import Client
+    from cellswarm.errors import BadInput, RunError
+    from cellswarm.job import Job
+    from cellswarm.jobs import resume, run
+    from cellswarm.result import Result
+
+__all__ = [
+    "BadInput",
+    "Bits",
+    "Client",
+    "Job",
+    "Optimizer",
+    "Result",
+    "RunError",
+    "maximize",
+    "minimize",
+    "resume",
+    "run",
+]
+
+_HOMES = {
+    "BadInput": "errors",
+    "RunError": "errors",
+    "Client": "client",
+    "Job": "job",
+    "Result": "result",
+    "resume": "jobs",
+    "run": "jobs",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `cellswarm --help` does not wait for numba.
+    if name not in __all__:
+        raise AttributeError(f"module 'cellswarm' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"cellswarm.{_HOMES.get(name, 'api')}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,144 @@
+"""How a method's genome stands for a point: as one float per gene, or as a string of bits."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cellswarm.arrays import Array, Floats, Genomes, Ints
+from cellswarm.compiling import Kernel, kernel
+from cellswarm.errors import BadInput
+from cellswarm.space import LOG, LOG_INT, REAL, Slots, Space
+
+DEFAULT_BITS = 16
+
+
+class Layout(NamedTuple):
+    slots: Slots
+    free: Ints
+    low: Floats
+    high: Floats
+    lengths: Ints  # bits per gene
+    gray: bool
+    start_genomes: Genomes
+    start_points: Floats
+
+
+@dataclass(frozen=True)
+class Coding:
+    layout: Layout
+    decode: Kernel
+    """decode(genomes, layout, points). `unchanged` where a genome is its own point."""
+
+    @property
+    def starts(self) -> Genomes:
+        return self.layout.start_genomes
+
+    @property
+    def width(self) -> int:
+        return int(self.starts.shape[1])
+
+    @property
+    def dtype(self) -> Any:
+        return self.starts.dtype
+
+    def room_for(self, genomes: Genomes) -> Array:
+        """The array that `decode` fills for these genomes."""
+        return genomes if self.decode is unchanged else np.empty((len(genomes), len(self.layout.slots.low)))
+
+    def points(self, genomes: Genomes) -> Array:
+        points = self.room_for(genomes)
+        if points is not genomes:
+            self.decode(genomes, self.layout, points)
+        return points
+
+
+def real_coding(space: Space, starts: Floats) -> Coding:
+    """One float per gene, within space.low and space.high."""
+    genomes = np.array([space.genes_of(point) for point in starts]).reshape(len(starts), space.genes)
+    genomes = np.clip(genomes, space.low, space.high)
+    layout = Layout(space.slots, space.free, space.low, space.high, np.empty(0, np.int64), False, genomes, starts)
+    plain = space.genes == space.size and (space.kinds == REAL).all()
+    return Coding(layout, unchanged if plain else _decode_reals)
+
+
+def bit_coding(space: Space, starts: Floats, bits: int | None = None, *, gray: bool = False) -> Coding:
+    """A real gene is `bits` bits, or as many as its variable states, most significant first."""
+    places = space.places.values()
+    stated = np.repeat([place.variable.bits or DEFAULT_BITS for place in places], [place.size for place in places])
+    needed = np.ceil(np.log2(np.maximum(space.levels, 2))) + 4 * (space.kinds == LOG_INT)
+    lengths = np.where(space.levels > 0, np.minimum(needed, 52), bits or stated[space.free]).astype(np.int64)
+    genomes = np.array([_encode(space, point, lengths, gray) for point in starts], dtype=np.uint8)
+    genomes = genomes.reshape(len(starts), lengths.sum())
+    if len(starts) > 1 and len(np.unique(genomes, axis=0)) < len(np.unique(starts, axis=0)):
+        raise BadInput("two points are too close to differ in their codes; give the method more 'bits'", "start")
+    layout = Layout(space.slots, space.free, space.low, space.high, lengths, gray, genomes, starts)
+    return Coding(layout, unchanged if space.all_bits and space.genes == space.size else _decode_bits)
+
+
+def _encode(space: Space, point: Floats, lengths: Ints, gray: bool) -> Array:
+    codes = (space.genes_of(point) - space.low) / (space.high - space.low) * 2.0**lengths
+    codes = np.clip(codes, 0, 2.0**lengths - 1).astype(np.int64)
+    if gray:
+        codes ^= codes >> 1
+    shifts = np.repeat(np.cumsum(lengths), lengths) - np.arange(lengths.sum()) - 1
+    return (np.repeat(codes, lengths) >> shifts) & 1
+
+
+@kernel
+def unchanged(genomes: Genomes, layout: Layout, points: Array) -> None:
+    """Nothing to do: `points` is `genomes`."""
+
+
+@kernel
+def _decode_reals(genomes: Floats, layout: Layout, points: Floats) -> None:
+    for row in range(len(genomes)):
+        for gene, slot in enumerate(layout.free):
+            points[row, slot] = _value(genomes[row, gene], layout.slots, slot)
+    _fill_given(genomes, layout, points)
+
+
+@kernel
+def _decode_bits(genomes: Genomes, layout: Layout, points: Floats) -> None:
+    for row in range(len(genomes)):
+        position = 0
+        for gene, slot in enumerate(layout.free):
+            code = 0
+            for _ in range(layout.lengths[gene]):
+                code = 2 * code + (genomes[row, position] ^ (code & 1 if layout.gray else 0))
+                position += 1
+            # x = low + k (high - low) / 2^L. A discrete gene takes the middle of that interval, clear of ties.
+            k = code + (0.5 if layout.slots.kind[slot] > LOG else 0.0)
+            width = layout.high[gene] - layout.low[gene]
+            points[row, slot] = _value(layout.low[gene] + k * width / (1 << layout.lengths[gene]), layout.slots, slot)
+    _fill_given(genomes, layout, points)
+
+
+@kernel(inline=True)
+def _value(gene: float, slots: Slots, slot: int) -> float:
+    kind = slots.kind[slot]
+    if kind == LOG:
+        gene = np.exp(gene)
+    elif kind == LOG_INT:
+        gene = np.rint(np.exp(gene))
+    elif kind != REAL:
+        gene = (slots.origin[slot] + np.rint(gene) * slots.step[slot]) / slots.scale[slot] + 0.0  # never -0.0
+    return min(max(gene, slots.low[slot]), slots.high[slot])
+
+
+@kernel
+def _fill_given(genomes: Genomes, layout: Layout, points: Floats) -> None:
+    """Write what the user gave exactly: fixed values, and the starts, which coding would round."""
+    if len(layout.free) < points.shape[1]:
+        for slot in range(points.shape[1]):
+            if layout.slots.low[slot] == layout.slots.high[slot]:
+                for row in range(len(genomes)):
+                    points[row, slot] = layout.slots.low[slot]
+    for start in range(len(layout.start_genomes)):
+        for row in range(len(genomes)):
+            same = 0
+            while same < genomes.shape[1] and genomes[row, same] == layout.start_genomes[start, same]:
+                same += 1
+            if same == genomes.shape[1]:
+                for slot in range(points.shape[1]):
+                    points[row, slot] = layout.start_points[start, slot]

@@ -1,0 +1,37 @@
+"""One generation's evaluations, as they come in."""
+
+import numpy as np
+
+from cellswarm.arrays import Array, Ints
+from cellswarm.errors import BadInput
+from cellswarm.objectives.base import Evaluations
+
+
+class Batch:
+    def __init__(self, points: Array, labels: tuple[str, ...] = ()) -> None:
+        """`labels` are the objective's constraints, if they are known by now."""
+        self.points, self.labels = points, labels
+        self.done = np.zeros(len(points), bool)
+        self.outputs = np.full((len(points), 1 + len(labels)), np.nan)
+        self.messages: dict[int, str] = {}
+
+    def add(self, rows: Ints, evaluations: Evaluations) -> None:
+        outputs, labels, messages = evaluations
+        if labels != self.labels and np.isfinite(outputs[:, 0]).any():
+            if self.labels or np.isfinite(self.outputs[:, 0]).any():
+                reason = f"every point must have the same constraints, not {list(self.labels)} and {list(labels)}"
+                raise BadInput(reason, "objective")
+            self.labels = labels
+            self.outputs = np.hstack([self.outputs, np.full((len(self.points), len(labels)), np.nan)])
+        width = min(outputs.shape[1], self.outputs.shape[1])
+        self.outputs[rows, :width] = outputs[:, :width]
+        self.messages.update({int(rows[row]): message for row, message in messages.items()})
+        self.done[rows] = True
+
+    def evaluations(self) -> Evaluations:
+        return Evaluations(self.outputs, self.labels, self.messages)
+
+    def finished_part(self) -> tuple[Array, Evaluations]:
+        rows = np.flatnonzero(self.done).tolist()
+        messages = {index: self.messages[row] for index, row in enumerate(rows) if row in self.messages}
+        return self.points[rows], Evaluations(self.outputs[rows], self.labels, messages)

@@ -1,0 +1,151 @@
+"""The loop over generations, fused with a compiled objective."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from cellswarm.arrays import Array, Floats, Genomes
+from cellswarm.block import Block, copy_row
+from cellswarm.coding import Layout
+from cellswarm.compiling import Kernel, function_type, kernel
+from cellswarm.method import Cells
+from cellswarm.objectives.base import Compiled
+from cellswarm.problem import Problem
+from cellswarm.scores import (
+    CAUSES,
+    CELL,
+    COUNT,
+    SUMMARY_WIDTH,
+    VALUE,
+    VIOLATION,
+    best_row,
+    better,
+    cause_of,
+    judge,
+    reaches,
+)
+
+
+class Window(NamedTuple):
+    """A stretch of generations to run without the driver."""
+
+    start: int
+    generations: int
+    evaluations: int  # left in the budget at the start
+    cells: int  # in the whole run
+    target: float
+    horizon: int
+
+
+class Trace(NamedTuple):
+    """What a window found."""
+
+    summaries: Floats  # a row per generation, as `scores.judge` writes it
+    best: Genomes  # one row: the best trial, up to the generation that reached the target
+    best_score: Floats
+    failed: Genomes  # the first trial that failed, per cause
+    failed_at: Floats  # its evaluation's number within the window; inf where there is none
+
+    @classmethod
+    def empty(cls, generations: int, like: Genomes) -> "Trace":
+        rows = np.zeros((1 + len(CAUSES), like.shape[1]), like.dtype)
+        summaries = np.empty((generations, SUMMARY_WIDTH))
+        return cls(summaries, rows[:1], np.full((1, 2), np.inf), rows[1:], np.full(len(CAUSES), np.inf))
+
+
+class _Bench(NamedTuple):
+    """What evaluation needs beside the trials."""
+
+    layout: Layout
+    points: Array
+    outputs: Floats
+    objective_data: Any
+    constraint_data: Any
+    sign: float
+
+
+@kernel
+def exchange_alone(block: Block) -> None:
+    """The exchange of a block that holds every cell: the ring closes on itself, and GB is the block's best."""
+    count, halo = len(block.trials), block.halo
+    for side in range(2 * halo):
+        source, target = (count + side, side) if side < halo else (side, count + side)
+        copy_row(block.genomes, source, block.genomes, target)
+        copy_row(block.scores, source, block.scores, target)
+        copy_row(block.shared, source, block.shared, target)
+    if len(block.best):
+        leader = best_row(block.scores)
+        copy_row(block.genomes, leader, block.best, 0)
+        copy_row(block.scores, leader, block.best_score, 0)
+
+
+@kernel
+def _run(
+    propose: Kernel,
+    accept: Kernel,
+    learn: Kernel,
+    decode: Kernel,
+    objective: Kernel,
+    constrain: Kernel,
+    block: Block,
+    bench: _Bench,
+    window: Window,
+    trace: Trace,
+    step: int,
+    proposed: bool,
+) -> int:
+    """Run the window from `step` on, and return the step reached. A block that is not alone stops at its exchange."""
+    while True:
+        generation, summary = window.start + step, trace.summaries[step]
+        if not proposed:
+            propose(block, generation)
+        proposed = False
+        paid = max(0, min(len(block.trials), window.evaluations - step * window.cells - block.first))
+        points, outputs = bench.points[:paid], bench.outputs[:paid]
+        decode(block.trials[:paid], bench.layout, points)
+        objective(points, outputs, bench.objective_data, block.seed, generation, block.first)
+        constrain(points, outputs, bench.constraint_data, block.seed, generation, block.first)
+        judge(outputs, bench.sign, block.first, block.trial_scores, summary)
+        _note(block, outputs, window, trace, step)
+        accept(block, generation)
+        step += 1
+        if len(block.trials) < window.cells:
+            return step
+        exchange_alone(block)
+        learn(block, generation)
+        if step == window.generations or reaches(summary[VIOLATION], summary[VALUE], window.target):
+            return step
+
+
+@kernel(inline=True)
+def _note(block: Block, outputs: Floats, window: Window, trace: Trace, step: int) -> None:
+    best = trace.best_score
+    if better(trace.summaries, step, best, 0) and not reaches(best[0, VIOLATION], best[0, VALUE], window.target):
+        copy_row(block.trials, int(trace.summaries[step, CELL]) - block.first, trace.best, 0)
+        best[0, VIOLATION], best[0, VALUE] = trace.summaries[step, VIOLATION], trace.summaries[step, VALUE]
+    for row in range(int(trace.summaries[step, COUNT])):
+        if block.trial_scores[row, VALUE] == np.inf:
+            cause = cause_of(outputs, row)
+            if trace.failed_at[cause] == np.inf:
+                trace.failed_at[cause] = step * window.cells + block.first + row
+                copy_row(block.trials, row, trace.failed, cause)
+
+
+def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace, int, bool], int]:
+    """The loop, compiled for this block and objective."""
+    objective, constraints, coding = problem.objective, problem.constraints, plan.coding
+    assert isinstance(objective, Compiled)
+    points = coding.room_for(block.trials)
+    outputs = np.empty((len(points), 1 + len(objective.labels) + len(constraints.labels)))
+    bench = _Bench(coding.layout, points, outputs, objective.data, constraints.data, problem.sign)
+    calls = [
+        *((step, block, 0) for step in (plan.propose, plan.accept, plan.learn)),
+        (coding.decode, block.trials, coding.layout, points),
+        *((part.kernel, points, outputs, part.data, 0, 0, 0) for part in (objective, constraints)),
+    ]
+    samples = block, bench, Window(0, 0, 0, 0, 0.0, 0), Trace.empty(1, block.trials), 0, False
+    loop = _run.compile((*(function_type(*call) for call in calls), *map(numba.typeof, samples)))
+    kernels = [call[0] for call in calls]
+    return lambda window, trace, step, proposed: int(loop(*kernels, block, bench, window, trace, step, proposed))

@@ -1,0 +1,121 @@
+"""A block of cells, and its turn in each generation."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+
+from cellswarm.arrays import Array, Arrays, Genomes, Ints
+from cellswarm.block import Block, copy_row, draw_uniform
+from cellswarm.compiling import kernel
+from cellswarm.engine.generations import Trace, Window, exchange_alone, fuse
+from cellswarm.method import Cells, Told
+from cellswarm.problem import Problem
+from cellswarm.scores import VALUE, VIOLATION
+
+PIECE_BYTES = 8 << 20
+Piece = tuple[str, int, Array]  # an array's name, the cell of its first row, and its rows
+
+
+@kernel
+def _first_trials(block: Block, starts: Genomes) -> None:
+    for cell in range(len(block.trials)):
+        if block.first + cell < len(starts):
+            copy_row(starts, block.first + cell, block.trials, cell)
+        else:
+            draw_uniform(block, cell, 0)
+        copy_row(block.trials, cell, block.genomes, block.halo + cell)
+
+
+class Shard:
+    """The cells from `first` to `end`; by default, all."""
+
+    def __init__(self, problem: Problem, plan: Cells, first: int = 0, end: int | None = None) -> None:
+        self.problem, self.plan = problem, plan
+        count = (plan.count if end is None else end) - first
+        rows, leaders = count + 2 * plan.radius, int(plan.topology == "swarm")
+        width, dtype = plan.coding.width, plan.coding.dtype
+        self.block = Block(
+            genomes=np.zeros((rows, width), dtype),
+            scores=np.full((rows, 2), np.inf),
+            shared=np.zeros((rows, plan.shared)),
+            trials=np.zeros((count, width), dtype),
+            trial_scores=np.full((count, 2), np.inf),
+            model=plan.model(count),
+            best=np.zeros((leaders, width), dtype),
+            best_score=np.full((leaders, 2), np.inf),
+            settings=plan.settings,
+            scratch=plan.scratch(count),
+            low=problem.space.low,
+            high=problem.space.high,
+            horizon=np.ones(1, np.int64),
+            seed=problem.seed,
+            first=first,
+            halo=plan.radius,
+        )
+        _first_trials(self.block, plan.coding.starts)
+        self.generation = 0
+        self.proposed = True
+
+    def ask(self) -> Genomes:
+        """This generation's trials, the same until they are told."""
+        if not self.proposed:
+            self.plan.propose(self.block, self.generation)
+            self.proposed = True
+        return self.block.trials
+
+    def tell(self, told: Told) -> None:
+        self.block.trial_scores[:] = told.scores
+        self.plan.accept(self.block, self.generation)
+        exchange_alone(self.block)
+        self.plan.learn(self.block, self.generation)
+        self.generation += 1
+        self.proposed = False
+
+    @cached_property
+    def loop(self) -> Callable[[Window, Trace, int, bool], int]:
+        return fuse(self.problem, self.plan, self.block)
+
+    def advance(self, window: Window) -> Trace:
+        """Ask, evaluate and tell for a whole window, without Python in between."""
+        trace = Trace.empty(window.generations, self.block.trials)
+        return trace._replace(summaries=trace.summaries[: self.run(window, trace)])
+
+    def run(self, window: Window, trace: Trace) -> int:
+        self.block.horizon[0] = window.horizon
+        steps = self.loop(window, trace, self.generation - window.start, self.proposed)
+        self.generation, self.proposed = window.start + steps, False
+        return steps
+
+    def arrays(self) -> Arrays:
+        """Views of the block's whole state, a row per cell. Halos and GB follow from it."""
+        block = self.block
+        own = slice(block.halo, block.halo + len(block.trials))
+        arrays = {name: getattr(block, name)[own] for name in ("genomes", "scores", "shared")}
+        arrays |= {"trials": block.trials, "trial_scores": block.trial_scores}
+        names = getattr(block.model, "_fields", range(len(block.model)))
+        return arrays | {f"model.{name}": array for name, array in zip(names, block.model, strict=True)}
+
+    def pieces(self) -> Iterator[Piece]:
+        for name, array in self.arrays().items():
+            rows = max(1, PIECE_BYTES // max(1, array[0].nbytes))
+            for row in range(0, len(array) if array.size else 0, rows):
+                yield name, self.block.first + row, array[row : row + rows]
+
+    def put(self, name: str, first: int, rows: Array) -> None:
+        row = first - self.block.first
+        self.arrays()[name][row : row + len(rows)] = rows
+
+    def load(self, pieces: Iterator[Piece], generation: int, proposed: bool) -> None:
+        for piece in pieces:
+            self.put(*piece)
+        self.generation, self.proposed = generation, proposed
+        exchange_alone(self.block)
+
+    def portrait(self, cells: Ints) -> Arrays:
+        """What the pictures show of these cells, by global index."""
+        block, cells = self.block, cells - self.block.first
+        scores = block.scores[block.halo + cells]
+        portrait = {"violation": scores[:, VIOLATION], "value": scores[:, VALUE]}
+        hooks = {"spread": self.plan.spread, "probabilities": self.plan.probabilities}
+        return portrait | {name: hook(block, cells) for name, hook in hooks.items() if hook}

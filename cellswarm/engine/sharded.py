@@ -1,0 +1,152 @@
+"""Blocks in Ray actors. A window of generations is submitted ahead, and the exchange goes from actor to actor."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from cellswarm.arrays import Array, Arrays, Ints
+from cellswarm.engine.cluster import Crew, gather
+from cellswarm.engine.generations import Trace, Window
+from cellswarm.engine.shard import Piece, Shard
+from cellswarm.method import Cells
+from cellswarm.problem import Problem
+from cellswarm.scores import COUNT, VALUE, VIOLATION, best_row
+
+
+class _Member(Shard):
+    """A shard in its actor. Its messages are bytes, which Ray passes faster than arrays."""
+
+    def __init__(self, problem: Problem, plan: Cells, first: int, end: int) -> None:
+        super().__init__(problem, plan, first, end)
+        self._unlearned = False
+        self._alone = end - first == plan.count
+        self.loop  # noqa: B018  # compiled now, not while the clock runs
+
+    def step(self, window: Window | None, *messages: bytes) -> bytes:
+        """Finish the last generation with the neighbours' messages, and run the next up to its exchange."""
+        self.receive(*messages)
+        if window:
+            self._window, self._trace = window, Trace.empty(window.generations, self.block.trials)
+        self.run(self._window, self._trace)
+        self._unlearned = not self._alone
+        return self.message()
+
+    def finish(self, *messages: bytes) -> Trace:
+        self.receive(*messages)
+        return self._trace
+
+    def message(self) -> bytes:
+        """In a ring, the cells at both ends of the block; in a swarm, its best."""
+        block, halo = self.block, self.block.halo
+        if self.plan.topology == "swarm":
+            leader = best_row(block.scores)
+            return bytes(block.scores[leader].tobytes() + block.genomes[leader].tobytes())
+        ends = slice(halo, 2 * halo), slice(-2 * halo, -halo)
+        return b"".join(array[end].tobytes() for end in ends for array in (block.genomes, block.scores, block.shared))
+
+    def elect(self, *messages: bytes) -> bytes:
+        """GB, from each block's best. Of equals the first wins, which is the lowest cell."""
+        return messages[best_row(np.array([np.frombuffer(message, count=2) for message in messages]))]
+
+    def receive(self, *messages: bytes) -> None:
+        block, halo = self.block, self.block.halo
+        if len(messages) == 1:
+            _unpack(messages[0], block.best_score, block.best)
+        elif messages:
+            left, right = messages
+            arrays = block.genomes, block.scores, block.shared
+            _unpack(left[len(left) // 2 :], *(array[:halo] for array in arrays))
+            _unpack(right, *(array[-halo:] for array in arrays))
+        if self._unlearned:
+            self.plan.learn(block, self.generation - 1)
+            self._unlearned = False
+
+    def set_clock(self, generation: int, proposed: bool) -> None:
+        self.generation, self.proposed = generation, proposed
+
+    def first_piece(self) -> Piece | None:
+        self._pieces = self.pieces()
+        return self.next_piece()
+
+    def next_piece(self) -> Piece | None:
+        return next(self._pieces, None)
+
+
+def _unpack(message: bytes, *arrays: Array) -> None:
+    offset = 0
+    for array in arrays:
+        array[:] = np.frombuffer(message, array.dtype, array.size, offset).reshape(array.shape)
+        offset += array.nbytes
+
+
+class Sharded:
+    """What a lone Shard offers a run with a compiled objective, over several actors."""
+
+    def __init__(self, problem: Problem, plan: Cells, shards: int) -> None:
+        self.plan = plan
+        self.bounds = [plan.count * shard // shards for shard in range(shards + 1)]
+        self.crew = Crew(partial(_Member, problem, plan), list(pairwise(self.bounds)))
+        self.members = range(shards)
+        self.proposed = True
+
+    def _deliveries(self, messages: list[Any]) -> list[tuple[Any, ...]]:
+        """What each member takes from an exchange: its two neighbours' messages, or GB, elected once."""
+        if self.plan.topology == "swarm":
+            return [(self.crew.call(0, "elect", *messages),)] * len(messages)
+        return [(messages[member - 1], messages[(member + 1) % len(messages)]) for member in self.members]
+
+    def advance(self, window: Window) -> Trace:
+        call, self.proposed = self.crew.call, False
+        if len(self.members) == 1:
+            trace: Trace = gather(call(0, "advance", window))
+            return trace._replace(summaries=trace.summaries.copy(), best=trace.best.copy(), failed=trace.failed.copy())
+        deliveries: list[tuple[Any, ...]] = [()] * len(self.members)
+        for step in range(window.generations):
+            begun = None if step else window
+            deliveries = self._deliveries([call(member, "step", begun, *deliveries[member]) for member in self.members])
+        return _merge(gather([call(member, "finish", *deliveries[member]) for member in self.members]), window.target)
+
+    def pieces(self) -> Iterator[Piece]:
+        for member in self.members:
+            piece = gather(self.crew.call(member, "first_piece"))
+            while piece:
+                following = self.crew.call(member, "next_piece")
+                yield piece
+                piece = gather(following)
+
+    def load(self, pieces: Iterator[Piece], generation: int, proposed: bool) -> None:
+        call, self.proposed = self.crew.call, proposed
+        for name, first, rows in pieces:
+            spans = [(max(low, first), min(high, first + len(rows))) for low, high in pairwise(self.bounds)]
+            parts = [
+                (member, low, rows[low - first : high - first])
+                for member, (low, high) in enumerate(spans)
+                if low < high
+            ]
+            gather([call(member, "put", name, low, part) for member, low, part in parts])
+        gather([call(member, "set_clock", generation, proposed) for member in self.members])
+        deliveries = self._deliveries([call(member, "message") for member in self.members])
+        gather([call(member, "receive", *deliveries[member]) for member in self.members])
+
+    def portrait(self, cells: Ints) -> Arrays:
+        shares = np.split(cells, np.searchsorted(cells, self.bounds[1:-1]))
+        parts = gather([self.crew.call(member, "portrait", share) for member, share in enumerate(shares) if len(share)])
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _merge(traces: list[Trace], target: float) -> Trace:
+    """The trace that one block would have given: it ends with the generation that reached the target."""
+    stacked = np.stack([trace.summaries for trace in traces], axis=1)
+    leaders = [best_row(generation) for generation in stacked]
+    summaries = stacked[np.arange(len(stacked)), leaders]
+    summaries[:, COUNT:] = stacked[:, :, COUNT:].sum(axis=1)
+    reached = np.flatnonzero((summaries[:, VIOLATION] == 0) & (summaries[:, VALUE] <= target))
+    summaries = summaries[: reached[0] + 1] if len(reached) else summaries
+    winner = traces[leaders[best_row(summaries)]]
+    earliest = np.argmin([trace.failed_at for trace in traces], axis=0)
+    failed = np.array([traces[member].failed[cause] for cause, member in enumerate(earliest)])
+    failed_at = np.min([trace.failed_at for trace in traces], axis=0)
+    return Trace(summaries, winner.best.copy(), winner.best_score, failed, failed_at)

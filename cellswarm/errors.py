@@ -1,0 +1,28 @@
+"""The two errors that users see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class BadInput(ValueError):
+    """The job cannot run as given. `field` is the dotted path of the setting at fault."""
+
+    def __init__(self, reason: str, field: str = "") -> None:
+        super().__init__(reason, field)
+        self.reason = reason
+        self.field = field
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.reason}" if self.field else self.reason
+
+
+class RunError(RuntimeError):
+    """The job is sound, but something around it broke: the cluster, the disk or a checkpoint."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Words for a name that is not among `known`, with the nearest one."""
+    names = list(known)
+    nearest = get_close_matches(name[:100].lower(), names, n=1, cutoff=0.5)
+    hint = f"did you mean {nearest[0]!r}?" if nearest else f"known: {', '.join(names[:30]) or 'none'}"
+    return f"unknown {what} {name[:100]!r}; {hint}"

@@ -1,0 +1,173 @@
+"""The job: one description for a file, an HTTP body, `ray submit` and Python."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
+
+from cellswarm.errors import BadInput
+from cellswarm.settings import Settings
+
+MAX_VARIABLES = 10_000_000
+Count = Annotated[int, Field(ge=1, le=10**15)]
+Choice = StrictBool | StrictInt | StrictFloat | StrictStr | None
+
+
+class Variable(Settings):
+    """`[low, high]`, a fixed number, or a table."""
+
+    type: Literal["real", "int", "bit", "choice"] = "real"
+    low: float | list[float] | None = None
+    """A list gives each element of a vector its own bound."""
+    high: float | list[float] | None = None
+    log: bool = False
+    step: Annotated[float, Field(gt=0)] | None = None
+    choices: Annotated[list[Choice], Field(min_length=1, max_length=10_000)] | None = None
+    size: Annotated[int, Field(ge=1, le=MAX_VARIABLES)] | None = None
+    """Makes the variable a vector."""
+    integrality: list[bool] | None = None
+    """Which elements of a vector are whole numbers."""
+    bits: Annotated[int, Field(ge=1, le=52)] | None = None
+    """The length of its code, for methods that search bits."""
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        if isinstance(given, int | float):
+            return {"low": given, "high": given}
+        if isinstance(given, list | tuple):
+            if len(given) != 2 or any(isinstance(bound, str) for bound in given):
+                raise ValueError("write [low, high] with two numbers, or { choices = [...] }")
+            return {"low": given[0], "high": given[1]}
+        if isinstance(given, dict) and given.get("choices") is not None:
+            return {"type": "choice", **given}
+        return given
+
+    @model_validator(mode="after")
+    def _keys_suit_type(self) -> Self:
+        needed = {"real": ("low", "high"), "int": ("low", "high"), "bit": (), "choice": ("choices",)}[self.type]
+        allowed = (*needed, "log", "step", "integrality", "bits") if "low" in needed else needed
+        for name in needed:
+            if getattr(self, name) is None:
+                raise ValueError(f"a variable of type {self.type!r} needs {name!r}")
+        for name in self.model_dump(exclude_defaults=True):
+            if name not in (*allowed, "type", "size"):
+                raise ValueError(f"a variable of type {self.type!r} takes no {name!r}")
+        if self.log and self.step is not None:
+            raise ValueError("a variable takes 'log' or 'step', not both")
+        return self
+
+
+# Each kind of objective, with the keys that may stand beside it.
+_KINDS = {
+    "benchmark": ("dimensions",),
+    "formula": (),
+    "fit": ("data",),
+    "instance": ("format", "index"),
+    "python": ("timeout", "ship"),
+    "command": ("timeout", "ship", "pattern", "templates"),
+    "registered": (),
+    "external": (),
+}
+
+
+class ObjectiveSettings(Settings):
+    """Exactly one of benchmark, formula, fit, instance, python, command, registered and external."""
+
+    benchmark: str | None = None
+    dimensions: Annotated[int, Field(ge=1, le=MAX_VARIABLES)] | None = None
+    formula: str | None = None
+    fit: str | None = None
+    """`left = right`, both formulas over the data's columns and the variables."""
+    data: str | None = None
+    instance: str | None = None
+    format: Literal["cnf", "wcnf", "gset", "bqp", "qubo"] | None = None
+    index: Count | None = None
+    python: str | None = None
+    command: Annotated[list[str], Field(min_length=1)] | None = None
+    pattern: str | None = None
+    templates: list[str] | None = None
+    """Input files, written into each call's folder with every {name} filled in."""
+    timeout: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    ship: list[str] | None = None
+    registered: str | None = None
+    external: Literal[True] | None = None
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in _KINDS if getattr(self, kind) is not None)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        given = self.model_dump(exclude_none=True)
+        if sum(kind in given for kind in _KINDS) != 1:
+            raise ValueError(f"give exactly one of: {', '.join(_KINDS)}")
+        for name in given:
+            if name != self.kind and name not in _KINDS[self.kind]:
+                raise ValueError(f"{name!r} does not go with {self.kind!r}")
+        return self
+
+
+class MethodSettings(Settings):
+    """A method's name, with its options beside it. The method checks those."""
+
+    model_config = ConfigDict(extra="allow")
+    name: str = "auto"
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"name": given} if isinstance(given, str) else given
+
+
+class Stop(Settings):
+    """The first one reached ends the run."""
+
+    evaluations: Count | None = None
+    generations: Count | None = None
+    seconds: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    target: float | None = None
+
+
+class Job(Settings):
+    name: Annotated[str, Field(max_length=200)] | None = None
+    seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
+    """Left out: drawn, and reported in the result."""
+    sense: Literal["minimize", "maximize"] | None = None
+    """Left out: minimize, or what an instance's format implies."""
+    shards: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    """Ray actors; 0 is this process. It changes the speed, never the answer."""
+    objective: ObjectiveSettings
+    variables: dict[str, Variable] = {}
+    constraints: list[str] = []
+    tolerance: Annotated[float, Field(ge=0)] = 1e-6
+    """How closely an equality must hold."""
+    start: list[dict[str, Any]] = []
+    noisy: bool = False
+    method: MethodSettings = Field(default_factory=MethodSettings)
+    stop: Stop = Field(default_factory=Stop)
+    files: dict[str, str] = {}
+    """Files carried as text, by name. They come before files on disk."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """The settings that were given, fit for JSON."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def with_changes(self, **changes: Any) -> "Job":
+        """A validated copy. A change to None is no change, as with an option left off a command line."""
+        return Job.parse(self.as_dict() | {name: value for name, value in changes.items() if value is not None})
+
+
+def read_settings(path: Path) -> Any:
+    """The content of a JSON file, by its name, or else of a TOML file."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path}: {error}") from None
+
+
+def read_job(path: Path) -> Job:
+    return Job.parse(read_settings(path))

@@ -1,0 +1,108 @@
+"""What a method is: its options, and a function from a problem to a plan for the engine."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+
+from cellswarm.arrays import Array, Arrays, Floats, Genomes, Ints
+from cellswarm.block import Block, keep_better
+from cellswarm.coding import Coding
+from cellswarm.compiling import Kernel
+
+if TYPE_CHECKING:
+    from cellswarm.problem import Problem
+    from cellswarm.settings import Settings
+
+
+def _no_arrays(cells: int) -> Any:
+    return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cells:
+    """A plan in kernels, each called as `kernel(block, generation)`.
+
+    A generation is propose, evaluate, accept, exchange, learn. In generation 0 the engine proposes: the job's
+    starts, then uniform genomes. `propose` and `learn` may read the halos and GB, and write only the cell's own
+    trial and model. `accept` writes the cell's own rows of genomes, scores, shared and model.
+    """
+
+    topology: Literal["ring", "swarm", "whole"]
+    """What is exchanged: halos, GB, or nothing, because the cells stay in one block."""
+    count: int
+    radius: int = 0
+    coding: Coding
+    propose: Kernel
+    accept: Kernel = keep_better
+    learn: Kernel
+    settings: Any = ()
+    model: Callable[[int], Any] = _no_arrays
+    """The first model of that many cells."""
+    scratch: Callable[[int], Any] = _no_arrays
+    shared: int = 0
+    """The number of columns of `block.shared`."""
+    evaluations: int
+    """The budget of a job that states none."""
+    spread: Callable[[Block, Ints], Array] | None = None
+    """For pictures: how widely each of these cells samples, as a share of the box."""
+    probabilities: Callable[[Block, Ints], Array] | None = None
+    """For pictures: a row per cell, of the probability that each bit is 1."""
+
+
+class Told(NamedTuple):
+    """The answer to a batch. Rows that failed, or that the budget cut off, score (inf, inf)."""
+
+    scores: Floats
+    margins: Floats
+    """A column per inequality, at most 0 where it holds. No columns while every evaluation has failed."""
+
+
+@dataclass
+class Budget:
+    """Kept up to date for a procedure."""
+
+    evaluations: int | None
+    """None when only seconds or generations end the run. It grows if the run is extended."""
+    spent: int = 0
+    stated: bool = True
+    """False when the job has no stop, and `evaluations` is the plan's own."""
+
+
+class Stepper(Protocol):
+    """A search written in Python, as a series of steps."""
+
+    def step(self) -> Generator[Genomes, Told, str | None]:
+        """Yield batches, each a generation. Return None to go on, or why the search is over.
+
+        Between steps all state is in the snapshot. A step that was cut off is replayed from what it was told.
+        """
+
+    def snapshot(self) -> Arrays:
+        """A copy of the state."""
+
+    def restore(self, arrays: Arrays) -> None: ...
+
+    def recommendation(self) -> tuple[Genomes, Floats] | None:
+        """A genome and its score, to report instead of the best one seen."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Procedure:
+    """A plan that needs the whole population in one place. Its shards are a pool that evaluates."""
+
+    create: Callable[[Budget], Stepper]
+    count: int
+    """The most workers that its batches can use."""
+    coding: Coding
+    evaluations: int
+
+
+Plan = Cells | Procedure
+
+
+class Method(NamedTuple):
+    """What an entry point in the group `cellswarm.methods` names."""
+
+    options: "type[Settings]"
+    plan: "Callable[[Problem, Any], Plan]"
+    """Raises BadInput for a problem that the method cannot solve."""

@@ -1,0 +1,77 @@
+"""The three forms that an objective takes inside the engine."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cellswarm.arrays import Array, Floats
+from cellswarm.compiling import Kernel, kernel
+
+if TYPE_CHECKING:
+    from cellswarm.job import Variable
+
+
+class Evaluations(NamedTuple):
+    """What came back for some points."""
+
+    outputs: Floats
+    """A row per point: the value, or `scores.failed(cause)`, then a margin per label."""
+    labels: tuple[str, ...] = ()
+    """An equality gives two margins under one label. Where every point failed there may be none."""
+    messages: dict[int, str] = {}
+    """The error output of failed rows."""
+
+
+@dataclass(kw_only=True)
+class Objective:
+    variables: "dict[str, Variable] | None" = None
+    """The variables that it brings."""
+    sense: str | None = None
+    """The sense that it implies."""
+    notes: list[str] = field(default_factory=list)
+    """What the user should be told about its input."""
+
+    def details(self, point: Array) -> dict[str, Any]:
+        """What the result should add about its best point, fit for JSON."""
+        return {}
+
+
+@dataclass(kw_only=True)
+class Compiled(Objective):
+    """Runs inside the compiled loop.
+
+    `kernel(points, outputs, data, seed, generation, first)` writes each row's value and then its margins.
+    `points` is float64, or uint8 when all are bits. The last three arguments key its noise; row 0 is cell `first`.
+    """
+
+    kernel: Kernel
+    data: Any = ()
+    """A tuple, named or plain, of what the kernel needs."""
+    labels: tuple[str, ...] = ()
+
+
+@dataclass(kw_only=True)
+class Called(Objective):
+    """A user's Python function or command."""
+
+    vectorized: bool = False
+    may_move: bool = False
+    """Whether it may go to Ray unasked."""
+
+    def open(self, *, isolated: bool) -> AbstractContextManager[Callable[[Array], Evaluations]]:
+        """Make it ready to be called with points. `isolated`: its crash must not take this process along."""
+        raise NotImplementedError
+
+
+@dataclass(kw_only=True)
+class External(Objective):
+    """Evaluated by the user, through ask and tell."""
+
+
+@kernel
+def _nothing(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+    pass
+
+
+NO_CONSTRAINTS = Compiled(kernel=_nothing)

@@ -1,0 +1,78 @@
+"""Random numbers as a pure function of (seed, cell, generation, draw), so that no shard needs another's.
+
+All of it is integer arithmetic, float arithmetic and `sqrt`: it vectorises, and gives the same bits on every CPU.
+"""
+
+import numpy as np
+
+from cellswarm.compiling import kernel
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_F = np.float32
+
+# Streams keep apart the numbers that one cell uses for different ends in one generation.
+PROPOSE, LEARN, UNIFORM, NOISE = 0, 1, 2, 3
+_STREAMS = 16
+
+
+@kernel(inline=True)
+def _mix(z: np.uint64) -> np.uint64:
+    """The finaliser of SplitMix64."""
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@kernel(inline=True)
+def bits(key: np.uint64, draw: int) -> np.uint64:
+    """64 random bits: the draw-th word under a key."""
+    return _mix(np.uint64(key) + (np.uint64(draw) + np.uint64(1)) * _GOLDEN)
+
+
+@kernel(inline=True)
+def key(seed: int, cell: int, generation: int, stream: int) -> np.uint64:
+    """The key of one cell's draws in one generation. `cell` is the global index; `stream` is below 16."""
+    return bits(bits(bits(np.uint64(seed), 0), generation * _STREAMS + stream), cell)
+
+
+@kernel(inline=True)
+def uniform(key: np.uint64, draw: int) -> float:
+    """Uniform on [0, 1)."""
+    return np.int64(bits(key, draw) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel(inline=True)
+def below(key: np.uint64, draw: int, count: int) -> int:
+    """A whole number from 0 to count - 1."""
+    return int(uniform(key, draw) * count)
+
+
+@kernel(inline=True)
+def normal(key: np.uint64, draw: int) -> float:
+    return np.float64(normal_pair(bits(key, draw))[0])
+
+
+@kernel(inline=True)
+def normal_pair(word: np.uint64) -> tuple[np.float32, np.float32]:
+    """Two independent standard normals from 64 bits, by Box and Muller, in single precision. They reach 6.6."""
+    radius = np.sqrt(_F(-2) * _log((_F(np.int32(word >> np.uint64(33))) + _F(0.5)) * _F(2.0**-31)))
+    # An angle within an eighth of a turn either way; two more bits carry it to one of the four axes.
+    angle = _F(np.int32(word)) * _F(np.pi / 4 * 2.0**-31)
+    square = angle * angle
+    sine = angle * (_F(1) + square * (_F(-1 / 6) + square * (_F(1 / 120) + square * _F(-1 / 5040))))
+    cosine = _F(1) + square * (_F(-1 / 2) + square * (_F(1 / 24) + square * _F(-1 / 720 + 1 / 70000)))
+    along = radius * (cosine if word & np.uint64(1) else -cosine)
+    across = radius * sine
+    swap = word & np.uint64(2) != 0
+    return (across if swap else along), (along if swap else across)
+
+
+@kernel(inline=True)
+def _log(x: np.float32) -> np.float32:
+    """The natural logarithm: x = m * 2**e with m near 1, and the series of atanh for m."""
+    pattern = np.float32(x).view(np.int32)
+    exponent = np.int32(np.int32(pattern - np.int32(0x3F3504F3)) >> np.int32(23))
+    mantissa = np.int32(pattern - np.int32(exponent << np.int32(23))).view(np.float32)
+    s = (mantissa - _F(1)) / (mantissa + _F(1))
+    t = s * s
+    return _F(exponent) * _F(0.6931471805599453) + s * (_F(2) + t * (_F(2 / 3) + t * (_F(2 / 5) + t * _F(2 / 7))))

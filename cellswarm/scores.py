@@ -1,0 +1,84 @@
+"""From what an objective returned to a score, and the one place where scores are compared.
+
+An objective's *outputs* are a row per point: its value, then one *margin* per constraint, at most 0 where that
+holds. A *score* is (violation, value), the value negated when maximising. A failure scores (inf, inf).
+"""
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+from cellswarm.compiling import kernel
+
+CAUSES = ("nan", "infinite", "exception", "timeout", "crash", "no number", "reported")
+_CAUSE_COUNT = len(CAUSES)
+_QUIET_NAN = 0x7FF8000000000000
+_NAN, _INFINITE, _VALID = 0, 1, -1
+
+# A generation's summary: its best score and the cell that drew it, the evaluations made, and failures by cause.
+VIOLATION, VALUE, CELL, COUNT, FAILURES = range(5)
+SUMMARY_WIDTH = FAILURES + len(CAUSES)
+
+
+def failed(cause: str) -> float:
+    """The value that stands for a failure: a NaN that carries its cause in its spare bits."""
+    return float(np.int64(_QUIET_NAN + CAUSES.index(cause)).view(np.float64))
+
+
+@kernel(inline=True)
+def precedes(violation: float, value: float, other_violation: float, other_value: float) -> bool:
+    """Whether one score is strictly better than another: feasible beats infeasible, then the value decides."""
+    return (violation < other_violation) | ((violation == other_violation) & (value < other_value))
+
+
+@kernel(inline=True)
+def better(scores: Floats, row: int, others: Floats, other_row: int) -> bool:
+    return precedes(scores[row, VIOLATION], scores[row, VALUE], others[other_row, VIOLATION], others[other_row, VALUE])
+
+
+@kernel(inline=True)
+def best_row(scores: Floats) -> int:
+    """The row of the best score; of equals, the first."""
+    best = 0
+    for row in range(1, len(scores)):
+        if better(scores, row, scores, best):
+            best = row
+    return best
+
+
+@kernel(inline=True)
+def reaches(violation: float, value: float, target: float) -> bool:
+    return precedes(violation, value, 0.0, target) | ((violation == 0.0) & (value == target))
+
+
+@kernel(inline=True)
+def cause_of(outputs: Floats, row: int) -> int:
+    """The index in CAUSES of why a row failed, or -1. A margin may be infinite, but not NaN."""
+    value = outputs[row, 0]
+    if np.isnan(value):
+        code = np.float64(value).view(np.int64) - _QUIET_NAN
+        return code if 0 <= code < _CAUSE_COUNT else _NAN
+    for column in range(1, outputs.shape[1]):
+        if np.isnan(outputs[row, column]):
+            return _NAN
+    return _INFINITE if np.isinf(value) else _VALID
+
+
+@kernel
+def judge(outputs: Floats, sign: float, first: int, scores: Floats, summary: Floats) -> None:
+    """Score a generation whose first cell is `first`. Rows of `scores` past the outputs were cut by the budget."""
+    for column in range(SUMMARY_WIDTH):
+        summary[column] = 0.0
+    for row in range(len(scores)):
+        violation = value = np.inf
+        if row < len(outputs):
+            cause = cause_of(outputs, row)
+            if cause == _VALID:
+                violation, value = 0.0, sign * outputs[row, 0]
+                for column in range(1, outputs.shape[1]):
+                    violation += min(max(outputs[row, column], 0.0), 1e300)
+            else:
+                summary[FAILURES + cause] += 1
+        scores[row, VIOLATION], scores[row, VALUE] = violation, value
+    best = best_row(scores)
+    summary[VIOLATION], summary[VALUE] = scores[best, VIOLATION], scores[best, VALUE]
+    summary[CELL], summary[COUNT] = first + best, len(outputs)

@@ -1,0 +1,1 @@
+"""The HTTP service, the dashboard and the command line."""

@@ -1,0 +1,1 @@
+"""The PSO family: particles that follow their own best (LB) and the best of all (GB)."""
