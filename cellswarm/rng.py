@@ -8,7 +8,7 @@ import numpy as np
 from cellswarm.compiling import kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_F = np.float32
+_F, _U = np.float32, np.uint32
 
 # Streams keep apart the numbers that one cell uses for different ends in one generation.
 PROPOSE, LEARN, UNIFORM, NOISE = 0, 1, 2, 3
@@ -39,6 +39,22 @@ def key(seed: int, cell: int, generation: int, stream: int) -> np.uint64:
 def uniform(key: np.uint64, draw: int) -> float:
     """Uniform on [0, 1)."""
     return np.int64(bits(key, draw) >> np.uint64(11)) * 2.0**-53
+
+
+@kernel(inline=True)
+def bits32(key: np.uint64, draw: int) -> np.uint32:
+    """32 random bits, in 32-bit arithmetic, so that twice as many fit a vector. `draw` counts modulo 2**32."""
+    z = _U(_U(_U(draw) * _U(0x9E3779B9)) + _U(key))
+    z = _U(_U(z ^ (z >> _U(16))) * _U(0x21F0AAAD))
+    z = _U(z ^ _U(np.uint64(key) >> np.uint64(32)))
+    z = _U(_U(z ^ (z >> _U(15))) * _U(0x735A2D97))
+    return _U(z ^ (z >> _U(15)))
+
+
+@kernel(inline=True)
+def uniform32(key: np.uint64, draw: int) -> np.float32:
+    """Uniform on (0, 1) in single precision, in steps of 2**-23: the quickest draw, for a loop over genes."""
+    return _F(np.int32((bits32(key, draw) >> _U(8)) | _U(1))) * _F(2.0**-24)
 
 
 @kernel(inline=True)
