@@ -1,10 +1,15 @@
 """What a run found."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 from pydantic_core import to_jsonable_python
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from cellswarm.pictures.scene import Scene
 
 
 class FailureSample(BaseModel):
@@ -55,6 +60,7 @@ class Result(BaseModel):
     notes: list[str] = []
     history: list[dict[str, Any]] = Field(default=[], exclude=True)
     """Improvements of the best point, as nfev, nit, fun and feasible; at most 2,000."""
+    _scene: "Scene | None" = None
 
     @field_serializer("x", "failure_samples", "details", when_used="json")
     def _plain(self, value: Any) -> Any:
@@ -71,6 +77,26 @@ class Result(BaseModel):
         return "\n".join(f"{name:>8}: {self[name]}" for name in shown)
 
     __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from cellswarm.pictures.tables import as_html, result_tables
+
+        # The classes keep a notebook from reading a user's dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(as_html, result_tables(self)))}</div>'
+
+    def set_scene(self, scene: "Scene") -> None:
+        self._scene = scene
+
+    def plot(self, picture: str | None = None) -> "Figure":
+        """A plotly figure: "convergence", or for a fit "fit", which is then the default.
+
+        A run that was given `out` also has "variables" and, as its method allows, "ring", "stretch", "spread",
+        "probabilities" and "bits".
+        """
+        from cellswarm.pictures.scene import Scene
+        from cellswarm.pictures.view import plot
+
+        return plot(self._scene or Scene.of(self), picture)
 
 
 def finite(number: float) -> float | None:

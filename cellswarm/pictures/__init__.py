@@ -1,0 +1,1 @@
+"""The pictures of a run, each defined once for the dashboard, a report and a notebook."""

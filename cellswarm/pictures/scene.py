@@ -1,0 +1,80 @@
+"""Everything that a run's pictures and tables are drawn from, and its file."""
+
+import json
+import zipfile
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from cellswarm.arrays import Arrays
+from cellswarm.engine.storage import replacing
+from cellswarm.errors import BadInput
+from cellswarm.pictures.tables import Table, result_tables
+from cellswarm.result import Result
+
+NAME = "recording.npz"
+FORMAT = 1
+_GROUPS = ("history", "frames", "latest", "fit")
+
+
+@dataclass(kw_only=True, eq=False)
+class Scene:
+    """Values are in the user's sign. Its size has a bound, whatever the size of the run."""
+
+    name: str
+    nfev: int
+    tables: list[Table]
+    history: Arrays
+    """The improvements: nfev, fun and feasible."""
+    sign: float = 1.0
+    topology: str = "batch"
+    """ring, swarm or whole; batch for a method without cells."""
+    count: int = 0
+    cells: list[int] = field(default_factory=list)
+    """The cells in a frame's first columns, evenly spread."""
+    stretch: list[int] = field(default_factory=list)
+    """The cells in its other columns: neighbours in a large ring."""
+    boundaries: list[int] = field(default_factory=list)
+    """The first cell of each shard but the first."""
+    variables: list[str] = field(default_factory=list)
+    bits: list[int] = field(default_factory=list)
+    frames: Arrays = field(default_factory=dict)
+    """A row per frame: nit, nfev, violation, value, best (per variable), and perhaps spread and bits."""
+    latest: Arrays = field(default_factory=dict)
+    """Of the last frame alone: probabilities."""
+    fit: Arrays = field(default_factory=dict)
+    """observed and fitted; with one predictor also x, curve_x and curve."""
+    fit_axes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, result: Result, **more: Any) -> Self:
+        """What a result tells by itself."""
+        history = {name: np.array([row[name] for row in result.history]) for name in ("nfev", "fun", "feasible")}
+        known: dict[str, Any] = {"name": result.method, "tables": result_tables(result)}
+        return cls(nfev=result.nfev, history=history, **known | more)
+
+    def save(self, folder: Path) -> None:
+        header = {part.name: getattr(self, part.name) for part in fields(self) if part.name not in _GROUPS}
+        arrays = {f"{group}.{name}": array for group in _GROUPS for name, array in getattr(self, group).items()}
+        with replacing(folder / NAME, durable=False) as file:
+            np.savez(file, header=json.dumps([FORMAT, header]).encode(), **arrays)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / NAME
+        if not path.is_file():
+            raise BadInput(f"{folder} holds no {NAME}; a run keeps one when it is given --out")
+        try:
+            with path.open("rb") as file, np.load(file) as archive:
+                version, header = json.loads(archive["header"].item())
+                if version != FORMAT:
+                    raise ValueError(f"it has format {version}, and this cellswarm reads {FORMAT}")
+                groups: dict[str, Any] = {group: {} for group in _GROUPS}
+                for key in set(archive) - {"header"}:
+                    group, name = key.split(".")
+                    groups[group][name] = archive[key]
+                return cls(**header, **groups)
+        except (zipfile.BadZipFile, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
+            raise BadInput(f"cannot read {path}: {error}; `cellswarm resume {folder}` writes a new one") from None

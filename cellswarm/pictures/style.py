@@ -1,0 +1,84 @@
+"""What the pictures share. A figure is a dict in plotly's schema, so drawing one does not import plotly."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cellswarm.arrays import Array, Floats
+
+# Chosen to read on a light page and on a dark one.
+SERIES = ["#3d7eea", "#e8833a", "#1fa98c", "#d9548c", "#8d6ae0", "#b39b1d", "#35a7c9", "#d9534a"]
+ACCENT, CONTRAST, MUTED, BAND, GRID = SERIES[0], SERIES[1], "#8a93a3", "rgba(61,126,234,0.16)", "rgba(138,147,163,0.2)"
+FITNESS = ["#fdf3b0", "#f9c74f", "#f08a4b", "#cf4d6f", "#82329b", "#352a7a", "#141339"]
+SHARE = ["#173a7a", "#4f8fe0", "#d5d9e0", "#f0a04b", "#b8420f"]
+
+# plotly reads tags, `%{…}` and, in a notebook, `$…$`. It also reads these entities.
+_ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>%$"}
+
+Figure = dict[str, Any]
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    figure: Figure
+
+
+def literal(text: str, most: int = 40) -> str:
+    """A user's text as a label."""
+    return (text if len(text) <= most else text[: most - 1] + "…").translate(_ENTITIES)
+
+
+def axis(title: str, **settings: Any) -> dict[str, Any]:
+    shared = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "e"}
+    return {"title": {"text": title, "standoff": 8}, **shared, **settings}
+
+
+def evaluations_axis() -> dict[str, Any]:
+    return axis("evaluations", type="log", exponentformat="SI", minorloglabels="complete")
+
+
+def figure(traces: list[dict[str, Any]], xaxis: dict[str, Any], yaxis: dict[str, Any], **layout: Any) -> Figure:
+    shared = {
+        "paper_bgcolor": "rgba(0,0,0,0)",
+        "plot_bgcolor": "rgba(0,0,0,0)",
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": MUTED},
+        "colorway": SERIES,
+        "margin": {"l": 56, "r": 12, "t": 26, "b": 44},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
+    }
+    return {"data": traces, "layout": {**shared, "xaxis": xaxis, "yaxis": yaxis, **layout}}
+
+
+def line(x: Array, y: Array, name: str, **stroke: Any) -> dict[str, Any]:
+    return {
+        "type": "scatter",
+        "mode": "lines" if len(x) > 1 else "markers",
+        "x": x,
+        "y": y,
+        "name": name,
+        "line": stroke,
+    }
+
+
+def band(x: Array, samples: Floats, name: str) -> list[dict[str, Any]]:
+    """The median of each row's finite samples, within their middle four fifths."""
+    kept = np.isfinite(samples).any(axis=1)
+    if not kept.any():
+        return []
+    finite = np.where(np.isfinite(samples), samples, np.nan)[kept]
+    low, median, high = np.nanquantile(finite, [0.1, 0.5, 0.9], axis=1, method="nearest")
+    edge = {"showlegend": False, "hoverinfo": "skip", "mode": "lines"}
+    return [
+        line(x[kept], low, "", width=0) | edge,
+        line(x[kept], high, "", width=0) | edge | {"fill": "tonexty", "fillcolor": BAND},
+        line(x[kept], median, name, width=1.25, color=ACCENT),
+    ]
+
+
+def heatmap(z: Array, colours: list[str], ends: tuple[str, str], **trace: Any) -> dict[str, Any]:
+    """`z` runs from 0 to 1, and `ends` names those two."""
+    scale = [[index / (len(colours) - 1), colour] for index, colour in enumerate(colours)]
+    bar = {"thickness": 8, "outlinewidth": 0, "tickvals": [0, 1], "ticktext": list(ends), "xpad": 4}
+    fixed = {"type": "heatmap", "zmin": 0, "zmax": 1, "hoverongaps": False}
+    return {**fixed, "z": z.astype(np.float32), "colorscale": scale, "colorbar": bar, **trace}

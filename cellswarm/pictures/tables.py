@@ -1,0 +1,114 @@
+"""A result as tables of text, for the dashboard, a report and a notebook alike."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from html import escape
+from itertools import islice
+from typing import Any, TypedDict
+
+from cellswarm.result import Result
+
+MOST_ROWS, MOST_CHARACTERS = 200, 4000
+
+
+class Table(TypedDict):
+    key: str
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    caption: str
+
+
+def entries(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Each scalar in a point, or in any nest of dicts and lists, with a name such as `x[3]`."""
+    if isinstance(value, dict):
+        for key, part in value.items():
+            yield from entries(part, f"{name} {key}" if name else str(key))
+    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+        for index, part in enumerate(value):
+            yield from entries(part, f"{name or 'x'}[{index}]")
+    else:
+        yield name, value
+
+
+def result_tables(result: Result) -> list[Table]:
+    """The tables that have rows."""
+    summary = [
+        ("Best value", result.fun),
+        ("Outcome", result.message),
+        ("Evaluations", f"{result.nfev:,}"),
+        ("Generations", f"{result.nit:,}"),
+        ("Method", result.method),
+        ("Seed", result.seed),
+        ("Search time", f"{result.seconds:,.3f} s"),
+        *(("Note", note) for note in result.notes),
+    ]
+    slack = [
+        (label, amount, "" if amount is None else "holds" if amount >= 0 else "broken")
+        for label, amount in result.slack.items()
+    ]
+    counts = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
+    failures = [(sample.cause, _brief(sample.x), sample.message.strip()) for sample in result.failure_samples]
+    tables = [
+        _table("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
+        _table("summary", "Run", [], summary),
+        _table("slack", "Constraints", ["Constraint", "Slack", ""], slack),
+        _table("details", "Details", [], entries(result.details)),
+        _table("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
+    ]
+    return [table for table in tables if table["rows"]]
+
+
+def shard_tables(places: list[dict[str, Any]]) -> list[Table]:
+    rows = [
+        (
+            number,
+            f"{place['first']:,}–{place['end'] - 1:,}" if "first" in place else "any (evaluates)",
+            place.get("host"),
+            place.get("node", "")[:8],
+            place.get("pid"),
+        )
+        for number, place in enumerate(places)
+    ]
+    return [_table("shards", "Shards", ["Shard", "Cells", "Host", "Ray node", "Process"], rows)] if rows else []
+
+
+def _table(key: str, title: str, header: list[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Table:
+    shown = [[_text(cell) for cell in row] for row in islice(rows, MOST_ROWS + 1)]
+    if len(shown) > MOST_ROWS:
+        caption = f"The first {MOST_ROWS} rows."
+    return Table(key=key, title=title, header=header, rows=shown[:MOST_ROWS], caption=caption)
+
+
+def _text(value: Any, digits: int = 12) -> str:
+    text = "none" if value is None else f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+    # A traceback names its error at the end.
+    return text if len(text) <= MOST_CHARACTERS else "…" + text[-MOST_CHARACTERS:]
+
+
+def _brief(point: Any, most: int = 8) -> str:
+    parts = [f"{name} = {_text(value, 6)}" for name, value in islice(entries(point), most + 1)]
+    return ", ".join(parts[:most]) + (", …" if len(parts) > most else "")
+
+
+def as_html(table: Table) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(cell)}</{tag}>' for cell in cells) + "</tr>"
+
+    caption = escape(f"{table['title']}. {table['caption']}" if table["caption"] else table["title"])
+    body = "".join(row(cells, "td") for cells in table["rows"])
+    return f"<table><caption>{caption}</caption>{row(table['header'], 'th')}{body}</table>"
+
+
+def point_csv(point: Any) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(["variable", "value"])
+    writer.writerows(map(_inert, entry) for entry in entries(point))
+    return text.getvalue()
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet runs text that starts like a formula, quoted or not. After an apostrophe it stays text."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell

@@ -1,0 +1,98 @@
+"""A scene as its pictures: for a browser as JSON or as a report, and for a notebook as plotly figures."""
+
+import hashlib
+import json
+from base64 import b64encode
+from collections.abc import Callable
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from cellswarm.arrays import Array
+from cellswarm.errors import BadInput, unknown
+from cellswarm.pictures import cells, fit, progress
+from cellswarm.pictures.scene import Scene
+from cellswarm.pictures.style import Picture
+from cellswarm.pictures.tables import Table
+
+STATIC = Path(__file__).parent / "static"
+# plotly.js adds an empty <style> and fills it through the object model, and draws heatmaps as data: images.
+PLOTLY_POLICY = "default-src 'none'; img-src data: blob:; base-uri 'none'; form-action 'none'"
+
+# In the order of a page. Each gives None for a run that it does not suit.
+PICTURES: dict[str, Callable[[Scene], Picture | None]] = {
+    "fit": fit.fit,
+    "ring": cells.ring,
+    "stretch": cells.stretch,
+    "convergence": progress.convergence,
+    "spread": cells.spread,
+    "probabilities": cells.probabilities,
+    "bits": cells.bits,
+    "variables": progress.variables,
+}
+
+
+def draw(scene: Scene) -> dict[str, Picture]:
+    return {key: picture for key, painter in PICTURES.items() if (picture := painter(scene))}
+
+
+def plot(scene: Scene, key: str | None) -> Any:
+    """One picture as a plotly figure; by default the fit, or else the convergence."""
+    from plotly.graph_objects import Figure
+
+    if key is not None and key not in PICTURES:
+        raise BadInput(unknown("picture", key, PICTURES))
+    pictures = draw(scene)
+    if not pictures:
+        raise BadInput("there is nothing to plot: this result has no history of values")
+    picture = pictures.get(key or ("fit" if scene.fit else "convergence"))
+    if picture is None:
+        hint = "" if scene.frames else "; a run records its cells only when it is given `out`"
+        raise BadInput(f"this run has no picture {key!r}, only {', '.join(pictures)}{hint}")
+    return Figure(picture.figure).update_layout(title=picture.title, template="none", margin_t=80)
+
+
+def as_json(pictures: dict[str, Picture], tables: list[Table]) -> str:
+    """What static/view.js shows."""
+    listed = [{"key": key, **picture._asdict()} for key, picture in pictures.items()]
+    return json.dumps({"pictures": listed, "tables": tables}, default=_typed_array, allow_nan=False)
+
+
+def _typed_array(array: Array) -> dict[str, str]:
+    """plotly's binary form, which is compact and holds NaN. It has no 64-bit integers."""
+    dtype = "f4" if array.dtype == "f4" else "f8"
+    data = b64encode(array.astype(f"<{dtype}").tobytes()).decode()
+    return {"dtype": dtype, "bdata": data, "shape": ",".join(map(str, array.shape))}
+
+
+def plotly_script() -> Path:
+    return Path(str(files("plotly") / "package_data" / "plotly.min.js"))
+
+
+def allowed(*sources: str) -> str:
+    """What a Content-Security-Policy lists to allow these inline scripts or styles."""
+    return " ".join(f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'" for source in sources)
+
+
+def report(scene: Scene) -> str:
+    """One HTML page that needs no other file and can make no request."""
+    library, script, sheet = (
+        path.read_text(encoding="utf-8") for path in (plotly_script(), STATIC / "view.js", STATIC / "view.css")
+    )
+    script += 'show(document.getElementById("view"), JSON.parse(document.getElementById("data").textContent));'
+    policy = f"{PLOTLY_POLICY}; script-src {allowed(library, script)}; style-src {allowed(sheet, '')}"
+    data = as_json(draw(scene), scene.tables).replace("<", "\\u003c")
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<title>{escape(scene.name)} · cellswarm</title>
+<style>{sheet}</style>
+<main><p class="muted">cellswarm report</p><h1>{escape(scene.name)}</h1><div id="view"></div></main>
+<script type="application/json" id="data">{data}</script>
+<script>{library}</script>
+<script type="module">{script}</script>
+</html>
+"""
