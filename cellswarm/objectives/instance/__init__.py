@@ -1,0 +1,76 @@
+"""Instance files: MAX-SAT, max-cut and QUBO. docs/instances.md describes the formats."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+from cellswarm.arrays import Array
+from cellswarm.errors import BadInput
+from cellswarm.files import Files
+from cellswarm.job import Job, Variable
+from cellswarm.objectives.base import Compiled
+from cellswarm.objectives.instance import clauses, quadratic
+from cellswarm.objectives.instance.lines import Lines
+from cellswarm.objectives.instance.weights import exact_sum
+
+_SENSES = {"cnf": "minimize", "wcnf": "minimize", "gset": "maximize"}
+_NAMED_BY_SUFFIX = ("cnf", "wcnf", "gset", "bqp", "qubo")
+_ROUNDING = "the weights have more digits than a float holds: 'fun' is rounded, and details['exact'] is not"
+
+
+@dataclass(kw_only=True)
+class Instance(Compiled):
+    data: clauses.Clauses | quadratic.Quadratic
+    places: int
+    """The weights are whole numbers of 10 ** -places."""
+    rounds: bool
+    """Whether two values may differ by less than a float can tell."""
+
+    def details(self, point: Array) -> dict[str, Any]:
+        if not self.rounds:
+            return {}
+        return {"exact": exact_sum(self.data.weights, self.data.counted(point), self.places)}
+
+
+def build(job: Job, files: Files) -> Instance:
+    name, index = str(job.objective.instance), job.objective.index
+    content = files.read(name, "objective.instance")
+    form = job.objective.format or _format_of(name)
+    sense = _sense(form, job.sense)
+    if form != "bqp" and (index or 1) > 1:
+        raise BadInput(f"a {form} file holds one instance", "objective.index")
+    lines = Lines(name, content)
+    data: clauses.Clauses | quadratic.Quadratic
+    if form in ("cnf", "wcnf"):
+        data, scale = clauses.read(lines, weighted=form == "wcnf")
+        kernel, labels = clauses.evaluate, ("hard clauses",) * (data.hard > 0)
+    else:
+        data, scale = quadratic.read(lines, form, index)
+        kernel, labels = quadratic.evaluate, ()
+    return Instance(
+        kernel=kernel,
+        data=data,
+        labels=labels,
+        variables={"x": Variable(type="bit", size=data.size)},
+        sense=sense,
+        places=scale.places,
+        rounds=scale.rounds,
+        notes=[_ROUNDING] * scale.rounds,
+    )
+
+
+def _format_of(name: str) -> str:
+    suffix = PurePath(name.lower().removesuffix(".gz")).suffix[1:]
+    if suffix not in _NAMED_BY_SUFFIX:
+        reason = f"the name {name!r} does not tell its format; state one of: {', '.join(_NAMED_BY_SUFFIX)}"
+        raise BadInput(reason, "objective.format")
+    return suffix
+
+
+def _sense(form: str, stated: str | None) -> str:
+    if form in ("cnf", "wcnf") and stated == "maximize":
+        raise BadInput(f"the value of a {form} file is the weight of its broken clauses, which is minimized", "sense")
+    sense = stated or _SENSES.get(form)
+    if sense is None:
+        raise BadInput(f"copies of one {form} file differ in sign, so state 'minimize' or 'maximize'", "sense")
+    return sense

@@ -1,0 +1,81 @@
+"""An instance file as lines of words, and errors that name the line."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
+
+from cellswarm.errors import BadInput
+from cellswarm.job import MAX_VARIABLES
+
+MAX_BYTES = 256 << 20
+MAX_DIGITS = 300  # on either side of a weight's point
+SPARE_VARIABLES = 1_000_000  # beyond one per byte: a few bytes must not claim gigabytes
+_GZIP_MAGIC = b"\x1f\x8b"
+
+Weight = int | Decimal
+
+
+class Lines:
+    """Iterates once over the lines that are neither blank nor comments."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self.number = name, 1
+        if content.startswith(_GZIP_MAGIC):
+            try:
+                content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
+            except (OSError, EOFError, zlib.error) as error:
+                raise BadInput(f"{name} is a truncated or damaged gzip file: {error}", "objective.instance") from None
+        if len(content) > MAX_BYTES:
+            raise BadInput(f"{name} holds more than {MAX_BYTES >> 20} MiB of text", "objective.instance")
+        self.most_variables = min(MAX_VARIABLES, SPARE_VARIABLES + len(content))
+        self._words = self._split(content)
+
+    def _split(self, content: bytes) -> Iterator[list[str]]:
+        for self.number, line in enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace"), 1):
+            words = line.split()
+            if words and words[0][0] not in "cC#":
+                yield words
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return self._words
+
+    def fault(self, reason: str) -> BadInput:
+        return BadInput(f"{self.name}, line {self.number}: {reason}", "objective.instance")
+
+    def unexpected(self, expected: str, words: list[str]) -> BadInput:
+        found = " ".join(words[:20])[:60]
+        if "\0" in found or "\ufffd" in found:
+            return self.fault("this is not plain text; save it as ASCII or UTF-8, or compress it with gzip")
+        return self.fault(f"expected {expected}, found {found!r}")
+
+    def take(self, expected: str) -> list[str]:
+        words = next(self._words, None)
+        if words is None:
+            raise self.fault(f"the file ends before {expected}")
+        return words
+
+    def counts(self, words: list[str], many: int, expected: str, *, skip: int = 0) -> list[int]:
+        """So many whole numbers of a header, after `skip` words."""
+        numbers = words[skip : skip + many]
+        if len(numbers) < many or not all(word.isdecimal() and len(word) < 19 for word in numbers):
+            raise self.unexpected(expected, words)
+        return [int(word) for word in numbers]
+
+    def check_size(self, variables: int) -> None:
+        if not 1 <= variables <= self.most_variables:
+            raise self.fault(f"{variables:,} variables; a file of this size may have 1 to {self.most_variables:,}")
+
+    def weight(self, word: str) -> Weight:
+        """The number exactly as written."""
+        if len(word) < 20 and word.removeprefix("-").isdecimal():
+            return int(word)
+        try:
+            weight = Decimal(word)
+            places = -int(weight.as_tuple().exponent)
+        except (InvalidOperation, ValueError):  # the exponent of NaN or infinity is a letter
+            raise self.unexpected("a finite number as the weight", [word]) from None
+        if places > MAX_DIGITS or weight.adjusted() > MAX_DIGITS:
+            raise self.fault(f"the weight {word[:60]} has more than {MAX_DIGITS} digits before or after its point")
+        return weight
