@@ -41,9 +41,11 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
     options = {"nopython": True, "nogil": True, "error_model": "numpy", "forceinline": inline, "_nrt": allocates}
     if function.__module__ == "__main__" or "<locals>" in function.__qualname__:
         return numba.jit(**options)(function)
-    dispatcher = _NamedDispatcher(function, locals={}, targetoptions=options)
-    dispatcher._cache = _SourceCache(function)
-    return dispatcher
+    if not inline:
+        return _Dispatcher(function, options)
+    # Wrappers for Python's sake take longer to compile than a helper does, so kernels call a twin without them.
+    twin = _Dispatcher(function, options | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
+    return _Dispatcher(function, options, twin)
 
 
 def function_type(callee: Kernel, *arguments: Any) -> Any:
@@ -53,20 +55,34 @@ def function_type(callee: Kernel, *arguments: Any) -> Any:
     return types.FunctionType(types.none(*signature))
 
 
-class _NamedDispatcher(CPUDispatcher):
+class _Dispatcher(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any], twin: Kernel = None) -> None:
+        self._twin = twin
+        super().__init__(function, locals={}, targetoptions=options)
+        self._cache = _SourceCache(function, options)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self._twin or self)
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Else each constant argument would get a compiled copy of its own.
+        return super().get_call_template([types.unliteral(argument) for argument in args], kws)
+
     def __reduce__(self) -> str:
         # Pickled by name, so that a worker finds its own cached copy.
         return str(self.py_func.__qualname__)
 
 
 class _SourceCache(NullCache):
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        self.options = dict(options)
         self.name = f"{function.__module__}.{function.__qualname__}"
         self.source_hash = _source_hash(function.__module__)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
         arguments = [_describe(argument) for argument in getattr(signature, "args", signature)]
-        key = repr((self.source_hash, arguments, codegen.magic_tuple(), numba.__version__, sys.version))
+        key = repr((self.source_hash, self.options, arguments, codegen.magic_tuple(), numba.__version__, sys.version))
         return CACHE / f"{self.name}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:

@@ -27,3 +27,8 @@ class Files:
                 raise BadInput(f"cannot read {name!r}: {error}", setting) from None
         self.digests[name] = hashlib.sha256(content).hexdigest()
         return content
+
+
+def text_of(content: bytes) -> str:
+    """Bytes that are not UTF-8, as in a title from an old spreadsheet, do no harm: no number or name holds one."""
+    return content.decode("utf-8-sig", errors="replace")

@@ -1,0 +1,187 @@
+"""Commands that work in this process: run, resume and check."""
+
+import ctypes
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from cellswarm.errors import BadInput
+from service.cli.terminal import duration, progress_bar, show_result, show_rows
+
+if TYPE_CHECKING:
+    from cellswarm.engine.run import Run
+    from cellswarm.job import Job
+
+_PROGRESS_SECONDS = 0.1
+
+_json = click.option("--json", "as_json", is_flag=True, help="Print the result alone, as one line of JSON.")
+_shards = click.option(
+    "--shards", type=int, metavar="N", help="Ray actors; 0 is this process. It changes only the speed."
+)
+_address = click.option(
+    "--address", envvar="RAY_ADDRESS", metavar="RAY", help="Join this Ray cluster. [env: RAY_ADDRESS]"
+)
+_evaluations = click.option("--evaluations", type=int, metavar="N", help="Stop after this many evaluations in all.")
+
+
+def _job_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = [
+        click.argument("path", metavar="JOB", type=click.Path(path_type=Path)),
+        click.option("--seed", type=int, metavar="N", help="The same job and seed give the same answer."),
+        _shards,
+        _evaluations,
+        click.option("--seconds", type=float, metavar="N", help="Stop after this long."),
+        click.option("--sense", metavar="S", help="minimize or maximize."),
+        click.option("--format", metavar="F", help="An instance's format: cnf, wcnf, gset, bqp or qubo."),
+        click.option("--index", type=int, metavar="N", help="Which instance of an OR-Library file, from 1."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+@click.command()
+@_job_options
+@_json
+@_address
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep checkpoints, history and the result.")
+def run(path: Path, as_json: bool, address: str | None, out: Path | None, **changes: Any) -> None:
+    """Run a job file (.toml, .json) or an instance file.
+
+    \b
+    Examples:
+      cellswarm run job.toml
+      cellswarm run job.toml --shards 4 --out results --json
+      cellswarm run formula.cnf
+      cellswarm run G22 --format gset --seconds 1
+    """
+    from cellswarm.jobs import prepare
+
+    _execute(lambda: prepare(_read(path, **changes), path.parent, out), address, out, as_json)
+
+
+@click.command()
+@click.argument("out", metavar="DIR", type=click.Path(path_type=Path))
+@_json
+@_shards
+@_evaluations
+@_address
+def resume(out: Path, as_json: bool, shards: int | None, evaluations: int | None, address: str | None) -> None:
+    """Continue a run that was kept with --out.
+
+    \b
+    Examples:
+      cellswarm resume results
+      cellswarm resume results --shards 8 --evaluations 1000000
+    """
+    from cellswarm.jobs import prepare_resumed
+
+    _execute(lambda: prepare_resumed(out, shards, evaluations), address, out, as_json)
+
+
+@click.command()
+@_job_options
+def check(path: Path, **changes: Any) -> None:
+    """Validate a job, evaluate it once, and estimate how long it will take.
+
+    \b
+    Example:
+      cellswarm check job.toml
+    """
+    from cellswarm.check import check_run
+    from cellswarm.jobs import prepare
+
+    with _output_to_stderr(), _saying_when_compiling():
+        run = prepare(_read(path, **changes), path.parent)
+        found = check_run(run)
+    space, once = run.problem.space, found.result
+    click.secho("The job is valid", fg="green", bold=True)
+    rows = [
+        ("variables", f"{space.size:,}" + f", {space.size - space.genes:,} of them fixed" * (space.genes < space.size))
+    ]
+    rows += [("method", run.problem.job.method.name), *(("note", note) for note in run.problem.objective.notes)]
+    if once is not None and found.seconds is not None:
+        outcome = f"{once.fun:.12g}" + " (infeasible)" * (not once.feasible) if once.fun is not None else "failed"
+        rows.append(("one evaluation", f"{outcome}, in {duration(found.seconds_each)}"))
+        rows.append(("estimated duration", f"up to about {duration(found.seconds)}" + found.basis))
+    show_rows(rows)
+    for sample in once.failure_samples if once else ():
+        click.echo(f"The evaluation failed ({sample.cause}) at {sample.x!s:.500}\n{sample.message}".rstrip(), err=True)
+        sys.exit(1)
+
+
+def _read(path: Path, format: str | None, index: int | None, **changes: Any) -> "Job":
+    """The job in a file, or one made for an instance file, with the command line's changes."""
+    from cellswarm.job import Job, read_job
+
+    instance = {name: value for name, value in (("format", format), ("index", index)) if value is not None}
+    if path.suffix.lower() in (".toml", ".json"):
+        job = read_job(path)
+        changes["objective"] = job.objective.model_dump(exclude_none=True) | instance
+    elif not path.is_file():
+        raise BadInput(f"there is no file {path}")
+    else:
+        job = Job.parse({"objective": {"instance": path.name, **instance}})
+    stops = {name: value for name in ("evaluations", "seconds") if (value := changes.pop(name)) is not None}
+    return job.with_changes(stop=job.stop.model_dump(exclude_none=True) | stops, **changes)
+
+
+def _execute(prepare: "Callable[[], Run]", address: str | None, out: Path | None, as_json: bool) -> None:
+    from cellswarm.engine import outcome
+    from cellswarm.engine.driver import Driver
+
+    with _output_to_stderr(), progress_bar() as show, _saying_when_compiling():
+        due = 0.0
+
+        def watch(driver: Driver) -> None:
+            nonlocal due
+            if time.monotonic() >= due:
+                due = time.monotonic() + _PROGRESS_SECONDS
+                show(outcome.progress(driver.run))
+
+        result = Driver(prepare(), address=address, out=out, watch=watch).execute()
+    show_result(result, as_json)
+    if result.stopped == "interrupted" and out:
+        click.echo(f"To continue: cellswarm resume {out}", err=True)
+    sys.exit(0 if result.success and result.stopped != "interrupted" else 1)
+
+
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """Standard output is for the result. What a user's code prints, from Python or from C, goes to standard error."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+@contextmanager
+def _saying_when_compiling() -> Iterator[None]:
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, started: Any) -> None:
+            if not self.said and started.data["dispatcher"].py_func.__module__.startswith(("cell", "swarm")):
+                self.said = True
+                print("Compiling for this machine; later runs start at once.", file=sys.stderr)
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,0 +1,108 @@
+"""The progress bar and the result table. Piped, both are plain."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from cellswarm.result import Progress, Result
+
+_MOST_ROWS, _MOST_ELEMENTS = 40, 12
+
+
+@contextmanager
+def progress_bar() -> "Iterator[Callable[[Progress], None]]":
+    """Yields a function to call with each new progress. The bar is on standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda progress: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, TaskProgressColumn, TextColumn
+    from rich.progress import Progress as Bar
+
+    columns = BarColumn(bar_width=24), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+    with Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def show(progress: "Progress") -> None:
+            best = (
+                "none yet"
+                if progress.fun is None
+                else f"{progress.fun:.8g}" + " (infeasible)" * (not progress.feasible)
+            )
+            left = "" if progress.seconds_left is None else f"  {duration(progress.seconds_left)} left"
+            words = f"best {best}  {progress.nfev:,} evaluations{left}"
+            bar.update(task, total=1, completed=progress.fraction or 0, description=words)
+
+        yield show
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3)):
+        if seconds >= (2 * length if length > 1 else length):
+            return f"{seconds / length:,.{0 if seconds >= 10 * length else 1}f} {unit}"
+    return f"{seconds * 1e6:.2g} µs" if seconds < 1e-5 else f"{seconds * 1e6:.0f} µs"
+
+
+def show_result(result: "Result", as_json: bool) -> None:
+    """The result on standard output; notes and the first failure on standard error."""
+    for note in result.notes:
+        click.echo(f"Note: {note}", err=True)
+    sample = next((sample for sample in result.failure_samples if sample.message), None)
+    if sample:
+        click.echo(f"First failure ({sample.cause}), at {_shown(sample.x)}:\n{sample.message.rstrip()}\n", err=True)
+    if as_json:
+        click.echo(result.model_dump_json())
+        return
+    click.secho(result.message[:1].upper() + result.message[1:], fg="green" if result.success else "red", bold=True)
+    details = dict(result.details)
+    errors, on_bound = details.pop("standard_errors", {}), details.pop("on_bound", [])
+    where = f"{result.shards} shard{'s' * (result.shards > 1)}" if result.shards else "in process"
+    failures = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
+    show_rows(
+        [
+            ("best value", _shown(result.fun)),
+            *((name.replace("_", " "), _shown(value)) for name, value in details.items()),
+            ("evaluations", f"{result.nfev:,} in {result.nit:,} generations, {duration(result.seconds)}"),
+            *([("failures", failures)] if failures else []),
+            ("method", f"{result.method}, seed {result.seed}, {where}"),
+        ]
+    )
+
+    def described(name: str, value: Any) -> str:
+        error = (
+            "" if name not in errors else f" ± {errors[name]:.4g}" if errors[name] is not None else " (undetermined)"
+        )
+        bounded = [slot for slot in on_bound if slot.partition("[")[0] == name]
+        return _shown(value) + error + (f"  ({', '.join(bounded[:5])} on a bound)" if bounded else "")
+
+    show_rows([(name, described(name, value)) for name, value in (result.x or {}).items()], "Best point")
+    show_rows([(label, _shown(slack)) for label, slack in result.slack.items()], "Slack (negative where broken)")
+
+
+def show_rows(rows: list[tuple[str, str]], title: str = "") -> None:
+    if title and rows:
+        click.secho(title, bold=True)
+    width = max((len(name) for name, _ in rows), default=0)
+    for name, value in rows[:_MOST_ROWS]:
+        click.echo(f"  {click.style(name.ljust(min(width, 60)), fg='cyan')}  {value}")
+    if len(rows) > _MOST_ROWS:
+        click.echo(f"  and {len(rows) - _MOST_ROWS:,} more; --json gives all")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} = {_shown(part)}" for name, part in list(value.items())[:_MOST_ROWS])
+    if not isinstance(value, list):
+        return f"{value:.12g}" if isinstance(value, float) else str(value)
+    bits = all(type(part) is int and part in (0, 1) for part in value)
+    most = 100 if bits else _MOST_ELEMENTS
+    shown = (
+        "".join(map(str, value[:most]))
+        if bits
+        else ", ".join(f"{v:.6g}" if type(v) is float else str(v) for v in value[:most])
+    )
+    return shown + (f" ... ({len(value):,} in all; --json gives them)" if len(value) > most else "")

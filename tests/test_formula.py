@@ -1,0 +1,168 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cellswarm
+from cellswarm.engine.run import evaluate_compiled
+from cellswarm.job import Job
+from cellswarm.objectives.formula.functions import FUNCTIONS
+from cellswarm.problem import Problem
+
+VARIABLES = {"a": [-3, 3], "b": [-3, 3], "x": {"low": -3, "high": 3, "size": 5}}
+POINTS = np.random.default_rng(1).uniform(-3, 3, (300, 7))
+PYTHON = vars(math) | {"sign": lambda v: (v > 0) - (v < 0), "ln": math.log, "pow": pow}
+PYTHON |= {name: PYTHON["a" + name[3:]] for name in FUNCTIONS if name.startswith("arc")}
+
+
+def values(formula, points=POINTS, variables=VARIABLES):
+    problem = Problem(Job.parse({"objective": {"formula": formula}, "variables": variables}), None)
+    return evaluate_compiled(problem, np.array(points, float), 0).outputs[:, 0]
+
+
+def in_python(formula, point):
+    a, b, *x = point.tolist()
+    try:
+        return float(eval(formula, PYTHON | {"a": a, "b": b, "x": x}))
+    except (ArithmeticError, ValueError, TypeError):
+        return math.nan
+
+
+def assert_as_python(formula, points=POINTS, tolerance=1e-12):
+    expected = np.array([in_python(formula, point) for point in points])
+    defined = np.isfinite(expected)
+    np.testing.assert_allclose(values(formula, points)[defined], expected[defined], rtol=tolerance, atol=tolerance)
+    return defined
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_each_function_agrees_with_python_and_fails_where_it_raises(name):
+    formula = f"{name}({'a, b' if FUNCTIONS[name].arguments[-1] == 2 else 'a'})"
+    defined = assert_as_python(formula)
+    assert defined.any()
+    assert not np.isfinite(values(formula)[~defined]).any()
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(100*(x[i+1] - x[i]**2)**2 + (1 - x[i])**2 for i in range(len(x) - 1))",
+        "1 + sum(v**2 for v in x)/4000 - prod(cos(v/sqrt(i + 1)) for i, v in enumerate(x))",
+        "sum(sum(x[j] for j in range(i + 1))**2 for i in range(5))",
+        "sum(1/(x[i] - x[j])**2 for i in range(5) for j in range(i + 1, 5))",
+        "sum(x[i]*x[j] for i in range(5) for j in range(5) if i != j and (i + j) % 2)",
+        "sum((x[i] - sum(x)/5)**2 for i in range(5))",
+        "sum(x[i+1] if i < 4 else a for i in range(5))",
+        "sum([3, 1, 4, 1, 5][i] * x[i] for i in range(4, -1, -2)) + x[-1]",
+        "sum(u*v for u, v in zip(x[1:], x[:-1])) + max(x[1:3]) - min(abs(v) for v in x)",
+        "sum([v for v in x]) + sum([a, b, 2]) + max(a, b, 1) + sum(v for v in x[3:1]) + prod(a for i in range(0))",
+        "sum(sin(a*i)*x[i % 5] for i in range(700))",
+        "sum(max(x[j]*i for j in range(i % 5 + 1)) for i in range(300))",
+        "(a if -1 < a <= b else b) + (a > 0 and b) + (a < 0 or b) + (not a > b)",
+        "a // 0.1 + a % -0.7 + 2**a + a**-2 + a**7 + -a**2 + 1/3",
+        "pi + e",
+    ],
+)
+def test_formulas_agree_with_python(formula):
+    assert assert_as_python(formula).all()
+
+
+OPERATORS = ["+", "-", "*", "/", "<", ">=", "==", "and", "or"]
+
+
+def expressions():
+    leaves = st.sampled_from(["a", "b", "x[0]", "x[-1]", "x[i]", "i", "2.0", "0.5", "0.0", "3.0"])
+
+    def grow(parts):
+        return st.one_of(
+            st.builds("({} {} {})".format, parts, st.sampled_from(OPERATORS), parts),
+            st.builds("{}({})".format, st.sampled_from(["-", "abs", "sqrt", "floor"]), parts),
+            st.builds("{}({}, {})".format, st.sampled_from(["min", "max"]), parts, parts),
+            st.builds("({} if {} else {})".format, parts, parts, parts),
+            st.builds("({})**2".format, parts),
+            st.builds("{}({} for i in range(i % 3 + 1))".format, st.sampled_from(["sum", "prod", "max"]), parts),
+        )
+
+    return st.recursive(leaves, grow, max_leaves=12).map("max({} for i in range(1, 4))".format)
+
+
+@given(expressions())
+@settings(max_examples=300)
+def test_random_formulas_agree_with_python(formula):
+    assert_as_python(formula, POINTS[:9], 1e-9)
+
+
+TOKENS = (
+    "a x i 1 0 -1 1e999 2.5 'c' ( ) [ ] , : . + - * ** // % ^ < == = if else for in range sum min len zip not ` # é"
+)
+
+
+@given(st.lists(st.sampled_from(TOKENS.split()), max_size=14).map(" ".join) | st.text(max_size=20))
+@settings(max_examples=1500)
+def test_any_text_gives_a_value_or_a_clear_error(formula):
+    try:
+        assert values(formula, POINTS[:2]).shape == (2,)
+    except cellswarm.BadInput as error:
+        assert error.field == "objective.formula"
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("a + bb", "unknown name 'bb'; did you mean 'b'? (at column 5"),
+        ("a +\n  sqr(b)", "unknown function 'sqr'; did you mean 'sqrt'? (at line 2, column 3"),
+        ("a^2", "write a power with **"),
+        ("a + * b", "invalid syntax (at column 5"),
+        ("a # note\n + b", "'#' has no meaning"),
+        ("sum(x[i+1] for i in range(5))", "index 5 is outside 0 to 4"),
+        ("x[a]", "cannot depend on a variable"),
+        ("x[0.5]", "a whole number"),
+        ("x + 1", "take one element"),
+        ("__import__('os').getpid()", "not part of the formula language"),
+        ("a.real", "not part of the formula language"),
+        ("sum(a for i in range(10**12))", "more than 10,000,000 operations"),
+        ("sum(a for i in range(9999) for j in range(9999))", "more than 10,000,000 operations"),
+        ("-" * 5000 + "a", "nested too deeply"),
+        ("a+" * 150_000 + "a", "longer than 200,000"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_errors_name_the_cause_and_the_place(formula, words):
+    with pytest.raises(cellswarm.BadInput, match="objective.formula") as raised:
+        values(formula)
+    assert words in str(raised.value)
+
+
+def test_a_nan_is_not_lost_in_a_comparison():
+    for formula in ("1 if sqrt(a) > 0 else 2", "max(0, log(a))", "min(sqrt(v) for v in x)", "sqrt(a)**0"):
+        assert np.isnan(values(formula, -np.ones((1, 7)))).all()
+
+
+def test_a_spelled_out_sum_of_2000_terms():
+    formula = " + ".join(f"{i}*v{i}" for i in range(2000))
+    assert values(formula, np.ones((1, 2000)), {f"v{i}": [0, 1] for i in range(2000)}) == sum(range(2000))
+
+
+def test_a_value_does_not_depend_on_the_batch():
+    formula = "sum(sin(x[i % 5] * i) for i in range(90))"
+    assert values(formula).tolist() == [values(formula, [point])[0] for point in POINTS]
+
+
+def test_choices_and_awkward_names():
+    variables = {"lambda": [0, 9], "µ": [0, 9], "flow rate": [0, 9], "n": {"choices": [4, 8]}}
+    variables["solver"] = {"choices": ["cg", "gm res"]}
+    formula = "lambda + 10*µ + 100*`flow rate` + 1000*n + (0.5 if solver == 'gm res' else 0)"
+    assert values(formula, [[1, 2, 3, 1, 1], [1, 2, 3, 0, 0]], variables).tolist() == [8321.5, 4321]
+
+
+@pytest.mark.parametrize(
+    ("constraint", "best"),
+    [("n >= 2.5", 3), ("n > 3", 4), ("5 <= n <= 7", 5), ("2*n == 12", 6), ("sum(n for i in range(3)) >= 20", 7)],
+)
+def test_constraints(constraint, best):
+    job = {"objective": {"formula": "n"}, "variables": {"n": {"type": "int", "low": 0, "high": 9}}, "seed": 1}
+    result = cellswarm.run(job | {"constraints": [constraint], "method": "adaptive-cla-ec"})
+    assert result.x == {"n": best}
+    assert result.slack[constraint] >= 0
