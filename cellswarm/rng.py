@@ -5,6 +5,7 @@ All of it is integer arithmetic, float arithmetic and `sqrt`: it vectorises, and
 
 import numpy as np
 
+from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -13,6 +14,7 @@ _F, _U = np.float32, np.uint32
 # Streams keep apart the numbers that one cell uses for different ends in one generation.
 PROPOSE, LEARN, UNIFORM, NOISE = 0, 1, 2, 3
 _STREAMS = 16
+_NORMALS_AT_ONCE = 32
 
 
 @kernel(inline=True)
@@ -70,16 +72,42 @@ def normal(key: np.uint64, draw: int) -> float:
 
 @kernel(inline=True)
 def normal_pair(word: np.uint64) -> tuple[np.float32, np.float32]:
-    """Two independent standard normals from 64 bits, by Box and Muller, in single precision. They reach 6.6."""
-    radius = np.sqrt(_F(-2) * _log((_F(np.int32(word >> np.uint64(33))) + _F(0.5)) * _F(2.0**-31)))
+    """Two independent standard normals from 64 bits, in single precision. They reach 6.6."""
+    return _box_muller(_U(word >> np.uint64(32)), _U(word))
+
+
+def room_for_normals(count: int) -> Array:
+    """An array for `fill_normals` that holds at least `count`. It is whole vectors long, so short rows are fast."""
+    return np.empty(-(-count // _NORMALS_AT_ONCE) * _NORMALS_AT_ONCE, _F)
+
+
+@kernel
+def fill_normals(key: np.uint64, normals: Array) -> None:
+    """The quickest way to many standard normals. It uses the first `len(normals)` 32-bit draws under the key."""
+    half = len(normals) // 2
+    front, back = normals[:half], normals[half:]
+    for pair in range(half):
+        front[pair], back[pair] = _box_muller(bits32(key, pair), bits32(key, half + pair))
+
+
+@kernel(inline=True)
+def logistic(key: np.uint64, draw: int) -> np.float32:
+    """Below v with probability 1 / (1 + exp(-v))."""
+    u = uniform32(key, draw)
+    return _log(u / (_F(1) - u))
+
+
+@kernel(inline=True)
+def _box_muller(length: np.uint32, turn: np.uint32) -> tuple[np.float32, np.float32]:
+    radius = np.sqrt(_F(-2) * _log((_F(np.int32(length >> _U(1))) + _F(0.5)) * _F(2.0**-31)))
     # An angle within an eighth of a turn either way; two more bits carry it to one of the four axes.
-    angle = _F(np.int32(word)) * _F(np.pi / 4 * 2.0**-31)
+    angle = _F(np.int32(turn)) * _F(np.pi / 4 * 2.0**-31)
     square = angle * angle
     sine = angle * (_F(1) + square * (_F(-1 / 6) + square * (_F(1 / 120) + square * _F(-1 / 5040))))
     cosine = _F(1) + square * (_F(-1 / 2) + square * (_F(1 / 24) + square * _F(-1 / 720 + 1 / 70000)))
-    along = radius * (cosine if word & np.uint64(1) else -cosine)
+    along = radius * (cosine if _U(turn & _U(1)) else -cosine)
     across = radius * sine
-    swap = word & np.uint64(2) != 0
+    swap = _U(turn & _U(2)) != 0
     return (across if swap else along), (along if swap else across)
 
 

@@ -1,18 +1,15 @@
 """LA-PSO, by Rastegar, Meybodi and Badie. docs/papers.md gives our reading."""
 
-from typing import Annotated
-
-from pydantic import Field
-
 from cellswarm.automata import AutomatonOptions, bit_probabilities, reinforced, sample_bits, scheme, undecided
 from cellswarm.block import Block
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
+from swarm.flight import SwarmOptions
 
 
-class Options(AutomatonOptions):
-    particles: Annotated[int, Field(ge=1)] = 20
+class Options(SwarmOptions, AutomatonOptions):
+    pass
 
 
 @kernel
@@ -35,7 +32,7 @@ def plan(problem: Problem, options: Options) -> Cells:
         learn=learn,
         settings=scheme(options.reward, options.penalty),
         model=lambda particles: undecided(particles, coding.width),
-        evaluations=500 * options.particles,
+        evaluations=options.evaluations,
         probabilities=bit_probabilities,
     )
 

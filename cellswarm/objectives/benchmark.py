@@ -15,92 +15,131 @@ from cellswarm.job import Job, Variable
 from cellswarm.objectives.base import Compiled
 
 
-@kernel
-def _sphere(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        total = 0.0
-        for i in range(len(x)):
-            total += x[i] ** 2
-        outputs[row, 0] = total
-
-
-@kernel
-def _rosenbrock(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        total = 0.0
-        for i in range(len(x) - 1):
-            total += 100.0 * (x[i + 1] - x[i] ** 2) ** 2 + (1.0 - x[i]) ** 2
-        outputs[row, 0] = total
-
-
-@kernel
-def _step(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        total = 0.0
-        for i in range(len(x)):
-            total += np.floor(x[i])
-        outputs[row, 0] = total
+# sin(pi t) / t as a series in t * t, highest power first: enough terms for double precision up to t = 1/2.
+_SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in reversed(range(11)))
 
 
 @kernel(inline=True)
-def _quartic(x: Array) -> float:
-    total = 0.0
+def _total(terms: Floats) -> float:
+    """A loop that adds as it goes cannot vectorise, so each function first writes its terms, and then calls this."""
+    a = b = c = d = 0.0
+    for four in range(len(terms) // 4):
+        a, b, c, d = a + terms[4 * four], b + terms[4 * four + 1], c + terms[4 * four + 2], d + terms[4 * four + 3]
+    for term in terms[len(terms) // 4 * 4 :]:
+        a += term
+    return (a + b) + (c + d)
+
+
+@kernel(inline=True)
+def _versine(turns: float) -> float:
+    """1 - cos(2 pi turns). Unlike the library's cosine it vectorises, and gives the same bits on every CPU."""
+    t, series = turns - np.rint(turns), 0.0
+    for coefficient in _SINE:
+        series = series * (t * t) + coefficient
+    return 2.0 * (t * series) ** 2
+
+
+@kernel(inline=True)
+def _squares(x: Array, terms: Floats) -> float:
     for i in range(len(x)):
-        total += (i + 1) * x[i] ** 4
-    return total
+        terms[i] = x[i] ** 2
+    return _total(terms)
 
 
-@kernel
+@kernel(allocates=True)
+def _sphere(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+    terms = np.empty(points.shape[1])
+    for row in range(len(points)):
+        outputs[row, 0] = _squares(points[row], terms)
+
+
+@kernel(allocates=True)
+def _rosenbrock(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+    terms = np.empty(points.shape[1] - 1)
+    for row in range(len(points)):
+        x = points[row]
+        for i in range(len(terms)):
+            terms[i] = 100.0 * (x[i + 1] - x[i] ** 2) ** 2 + (1.0 - x[i]) ** 2
+        outputs[row, 0] = _total(terms)
+
+
+@kernel(allocates=True)
+def _step(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+    terms = np.empty(points.shape[1])
+    for row in range(len(points)):
+        for i in range(len(terms)):
+            terms[i] = np.floor(points[row, i])
+        outputs[row, 0] = _total(terms)
+
+
+@kernel(inline=True)
+def _quartic(x: Array, terms: Floats) -> float:
+    for i in range(len(x)):
+        terms[i] = (i + 1) * x[i] ** 4
+    return _total(terms)
+
+
+@kernel(allocates=True)
 def _noisy_quartic(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        outputs[row, 0] = _quartic(x) + rng.normal(rng.key(seed, first + row, generation, rng.NOISE), 0)
+    terms = np.empty(points.shape[1])
+    for row in range(len(points)):
+        noise = rng.normal(rng.key(seed, first + row, generation, rng.NOISE), 0)
+        outputs[row, 0] = _quartic(points[row], terms) + noise
 
 
-@kernel
+@kernel(allocates=True)
 def _foxholes(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        total = 0.002
+    terms = np.empty(25)
+    for row in range(len(points)):
+        x, y = points[row, 0], points[row, 1]
         for j in range(25):
-            total += 1.0 / (j + 1 + (x[0] - 16.0 * (j % 5 - 2)) ** 6 + (x[1] - 16.0 * (j // 5 - 2)) ** 6)
-        outputs[row, 0] = 1.0 / total
+            terms[j] = 1.0 / (j + 1 + (x - 16.0 * (j % 5 - 2)) ** 6 + (y - 16.0 * (j // 5 - 2)) ** 6)
+        outputs[row, 0] = 1.0 / (0.002 + _total(terms))
 
 
-@kernel
+@kernel(allocates=True)
 def _f6(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        total = 0.0
+    terms = np.empty(points.shape[1])
+    for row in range(len(points)):
+        x = points[row]
         for i in range(len(x)):
-            total += (x[0] - x[i] ** 2) ** 2 + (x[i] - 1.0) ** 2
-        outputs[row, 0] = total
+            terms[i] = (x[0] - x[i] ** 2) ** 2 + (x[i] - 1.0) ** 2
+        outputs[row, 0] = _total(terms)
 
 
-@kernel
+@kernel(allocates=True)
 def _griewank(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        total, product = 0.0, 1.0
+    terms, turns_per_unit = np.empty(points.shape[1]), np.empty(points.shape[1])
+    for i in range(len(terms)):
+        turns_per_unit[i] = 1.0 / (2.0 * math.pi * math.sqrt(i + 1.0))
+    for row in range(len(points)):
+        x, product = points[row], 1.0
         for i in range(len(x)):
-            total += x[i] ** 2
-            product *= math.cos(x[i] / math.sqrt(i + 1.0))
-        outputs[row, 0] = 1.0 + total / 4000.0 - product
+            terms[i] = 1.0 - _versine(x[i] * turns_per_unit[i])
+        for cosine in terms:
+            product *= cosine
+        outputs[row, 0] = 1.0 + _squares(x, terms) / 4000.0 - product
 
 
-@kernel
+@kernel(allocates=True)
 def _rastrigin(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        total = 0.0
+    terms = np.empty(points.shape[1])
+    for row in range(len(points)):
+        x = points[row]
         for i in range(len(x)):
-            total += x[i] ** 2 + 10.0 * (1.0 - math.cos(2.0 * math.pi * x[i]))
-        outputs[row, 0] = total
+            terms[i] = x[i] ** 2 + 10.0 * _versine(x[i])
+        outputs[row, 0] = _total(terms)
 
 
-@kernel
+@kernel(allocates=True)
 def _ackley(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    for row, x in enumerate(points):
-        squares = waves = 0.0
+    terms = np.empty(points.shape[1])
+    for row in range(len(points)):
+        x = points[row]
         for i in range(len(x)):
-            squares += x[i] ** 2
-            waves += math.cos(2.0 * math.pi * x[i])
-        outputs[row, 0] = -20.0 * math.expm1(-0.2 * math.sqrt(squares / len(x))) + (math.e - math.exp(waves / len(x)))
+            terms[i] = _versine(x[i])
+        waves = -math.e * math.expm1(-_total(terms) / len(x))
+        outputs[row, 0] = waves - 20.0 * math.expm1(-0.2 * math.sqrt(_squares(x, terms) / len(x)))
 
 
 @kernel
@@ -151,7 +190,7 @@ BENCHMARKS = {
 @dataclass(kw_only=True)
 class _NoisyQuartic(Compiled):
     def details(self, point: Array) -> dict[str, Any]:
-        return {"noise_free": _quartic(point)}
+        return {"noise_free": _quartic(point, np.empty(len(point)))}
 
 
 def build(job: Job, files: Files) -> Compiled:

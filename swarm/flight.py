@@ -1,0 +1,42 @@
+"""What the swarms share: their size, their budget, and the velocity of the LA-PSO paper's equation 1."""
+
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from cellswarm import rng
+from cellswarm.arrays import Array
+from cellswarm.compiling import kernel
+from cellswarm.settings import Settings
+
+Factor = Annotated[float, Field(ge=0, le=100)]
+
+
+class SwarmOptions(Settings):
+    particles: Annotated[int, Field(ge=1)] = 20
+
+    @property
+    def evaluations(self) -> int:
+        """The paper's 500 iterations."""
+        return 500 * self.particles
+
+
+class Particles(NamedTuple):
+    """A particle's position is its last trial."""
+
+    v: Array
+
+
+class Forces(NamedTuple):
+    inertia: Any
+    c1: np.float32
+    c2: np.float32
+    v_max: Any
+
+
+@kernel(inline=True)
+def accelerated(v: float, to_lb: float, to_gb: float, forces: Forces, key: np.uint64, j: int) -> float:
+    """Equation 1 for coordinate j, in the precision of its arguments. `to_lb` is LB - x, and `to_gb` is GB - x."""
+    r1, r2 = rng.uniform32(key, 2 * j), rng.uniform32(key, 2 * j + 1)
+    return forces.inertia * v + r1 * forces.c1 * to_lb + r2 * forces.c2 * to_gb
