@@ -1,15 +1,16 @@
 """How many shards a run gets. This decides its speed, never its answer."""
 
+import psutil
+
 from cellswarm.engine import cluster
-from cellswarm.engine.evaluators import Local, Pool
+from cellswarm.engine.pickling import pickled
 from cellswarm.engine.run import Run
+from cellswarm.errors import RunError
 from cellswarm.method import Cells
 from cellswarm.objectives.base import Called, Compiled
 
-_WORK_PER_SHARD = 0.01  # seconds in each generation; an exchange costs about a tenth of that
-_TRIAL_SECONDS = 0.5
-_START_SECONDS = 6.0  # of Ray and its actors
 _GENES_IN_ONE_PROCESS = 100_000_000
+_ACTOR_BYTES = 150 << 20  # Python, Ray and numba, before any cells
 
 
 def fused(run: Run) -> bool:
@@ -32,43 +33,37 @@ def may_move(run: Run) -> bool:
     return run.problem.job.shards is None and (not isinstance(objective, Called) or objective.may_move)
 
 
-def initial_shards(run: Run, address: str | None) -> int:
+def initial_shards(run: Run, address: str | None, cpus: int | None = None) -> int:
+    """Those that the job asks for. If it leaves them out: none, or all `cpus` for a run that cannot start here."""
     shards = run.problem.job.shards
     if shards is None:
         sent_away = address and isinstance(run.problem.objective, Called)
         too_large = shardable(run) and run.plan.count * run.plan.coding.width > _GENES_IN_ONE_PROCESS
-        shards = cluster.cpus() if sent_away or too_large else 0
+        shards = max(1, cluster.free_cpus() if cpus is None else cpus) if sent_away or too_large else 0
     return min(shards, most_shards(run))
 
 
-class Mover:
-    """Times a run in this process, to see whether Ray would end it sooner."""
+def first_shards(run: Run, address: str | None, cpus: int | None) -> int:
+    """Connect if the run begins on Ray or names a cluster, and return its shards. Refuse what can never be placed."""
+    if not initial_shards(run, address, cpus=1):
+        if address and run.problem.job.shards is None:
+            cluster.connect(address)  # a wrong address must show now, not when the run moves
+        return 0
+    connection, shards = connect(run, address), initial_shards(run, address, cpus)
+    if connection.embedded:
+        if shards > (fitting := psutil.virtual_memory().total // _ACTOR_BYTES):
+            raise RunError(f"{shards:,} shards cannot be placed: this machine has memory for at most {fitting:,}")
+    elif shards > (most := cluster.most_cpus()):
+        raise RunError(f"{shards:,} shards cannot be placed: each takes a CPU, and the cluster has at most {most:,}")
+    return shards
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self._mark()
 
-    def _mark(self) -> None:
-        self._nit, self._nfev, self._seconds = self.run.tally.nit, self.run.tally.nfev, self.run.tally.seconds
+def connect(run: Run, address: str | None) -> cluster.Connection:
+    if not cluster.current():
+        pickled(run.problem)  # what cannot be sent is named before the wait for Ray
+    return cluster.connect(address)
 
-    def shards_that_pay(self, evaluator: Local | Pool | None) -> int:
-        run, tally = self.run, self.run.tally
-        seconds, generations, evaluations = (
-            tally.seconds - self._seconds,
-            tally.nit - self._nit,
-            tally.nfev - self._nfev,
-        )
-        if seconds < _TRIAL_SECONDS or not generations or (evaluator is None and not shardable(run)):
-            return 0
-        self._mark()
-        # A pool shares out the evaluations only.
-        work = min(seconds, evaluator.cost * evaluations) if evaluator else seconds
-        shards = min(
-            cluster.cpus(), most_shards(run), evaluations // generations, int(work / generations / _WORK_PER_SHARD)
-        )
-        left = min(
-            run.evaluations_left * seconds / evaluations,
-            ((run.stop.generations or 1e18) - tally.nit) * seconds / generations,
-            (run.stop.seconds or 1e18) - tally.seconds,
-        )
-        return shards if shards > 1 and left * work / seconds * (1 - 1 / shards) > 1.5 * _START_SECONDS else 0
+
+def shards_after_loss(shards: int) -> int:
+    connection = cluster.current()
+    return shards if connection and connection.embedded else max(1, min(shards, cluster.cpus()))

@@ -1,6 +1,6 @@
 """Blocks in Ray actors. A window of generations is submitted ahead, and the exchange goes from actor to actor."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Ints
-from cellswarm.engine.cluster import Crew, gather
+from cellswarm.engine.crew import Crew, gather
 from cellswarm.engine.generations import Trace, Window
-from cellswarm.engine.shard import Piece, Shard
+from cellswarm.engine.shard import PIECE_BYTES, Piece, Shard
 from cellswarm.method import Cells
 from cellswarm.problem import Problem
 from cellswarm.scores import COUNT, VALUE, VIOLATION, best_row
@@ -67,12 +67,11 @@ class _Member(Shard):
     def set_clock(self, generation: int, proposed: bool) -> None:
         self.generation, self.proposed = generation, proposed
 
-    def first_piece(self) -> Piece | None:
-        self._pieces = self.pieces()
-        return self.next_piece()
-
-    def next_piece(self) -> Piece | None:
-        return next(self._pieces, None)
+    def bundle(self, start: int) -> tuple[list[Piece], int]:
+        """The pieces from `start` on that fit one message, and where the next bundle starts: 0 after the last."""
+        pieces = list(self.pieces())[start:]
+        count = max(1, int(np.searchsorted(np.cumsum([rows.nbytes for _, _, rows in pieces]), PIECE_BYTES)))
+        return pieces[:count], start + count if count < len(pieces) else 0
 
 
 def _unpack(message: bytes, *arrays: Array) -> None:
@@ -85,12 +84,19 @@ def _unpack(message: bytes, *arrays: Array) -> None:
 class Sharded:
     """What a lone Shard offers a run with a compiled objective, over several actors."""
 
-    def __init__(self, problem: Problem, plan: Cells, shards: int) -> None:
+    def __init__(self, problem: Problem, plan: Cells, shards: int, halted: Callable[[], bool]) -> None:
         self.plan = plan
         self.bounds = [plan.count * shard // shards for shard in range(shards + 1)]
-        self.crew = Crew(partial(_Member, problem, plan), list(pairwise(self.bounds)))
+        self.crew = Crew(partial(_Member, problem, plan), list(pairwise(self.bounds)), halted)
         self.members = range(shards)
-        self.proposed = True
+        self.generation, self.proposed = 0, True
+        """The blocks finish their window, so `generation` may be past the one that reached the target."""
+
+    def places(self) -> list[dict[str, Any]]:
+        spans = pairwise(self.bounds)
+        return [
+            place | {"first": first, "end": end} for place, (first, end) in zip(self.crew.places, spans, strict=True)
+        ]
 
     def _deliveries(self, messages: list[Any]) -> list[tuple[Any, ...]]:
         """What each member takes from an exchange: its two neighbours' messages, or GB, elected once."""
@@ -102,7 +108,9 @@ class Sharded:
         call, self.proposed = self.crew.call, False
         if len(self.members) == 1:
             trace: Trace = gather(call(0, "advance", window))
+            self.generation += len(trace.summaries)
             return trace._replace(summaries=trace.summaries.copy(), best=trace.best.copy(), failed=trace.failed.copy())
+        self.generation += window.generations
         deliveries: list[tuple[Any, ...]] = [()] * len(self.members)
         for step in range(window.generations):
             begun = None if step else window
@@ -111,14 +119,14 @@ class Sharded:
 
     def pieces(self) -> Iterator[Piece]:
         for member in self.members:
-            piece = gather(self.crew.call(member, "first_piece"))
-            while piece:
-                following = self.crew.call(member, "next_piece")
-                yield piece
-                piece = gather(following)
+            coming = self.crew.call(member, "bundle", 0)
+            while coming:
+                pieces, start = gather(coming)
+                coming = start and self.crew.call(member, "bundle", start)
+                yield from pieces
 
     def load(self, pieces: Iterator[Piece], generation: int, proposed: bool) -> None:
-        call, self.proposed = self.crew.call, proposed
+        call, self.generation, self.proposed = self.crew.call, generation, proposed
         for name, first, rows in pieces:
             spans = [(max(low, first), min(high, first + len(rows))) for low, high in pairwise(self.bounds)]
             parts = [

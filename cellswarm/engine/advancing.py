@@ -1,0 +1,118 @@
+"""The two ways to take a run forward: a window of the fused loop, or a batch for an evaluator."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cellswarm.engine.batch import Batch
+from cellswarm.engine.evaluators import CHUNK_SECONDS, Finished, Local, Pool
+from cellswarm.engine.halting import Halt
+from cellswarm.engine.journal import Journal
+from cellswarm.engine.run import Run
+from cellswarm.engine.shard import Shard
+from cellswarm.engine.sharded import Sharded
+from cellswarm.engine.stopwatch import now
+from cellswarm.method import Cells
+
+# A window's end is the point for progress, cancel and checkpoint. On Ray it also drains the pipeline.
+_WINDOW_SECONDS, _WINDOW_GENERATIONS = 0.05, 20_000
+_RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS = 0.5, 2_000
+_PAUSE_SECONDS = 0.5  # within a slow generation, so that the rest of it can move to Ray
+
+
+class Windows:
+    """Runs a compiled objective's cells, here or on `shards` actors. `longest` limits the next window."""
+
+    unfinished = None
+
+    def __init__(self, run: Run, shards: int, halt: Halt, longest: Callable[[], int] | None) -> None:
+        assert isinstance(run.plan, Cells)
+        self.run, self._longest, self._generations = run, longest, 1
+        self._seconds, self._most = _WINDOW_SECONDS, _WINDOW_GENERATIONS
+        if shards > 1:
+            self._seconds, self._most = _RAY_WINDOW_SECONDS, max(4, _RAY_WINDOW_STEPS // shards)
+        self._sharded = Sharded(run.problem, run.plan, shards, halt) if shards else None
+        if run.begun and (shards or isinstance(run.search, Sharded)):
+            self._take_over(self._sharded or Shard(run.problem, run.plan))
+        elif shards:
+            run.search = self._sharded
+
+    def _take_over(self, search: Shard | Sharded) -> None:
+        run = self.run
+        try:
+            search.load(run.search.pieces(), run.tally.nit, run.search.proposed)
+        except BaseException:
+            self.close(reuse=False)
+            raise
+        run.search = search
+
+    def advance(self) -> None:
+        run, before, began = self.run, self.run.tally.nit, now()
+        run.advance(min(self._generations, self._longest()) if self._longest else self._generations)
+        took, seconds = max(now() - began, 1e-6), self._seconds
+        if run.stop.seconds:
+            seconds = min(seconds, run.stop.seconds / 20, run.stop.seconds - run.tally.seconds - took)
+        fitting = int(seconds / took * (run.tally.nit - before))
+        self._generations = max(1, min(fitting, 16 * self._generations, self._most))
+
+    def places(self) -> list[dict[str, Any]]:
+        return self._sharded.places() if self._sharded else []
+
+    def close(self, *, reuse: bool) -> None:
+        if self._sharded:
+            self._sharded.crew.dismiss(reuse=reuse)
+
+
+class Batches:
+    """Has each generation evaluated, here or by a pool of `shards` workers. It carries on an `unfinished` one."""
+
+    def __init__(self, run: Run, shards: int, halt: Halt, journal: Journal | None, unfinished: Batch | None) -> None:
+        self.run, self._halt, self._journal, self.unfinished = run, halt, journal, unfinished
+        self.evaluator = Pool(run.problem, shards) if shards else Local(run.problem)
+
+    def advance(self) -> None:
+        run, evaluator = self.run, self.evaluator
+        if self.unfinished:
+            return self._carry_on(self.unfinished)
+        points, labels = run.ask(), run.tally.labels
+        if not self._journal and isinstance(evaluator, Local) and evaluator.cost * len(points) < CHUNK_SECONDS:
+            evaluations = self._halt.interruptibly(evaluator.evaluate, points, run.tally.nit)
+            if evaluations and list(evaluations.labels) == labels:
+                return run.tell(points, evaluations)
+            batch = Batch(points, tuple(labels))
+            if evaluations := evaluations or getattr(self._halt.interruption, "finished", None):
+                batch.add(np.arange(len(evaluations.outputs)), evaluations)
+        else:
+            batch = Batch(points, tuple(labels))
+            if self._journal:
+                self._journal.recall(batch, run.tally.nit)
+        return self._carry_on(batch)
+
+    def _carry_on(self, batch: Batch) -> None:
+        self.unfinished, generation = batch, self.run.tally.nit
+        finished = self._evaluate(batch)
+        while chunk := self._halt.interruptibly(next, finished, None):
+            rows, evaluations = chunk
+            batch.add(rows, evaluations)
+            if self._journal:
+                self._journal.record(generation, rows, batch.points[rows], evaluations)
+        if batch.done.all():
+            self.run.tell(batch.points, batch.evaluations())
+            self.unfinished = None
+
+    def _evaluate(self, batch: Batch) -> Finished:
+        run, rows = self.run, np.flatnonzero(~batch.done)
+        seconds = (run.stop.seconds or math.inf) - run.tally.seconds
+        deadline = now() + (min(seconds, _PAUSE_SECONDS) if isinstance(self.evaluator, Local) else seconds)
+        if len(rows):
+            yield from self.evaluator.map(
+                batch.points, rows, run.tally.nit, bool(self._journal), lambda: self._halt() or now() >= deadline
+            )
+
+    def places(self) -> list[dict[str, Any]]:
+        return self.evaluator.crew.places if isinstance(self.evaluator, Pool) else []
+
+    def close(self, *, reuse: bool) -> None:
+        self.evaluator.close()

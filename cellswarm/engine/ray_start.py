@@ -1,0 +1,143 @@
+"""The calls of `ray.init`. All that we need of Ray's private parts at start-up is here."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+from cellswarm.errors import BadInput, RunError
+
+EMBEDDED = "cellswarm_embedded"  # a resource that marks our own cluster
+_ANSWER_SECONDS = 5.0
+_GRPC_GREETING, _SETTINGS_FRAME = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"
+# Even without a dashboard, the API server asks the cloud-metadata addresses where it runs. The monitors only cost time.
+_SKIPPED_PROCESSES = "start_api_server", "start_monitor", "start_log_monitor"
+
+
+def _embedded_environment() -> dict[str, str]:
+    """What keeps Ray on loopback, silent, and closed to other users."""
+    return {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+    }
+
+
+def start_embedded() -> dict[str, str]:
+    """Return the environment in which another process can join it."""
+    import ray
+
+    environment = _embedded_environment()
+    with _exported(environment), ExitStack() as patches:
+        from ray._private.node import Node
+
+        for name in _SKIPPED_PROCESSES:
+            patches.enter_context(_replaced(Node, name, lambda *_, **__: None))
+        try:
+            _init(address="local", include_dashboard=False, num_gpus=0, resources={"TPU": 0, EMBEDDED: 1})
+        except Exception as error:
+            raise RunError(f"cannot start Ray: {error}") from error
+    return environment | {"RAY_ADDRESS": ray.get_runtime_context().gcs_address}
+
+
+def join_embedded(environment: dict[str, str]) -> None:
+    with _exported(environment):
+        join(environment["RAY_ADDRESS"])
+
+
+def join(address: str) -> None:
+    from ray._private import ray_constants, services
+
+    try:
+        found = services.get_ray_address_from_environment(address, None) if address == "auto" else address
+        _knock(found)
+        with _replaced(ray_constants, "NUM_REDIS_GET_RETRIES", 3):
+            _init(address=found)
+    except BadInput:
+        raise
+    except Exception as error:
+        raise RunError(f"cannot join the Ray cluster at {address}: {error}") from error
+
+
+def _knock(address: str) -> None:
+    """Ray tries a wrong address for minutes."""
+    try:
+        parts = urlsplit(f"//{address}")
+        host, port = parts.hostname, parts.port
+    except ValueError:
+        host = port = None
+    if not (host and port) or parts.path:
+        raise BadInput(f"write the head's HOST:PORT, usually with port 6379, or 'auto'; not {address!r}", "address")
+    with socket.create_connection((host, port), _ANSWER_SECONDS) as head:
+        if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+            head.sendall(_GRPC_GREETING)
+            if head.recv(4, socket.MSG_WAITALL)[3:] != _SETTINGS_FRAME:
+                raise ConnectionError("what listens there is no Ray head (usually on port 6379), or it needs TLS")
+
+
+def _init(**options: Any) -> None:
+    import ray
+    from ray._private import ray_constants
+    from ray._raylet import AuthenticationTokenLoader, Config
+
+    # Ray read its settings and its token when it was first used, which may have been long ago.
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
+    on_loopback = os.environ.get("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER") == "0"
+    constants = {
+        "ENABLE_RAY_CLUSTER": ray_constants.ENABLE_RAY_CLUSTER and not on_loopback,
+        "RAY_ENABLE_UV_RUN_RUNTIME_ENV": False,  # it would upload the working folder
+        "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": True,  # it would take SIGTERM from us
+    }
+    started: Future[None] = Future()
+
+    def own() -> None:
+        """Ray's processes die with the thread that started them. Off the main thread it leaves signals alone."""
+        try:
+            ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
+        except BaseException as error:
+            started.set_exception(error)
+        else:
+            started.set_result(None)
+            if options["address"] == "local":
+                threading.Event().wait()
+
+    with ExitStack() as patches:
+        for name, value in constants.items():
+            patches.enter_context(_replaced(ray_constants, name, value))
+        threading.Thread(target=own, name="ray-owner", daemon=True).start()
+        try:
+            started.result()
+        finally:
+            started.exception()  # after Ctrl-C too, the settings must hold until Ray is up
+
+
+@contextmanager
+def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
+
+
+@contextmanager
+def _exported(environment: dict[str, str]) -> Iterator[None]:
+    """Ray's processes inherit these. The user's later ones must not."""
+    original = {name: os.environ[name] for name in environment if name in os.environ}
+    os.environ.update(environment)
+    try:
+        yield
+    finally:
+        for name in environment:
+            del os.environ[name]
+        os.environ.update(original)
