@@ -1,7 +1,7 @@
 """Records a run for its pictures. It is bounded in size and in cost, however long the run or large the ring.
 
-Frames are spaced evenly in the logarithm of the evaluations, since a search changes fastest at its start. How many
-there are depends on what they cost beside the run, so two runs with one answer may differ in their frames.
+Frames grow further apart, since a search changes fastest at its start. How many there are depends on what they cost
+beside the run, so two runs with one answer may differ in their frames.
 """
 
 import math
@@ -52,6 +52,7 @@ class Recording:
         self._places: Places = []
         self._due = 0  # in evaluations
         self._cost = math.inf
+        self._mark = math.inf, 0.0  # the evaluations and seconds at the last frame
         self._save_at = now() + _SAVE_SECONDS / 2
 
     def generations_to_next(self) -> int:
@@ -107,13 +108,16 @@ class Recording:
         run, tally = self.run, self.run.tally
         # On Ray a frame also empties the pipeline. One slow frame says little about the next.
         self._cost = min(2 * self._cost, 2 * seconds + _WINDOW_COST if placement.fused(run) else seconds)
-        done = outcome.progress(run).fraction or 1.0
-        lasts = max(0.0, tally.seconds - self._cost * len(self._frames))
-        if self._topology != "batch" and run.stop.target is None:
-            lasts /= done
+        done, lasts = outcome.progress(run).fraction or 1.0, tally.seconds
+        if self._topology != "batch" and run.stop.target is None and tally.nfev > self._mark[0]:
+            pace = (tally.seconds - self._mark[1] - self._cost) / (tally.nfev - self._mark[0])
+            lasts = max(lasts, min(lasts, pace * tally.nfev) / done)
+        self._mark = tally.nfev, tally.seconds
         affordable = (_FREE_SECONDS + _FRAME_SHARE * lasts) / max(self._cost, 1e-6)
-        growth = math.log(1 + tally.nit / done) / min(max(affordable, _FEWEST_FRAMES), 0.9 * MOST_FRAMES)
-        self._due = tally.nfev + math.ceil(tally.nfev * math.expm1(growth))
+        frames = min(max(affordable, _FEWEST_FRAMES), 0.75 * MOST_FRAMES)
+        # Even steps in the cube root of the share done; in its logarithm while that is the finer of the two.
+        growth = min(3 / done ** (1 / 3), 2 * math.log(1 + tally.nit / done)) / frames
+        self._due = tally.nfev + math.ceil(tally.nfev * growth)
 
     def _stored_frames(self) -> list[Arrays]:
         """The frames of the run that this one resumes. Without them the pictures start here."""

@@ -80,7 +80,9 @@ def spread(scene: Scene) -> Picture | None:
     widths = np.where(scene.frames["spread"] > 0, scene.frames["spread"], np.nan)
     traces = style.band(scene.frames["nfev"], widths, "median")
     caption = "How widely the automata sample, as a share of the box. It shrinks as they agree."
-    drawn = figure(traces, style.evaluations_axis(), axis("spread", type="log"), showlegend=False)
+    drawn = figure(
+        traces, style.evaluations_axis(), axis("spread", type="log", minorloglabels="complete"), showlegend=False
+    )
     return Picture("Spread of the automata", caption, drawn) if traces else None
 
 

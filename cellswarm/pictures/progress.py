@@ -9,6 +9,7 @@ from cellswarm.pictures import style
 from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Picture, axis, evaluations_axis, figure, line, literal
 
+_MOST_LINES = 4
 _MEMBERS = {"ring": "cell", "swarm": "particle", "whole": "member", "batch": "trial"}
 
 
@@ -61,7 +62,7 @@ def _value_axis(values: Floats) -> dict[str, Any]:
     """Logarithmic where the values fall through powers of ten. Far worse values are left outside its range."""
     positive = values[values > 0]
     if values.min() >= 0 and len(positive) and positive.min() < positive.max() / 100:
-        return axis("value", type="log", hoverformat=".10~g")
+        return axis("value", type="log", minorloglabels="none", hoverformat=".10~g")
     low, high = float(values.min()), float(values.max())
     room = 0.5 * high - 0.5 * low
     limits = {"clipmin": low - room, "clipmax": high + room} if 0 < room < 1e300 else {}
@@ -73,7 +74,7 @@ def variables(scene: Scene) -> Picture | None:
         return None
     nfev, shares, names = scene.frames["nfev"], scene.frames["best"].T, [literal(name) for name in scene.variables]
     caption = "Where each variable lies between its bounds. One that ends at a bound may want a wider range."
-    if len(names) <= len(style.SERIES):
+    if len(names) <= _MOST_LINES:
         traces = [line(nfev, share, name, shape="hv", width=1.75) for name, share in zip(names, shares, strict=True)]
         ticks = {"tickvals": [0, 0.5, 1], "ticktext": ["low", "middle", "high"], "hoverformat": ".1%"}
         drawn = figure(traces, evaluations_axis(), axis("", range=[-0.04, 1.04], **ticks), showlegend=True)

@@ -35,7 +35,7 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
 
 
 def evaluations_axis() -> dict[str, Any]:
-    return axis("evaluations", type="log", exponentformat="SI", minorloglabels="complete")
+    return axis("evaluations", type="log", exponentformat="SI", minorloglabels="none")
 
 
 def figure(traces: list[dict[str, Any]], xaxis: dict[str, Any], yaxis: dict[str, Any], **layout: Any) -> Figure:
@@ -63,11 +63,14 @@ def line(x: Array, y: Array, name: str, **stroke: Any) -> dict[str, Any]:
 
 def band(x: Array, samples: Floats, name: str) -> list[dict[str, Any]]:
     """The median of each row's finite samples, within their middle four fifths."""
-    kept = np.isfinite(samples).any(axis=1)
+    finite = np.isfinite(samples)
+    kept = finite.any(axis=1)
     if not kept.any():
         return []
-    finite = np.where(np.isfinite(samples), samples, np.nan)[kept]
-    low, median, high = np.nanquantile(finite, [0.1, 0.5, 0.9], axis=1, method="nearest")
+    # np.nanquantile would loop over the rows in Python, in the server's process.
+    ordered = np.sort(np.where(finite, samples, np.inf)[kept])
+    places = np.outer(finite[kept].sum(axis=1) - 1, [0.1, 0.5, 0.9]).round().astype(int)
+    low, median, high = np.take_along_axis(ordered, places, axis=1).T
     edge = {"showlegend": False, "hoverinfo": "skip", "mode": "lines"}
     return [
         line(x[kept], low, "", width=0) | edge,

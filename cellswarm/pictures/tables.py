@@ -48,13 +48,14 @@ def result_tables(result: Result) -> list[Table]:
         (label, amount, "" if amount is None else "holds" if amount >= 0 else "broken")
         for label, amount in result.slack.items()
     ]
+    details = {name.replace("_", " "): value for name, value in result.details.items()}
     counts = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     failures = [(sample.cause, _brief(sample.x), sample.message.strip()) for sample in result.failure_samples]
     tables = [
         _table("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
         _table("summary", "Run", [], summary),
         _table("slack", "Constraints", ["Constraint", "Slack", ""], slack),
-        _table("details", "Details", [], entries(result.details)),
+        _table("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),
         _table("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
     ]
     return [table for table in tables if table["rows"]]

@@ -16,9 +16,12 @@ from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Picture
 from cellswarm.pictures.tables import Table
 
-STATIC = Path(__file__).parent / "static"
-# plotly.js adds an empty <style> and fills it through the object model, and draws heatmaps as data: images.
-PLOTLY_POLICY = "default-src 'none'; img-src data: blob:; base-uri 'none'; form-action 'none'"
+_STATIC = Path(__file__).parent / "static"
+# The strictest Content-Security-Policy that plotly.js allows: it writes inline styles, and heatmaps as images.
+POLICY = (
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "base-uri 'none'; form-action 'none'"
+)
 
 # In the order of a page. Each gives None for a run that it does not suit.
 PICTURES: dict[str, Callable[[Scene], Picture | None]] = {
@@ -70,18 +73,17 @@ def plotly_script() -> Path:
     return Path(str(files("plotly") / "package_data" / "plotly.min.js"))
 
 
-def allowed(*sources: str) -> str:
-    """What a Content-Security-Policy lists to allow these inline scripts or styles."""
-    return " ".join(f"'sha256-{b64encode(hashlib.sha256(source.encode()).digest()).decode()}'" for source in sources)
+def _allowed(script: str) -> str:
+    return f"'sha256-{b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"
 
 
-def report(scene: Scene) -> str:
+def report(scene: Scene) -> bytes:
     """One HTML page that needs no other file and can make no request."""
     library, script, sheet = (
-        path.read_text(encoding="utf-8") for path in (plotly_script(), STATIC / "view.js", STATIC / "view.css")
+        path.read_text(encoding="utf-8") for path in (plotly_script(), _STATIC / "view.js", _STATIC / "view.css")
     )
     script += 'show(document.getElementById("view"), JSON.parse(document.getElementById("data").textContent));'
-    policy = f"{PLOTLY_POLICY}; script-src {allowed(library, script)}; style-src {allowed(sheet, '')}"
+    policy = f"{POLICY}; script-src {_allowed(library)} {_allowed(script)}"
     data = as_json(draw(scene), scene.tables).replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en">
@@ -95,4 +97,4 @@ def report(scene: Scene) -> str:
 <script>{library}</script>
 <script type="module">{script}</script>
 </html>
-"""
+""".encode(errors="replace")

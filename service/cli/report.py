@@ -25,5 +25,5 @@ def report(folder: Path, out: Path | None) -> None:
 
     page, out = view.report(Scene.load(folder)), out or folder / "report.html"
     with replacing(out, durable=False) as file:
-        file.write(page.encode(errors="replace"))
+        file.write(page)
     click.echo(out)
