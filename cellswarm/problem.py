@@ -24,6 +24,9 @@ class Problem:
         self.objective = objective or build_objective(self.job, self.files)
         self.space = _space(job, self.objective)
         self.sign = -1.0 if (job.sense or self.objective.sense) == "maximize" else 1.0
+        bound = self.objective.bound if job.sense in (None, self.objective.sense or "minimize") else None
+        self.least = -np.inf if bound is None else self.sign * bound
+        """No score's value is below this."""
         self.constraints: Compiled = NO_CONSTRAINTS
         """The job's formulas. Their kernel writes the *last* columns of the outputs."""
         if job.constraints:

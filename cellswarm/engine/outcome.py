@@ -70,6 +70,8 @@ def result(run: Run, stopped: str | None = None, *, shards: int = 0, unfinished:
         for kept in tally.samples
     ]
     why = str(procedure.ended) if procedure and stopped == "converged" else _WHY[stopped].format(**vars(tally))
+    if stopped == "target" and value <= problem.least:
+        why = "reached the best possible value"
     if not tally.found:
         why += _nothing_found(tally, failures, samples)
     elif violation > 0:

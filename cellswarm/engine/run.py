@@ -38,7 +38,7 @@ class Run:
     def set_stop(self, stop: Stop) -> None:
         self.problem.job = self.problem.job.model_copy(update={"stop": stop})
         self.stop = stop
-        self.target = -math.inf if stop.target is None else self.problem.sign * stop.target
+        self.target = max(self.problem.least, -math.inf if stop.target is None else self.problem.sign * stop.target)
         self.budget.stated = bool(stop.evaluations or stop.generations or stop.seconds)
         self.budget.evaluations = stop.evaluations if self.budget.stated else self.plan.evaluations
         if isinstance(self._search, ProcedureRunner):

@@ -29,6 +29,8 @@ class Objective:
     """The variables that it brings."""
     sense: str | None = None
     """The sense that it implies."""
+    bound: float | None = None
+    """A value that nothing can beat, in the sense that it implies. Reaching it ends the run."""
     notes: list[str] = field(default_factory=list)
     """What the user should be told about its input."""
 

@@ -11,45 +11,26 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cellswarm.errors import BadInput
+from service.cli.options import (
+    address_option,
+    evaluations_option,
+    job_options,
+    json_option,
+    read_job_file,
+    shards_option,
+)
 from service.cli.terminal import duration, progress_bar, show_result, show_rows
 
 if TYPE_CHECKING:
     from cellswarm.engine.run import Run
-    from cellswarm.job import Job
 
 _PROGRESS_SECONDS = 0.1
 
-_json = click.option("--json", "as_json", is_flag=True, help="Print the result alone, as one line of JSON.")
-_shards = click.option(
-    "--shards", type=int, metavar="N", help="Ray actors; 0 is this process. It changes only the speed."
-)
-_address = click.option(
-    "--address", envvar="RAY_ADDRESS", metavar="RAY", help="Join this Ray cluster. [env: RAY_ADDRESS]"
-)
-_evaluations = click.option("--evaluations", type=int, metavar="N", help="Stop after this many evaluations in all.")
-
-
-def _job_options(command: Callable[..., None]) -> Callable[..., None]:
-    options = [
-        click.argument("path", metavar="JOB", type=click.Path(path_type=Path)),
-        click.option("--seed", type=int, metavar="N", help="The same job and seed give the same answer."),
-        _shards,
-        _evaluations,
-        click.option("--seconds", type=float, metavar="N", help="Stop after this long."),
-        click.option("--sense", metavar="S", help="minimize or maximize."),
-        click.option("--format", metavar="F", help="An instance's format: cnf, wcnf, gset, bqp or qubo."),
-        click.option("--index", type=int, metavar="N", help="Which instance of an OR-Library file, from 1."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
-
 
 @click.command()
-@_job_options
-@_json
-@_address
+@job_options
+@json_option
+@address_option
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep checkpoints, history and the result.")
 def run(path: Path, as_json: bool, address: str | None, out: Path | None, **changes: Any) -> None:
     """Run a job file (.toml, .json) or an instance file.
@@ -63,15 +44,15 @@ def run(path: Path, as_json: bool, address: str | None, out: Path | None, **chan
     """
     from cellswarm.jobs import prepare
 
-    _execute(lambda: prepare(_read(path, **changes), path.parent, out), address, out, as_json)
+    _execute(lambda: prepare(read_job_file(path, **changes), path.parent, out), address, out, as_json)
 
 
 @click.command()
 @click.argument("out", metavar="DIR", type=click.Path(path_type=Path))
-@_json
-@_shards
-@_evaluations
-@_address
+@json_option
+@shards_option
+@evaluations_option
+@address_option
 def resume(out: Path, as_json: bool, shards: int | None, evaluations: int | None, address: str | None) -> None:
     """Continue a run that was kept with --out.
 
@@ -86,7 +67,7 @@ def resume(out: Path, as_json: bool, shards: int | None, evaluations: int | None
 
 
 @click.command()
-@_job_options
+@job_options
 def check(path: Path, **changes: Any) -> None:
     """Validate a job, evaluate it once, and estimate how long it will take.
 
@@ -98,7 +79,7 @@ def check(path: Path, **changes: Any) -> None:
     from cellswarm.jobs import prepare
 
     with _output_to_stderr(), _saying_when_compiling():
-        run = prepare(_read(path, **changes), path.parent)
+        run = prepare(read_job_file(path, **changes), path.parent)
         found = check_run(run)
     space, once = run.problem.space, found.result
     click.secho("The job is valid", fg="green", bold=True)
@@ -114,22 +95,6 @@ def check(path: Path, **changes: Any) -> None:
     for sample in once.failure_samples if once else ():
         click.echo(f"The evaluation failed ({sample.cause}) at {sample.x!s:.500}\n{sample.message}".rstrip(), err=True)
         sys.exit(1)
-
-
-def _read(path: Path, format: str | None, index: int | None, **changes: Any) -> "Job":
-    """The job in a file, or one made for an instance file, with the command line's changes."""
-    from cellswarm.job import Job, read_job
-
-    instance = {name: value for name, value in (("format", format), ("index", index)) if value is not None}
-    if path.suffix.lower() in (".toml", ".json"):
-        job = read_job(path)
-        changes["objective"] = job.objective.model_dump(exclude_none=True) | instance
-    elif not path.is_file():
-        raise BadInput(f"there is no file {path}")
-    else:
-        job = Job.parse({"objective": {"instance": path.name, **instance}})
-    stops = {name: value for name in ("evaluations", "seconds") if (value := changes.pop(name)) is not None}
-    return job.with_changes(stop=job.stop.model_dump(exclude_none=True) | stops, **changes)
 
 
 def _execute(prepare: "Callable[[], Run]", address: str | None, out: Path | None, as_json: bool) -> None:

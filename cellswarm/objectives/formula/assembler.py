@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
-from cellswarm.objectives.formula.machine import STRIP, Op, Program
+from cellswarm.objectives.formula.machine import REGISTER, STRIP, Op, Program
 
 _MEMORY_CELLS = 1 << 17
 _IDENTITY = {Op.ADD: 0.0, Op.MULTIPLY: 1.0, Op.MIN: np.inf, Op.MAX: -np.inf}
@@ -114,7 +114,7 @@ class Assembler:
             blank=blank,
             results=results,
             last_columns=last_columns,
-            registers=np.zeros((code[:, 1].max(initial=0) + 1, STRIP)),
+            registers=np.zeros((code[:, 1].max(initial=0) + 1, REGISTER)),
             memory=np.zeros((np.clip(_MEMORY_CELLS // len(blank), 1, STRIP), len(blank))),
         )
 

@@ -15,6 +15,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.compiling import kernel
 
 STRIP = 256
+REGISTER = STRIP + 16  # with room to start on a cache line, wherever the array lies
 
 
 class Op(IntEnum):
@@ -106,18 +107,19 @@ def execute(points: Array, outputs: Floats, program: Program, seed: int, generat
 @kernel(inline=True)
 def _run_strip(program: Program, stage: Ints, points: Array, memory: Floats, lane: int, width: int) -> None:
     registers, count = program.registers, len(points) * width
+    line_up = -(np.int64(registers.ctypes.data) // 8) & 7
     padded = count if count < 8 else (count + 31) & -32  # whole vectors are quicker than a remainder
-    out = registers[0]
+    out = registers[0, line_up:]
     for line in range(stage[0], stage[1]):
         code = program.code[line]
-        op, out, k, c = code[0], registers[code[1]], program.constants[line, 0], program.constants[line, 1]
+        op, out, k, c = code[0], registers[code[1], line_up:], program.constants[line, 0], program.constants[line, 1]
         if op <= Op.TABLE:
             for row in range(len(points)):
                 _load(op, out[row * width : (row + 1) * width], points[row], memory[row], program, code[2] + lane)
         elif op <= Op.ABS:
-            _vectorised(op, out, registers[code[2]], registers[code[3]], k, c, padded)
+            _vectorised(op, out, registers[code[2], line_up:], registers[code[3], line_up:], k, c, padded)
         else:
-            a, b, third = registers[code[2]], registers[code[3]], registers[code[4]]
+            a, b, third = registers[code[2], line_up:], registers[code[3], line_up:], registers[code[4], line_up:]
             if op == Op.EXP:
                 for i in range(count):
                     out[i] = math.exp(a[i])
