@@ -14,7 +14,6 @@ _F, _U = np.float32, np.uint32
 # Streams keep apart the numbers that one cell uses for different ends in one generation.
 PROPOSE, LEARN, UNIFORM, NOISE = 0, 1, 2, 3
 _STREAMS = 16
-_NORMALS_AT_ONCE = 32
 
 
 @kernel(inline=True)
@@ -60,6 +59,14 @@ def uniform32(key: np.uint64, draw: int) -> np.float32:
 
 
 @kernel(inline=True)
+def uniform16_pair(key: np.uint64, draw: int) -> tuple[np.float32, np.float32]:
+    """Two independent uniforms on (0, 1) from one 32-bit draw, in steps of 2**-16."""
+    word = bits32(key, draw)
+    high, low = _F(np.int32(word >> _U(16))), _F(np.int32(word & _U(0xFFFF)))
+    return (high + _F(0.5)) * _F(2.0**-16), (low + _F(0.5)) * _F(2.0**-16)
+
+
+@kernel(inline=True)
 def below(key: np.uint64, draw: int, count: int) -> int:
     """A whole number from 0 to count - 1."""
     return int(uniform(key, draw) * count)
@@ -72,22 +79,26 @@ def normal(key: np.uint64, draw: int) -> float:
 
 @kernel(inline=True)
 def normal_pair(word: np.uint64) -> tuple[np.float32, np.float32]:
-    """Two independent standard normals from 64 bits, in single precision. They reach 6.6."""
-    return _box_muller(_U(word >> np.uint64(32)), _U(word))
+    """Two independent standard normals from 64 bits, by Box and Muller, in single precision. They reach 6.6."""
+    return _on_circle(_squared_radius(_U(word >> np.uint64(32))), _U(word))
 
 
-def room_for_normals(count: int) -> Array:
-    """An array for `fill_normals` that holds at least `count`. It is whole vectors long, so short rows are fast."""
-    return np.empty(-(-count // _NORMALS_AT_ONCE) * _NORMALS_AT_ONCE, _F)
+@kernel(inline=True)
+def fill_normal_pairs(key: np.uint64, first: int, a: Array, b: Array) -> None:
+    """The quickest way to many normals: pair number `first + j` under the key goes to the float32 a[j] and b[j]."""
+    # Three short loops beat one long one, whose steps would wait for each other.
+    for j in range(len(a)):
+        a[j], b[j] = _U(bits32(key, 2 * (first + j))).view(_F), _U(bits32(key, 2 * (first + j) + 1)).view(_F)
+    for j in range(len(a)):
+        a[j] = _squared_radius(_F(a[j]).view(_U))
+    for j in range(len(a)):
+        a[j], b[j] = _on_circle(a[j], _F(b[j]).view(_U))
 
 
-@kernel
-def fill_normals(key: np.uint64, normals: Array) -> None:
-    """The quickest way to many standard normals. It uses the first `len(normals)` 32-bit draws under the key."""
-    half = len(normals) // 2
-    front, back = normals[:half], normals[half:]
-    for pair in range(half):
-        front[pair], back[pair] = _box_muller(bits32(key, pair), bits32(key, half + pair))
+@kernel(inline=True)
+def exponential(key: np.uint64, draw: int) -> float:
+    """Exponential with mean 1. It reaches 16.6."""
+    return -np.float64(_log(uniform32(key, draw)))
 
 
 @kernel(inline=True)
@@ -98,8 +109,13 @@ def logistic(key: np.uint64, draw: int) -> np.float32:
 
 
 @kernel(inline=True)
-def _box_muller(length: np.uint32, turn: np.uint32) -> tuple[np.float32, np.float32]:
-    radius = np.sqrt(_F(-2) * _log((_F(np.int32(length >> _U(1))) + _F(0.5)) * _F(2.0**-31)))
+def _squared_radius(word: np.uint32) -> np.float32:
+    return _F(-2) * _log((_F(np.int32(word >> _U(1))) + _F(0.5)) * _F(2.0**-31))
+
+
+@kernel(inline=True)
+def _on_circle(squared_radius: np.float32, turn: np.uint32) -> tuple[np.float32, np.float32]:
+    radius = np.sqrt(squared_radius)
     # An angle within an eighth of a turn either way; two more bits carry it to one of the four axes.
     angle = _F(np.int32(turn)) * _F(np.pi / 4 * 2.0**-31)
     square = angle * angle

@@ -29,14 +29,14 @@ class Particles(NamedTuple):
 
 
 class Forces(NamedTuple):
-    inertia: Any
+    inertia: Any  # float32 for bits, float64 for reals, as is v_max
     c1: np.float32
     c2: np.float32
     v_max: Any
 
 
 @kernel(inline=True)
-def accelerated(v: float, to_lb: float, to_gb: float, forces: Forces, key: np.uint64, j: int) -> float:
-    """Equation 1 for coordinate j, in the precision of its arguments. `to_lb` is LB - x, and `to_gb` is GB - x."""
-    r1, r2 = rng.uniform32(key, 2 * j), rng.uniform32(key, 2 * j + 1)
+def accelerated(v: float, to_lb: float, to_gb: float, forces: Forces, key: np.uint64, draw: int) -> float:
+    """Equation 1 before V_max, in the precision of its arguments. `to_lb` is LB - x, and `to_gb` is GB - x."""
+    r1, r2 = rng.uniform16_pair(key, draw)
     return forces.inertia * v + r1 * forces.c1 * to_lb + r2 * forces.c2 * to_gb

@@ -7,11 +7,12 @@ from pydantic import Field
 
 from cellswarm import rng
 from cellswarm.arrays import Floats, Ints
-from cellswarm.block import Block, cell_key, explore_where_lost
+from cellswarm.block import Block, copy_row, explore_where_lost
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from cellswarm.reals import in_box, learn_nothing, ordered_coding
+from cellswarm.reals import Tile, clip, learn_nothing, ordered_coding, tile_for
+from cellswarm.space import Space
 from swarm.flight import Factor, Forces, Particles, SwarmOptions, accelerated
 
 _AT_REST = 1e-300  # a velocity that only decays would end among the subnormal numbers, on which many CPUs crawl
@@ -28,15 +29,25 @@ class Options(SwarmOptions):
 
 @kernel
 def propose(block: Block, generation: int) -> None:
-    forces, gb = block.settings, block.best[0]
-    for particle in range(len(block.trials)):
-        key = cell_key(block, particle, generation, rng.PROPOSE)
-        x, v, lb = block.trials[particle], block.model.v[particle], block.genomes[particle]
+    forces, (tile, tiled_gb) = block.settings, block.scratch
+    for row in range(tile.cells):
+        copy_row(block.best, 0, tiled_gb, row)
+    gb = tiled_gb.reshape(-1)
+    key = rng.key(block.seed, 0, generation, rng.PROPOSE)  # one for all particles: each gene has its draw
+    for start in range(0, len(block.trials), tile.cells):
+        rows, draw = slice(start, start + tile.cells), (block.first + start) * len(block.low)
+        x, v, lb = block.trials[rows].reshape(-1), block.model.v[rows].reshape(-1), block.genomes[rows].reshape(-1)
         for j in range(len(x)):
-            velocity = accelerated(v[j], lb[j] - x[j], gb[j] - x[j], forces, key, j)  # equation 1
-            velocity = min(max(velocity, -forces.v_max[j]), forces.v_max[j]) if abs(velocity) > _AT_REST else 0.0
-            v[j], x[j] = velocity, in_box(x[j] + velocity, block, j)  # equation 2
+            velocity = accelerated(v[j], lb[j] - x[j], gb[j] - x[j], forces, key, draw + j)  # equation 1
+            v_max = forces.v_max * (tile.high[j] - tile.low[j])
+            velocity = clip(velocity, -v_max, v_max) if abs(velocity) > _AT_REST else 0.0
+            v[j], x[j] = velocity, clip(x[j] + velocity, tile.low[j], tile.high[j])  # equation 2
     explore_where_lost(block, generation)
+
+
+def _scratch(space: Space, particles: int) -> tuple[Tile, Floats]:
+    tile = tile_for(space, particles)
+    return tile, np.empty((tile.cells, space.genes))
 
 
 def _spread(block: Block, particles: Ints) -> Floats:
@@ -45,15 +56,15 @@ def _spread(block: Block, particles: Ints) -> Floats:
 
 def plan(problem: Problem, options: Options) -> Cells:
     space = problem.space
-    v_max = options.v_max * (space.high - space.low)
     return Cells(
         topology="swarm",
         count=options.particles,
         coding=ordered_coding(problem),
         propose=propose,
         learn=learn_nothing,
-        settings=Forces(options.inertia, np.float32(options.c1), np.float32(options.c2), v_max),
+        settings=Forces(options.inertia, np.float32(options.c1), np.float32(options.c2), options.v_max),
         model=lambda particles: Particles(np.zeros((particles, space.genes))),
+        scratch=lambda particles: _scratch(space, particles),
         evaluations=options.evaluations,
         spread=_spread,
     )

@@ -14,7 +14,6 @@ from cellswarm.files import Files
 from cellswarm.job import Job, Variable
 from cellswarm.objectives.base import Compiled
 
-
 # sin(pi t) / t as a series in t * t, highest power first: enough terms for double precision up to t = 1/2.
 _SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in reversed(range(11)))
 
