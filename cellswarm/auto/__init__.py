@@ -1,27 +1,55 @@
-"""`auto`, the default method."""
+"""`auto`, the default method. It chooses from the variables, the constraints, the budget and `cells`."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
-from cellswarm.method import Method, Plan
+from cellswarm.auto.noise import Remeasured, Unbroken
+from cellswarm.auto.portfolio import Portfolio
+from cellswarm.auto.ring import RING
+from cellswarm.coding import real_coding
+from cellswarm.method import Budget, Cells, Method, Plan, Procedure, Stepper
 from cellswarm.problem import Problem
 from cellswarm.registry import plan_method
+from cellswarm.search.stepper import default_budget
 from cellswarm.settings import Settings
+
+# Past these, one process could not keep up with the workers, and the ring runs alone, in shards.
+_MOST_GENES, _MOST_CELLS = 2_000, 2_048
+_USUAL_WORKERS = 64
 
 
 class Options(Settings):
     cells: Annotated[int, Field(ge=1)] | None = None
+    """The size of every batch, to fill that many workers. Left out: each stage asks for what it needs."""
 
 
 def plan(problem: Problem, options: Options) -> Plan:
-    if problem.space.all_bits:
-        return plan_method(problem, "adaptive-la-pso", {"particles": options.cells} if options.cells else {})
-    cells = {"cells": max(options.cells, 5)} if options.cells else {}
-    try:
-        return plan_method(problem, "adaptive-cla-ec", cells)
-    except ModuleNotFoundError:
-        return plan_method(problem, "ccla-ec", cells | {"sigma": "spread"})
+    chosen = _choose(problem, options.cells)
+    if not problem.job.noisy:
+        return chosen
+
+    def create(budget: Budget) -> Stepper:
+        search = Unbroken(problem, chosen) if isinstance(chosen, Cells) else chosen.create(budget)
+        return Remeasured(search, chosen.coding, budget, options.cells)
+
+    return Procedure(create=create, count=chosen.count, coding=chosen.coding, evaluations=chosen.evaluations)
+
+
+def _choose(problem: Problem, cells: int | None) -> Plan:
+    space = problem.space
+    if space.all_bits:
+        return plan_method(problem, "adaptive-la-pso", {"particles": cells} if cells else {})
+    if space.genes > _MOST_GENES or (cells or 0) > _MOST_CELLS:
+        return plan_method(problem, RING, {"cells": max(cells, 3)} if cells else {})
+    coding = real_coding(space, problem.starts)
+    create = partial(Portfolio, problem, coding, cells=cells)
+    return Procedure(
+        create=create, count=cells or _USUAL_WORKERS, coding=coding, evaluations=default_budget(space.genes)
+    )
 
 
 METHOD = Method(Options, plan)

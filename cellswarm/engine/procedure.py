@@ -51,7 +51,8 @@ class ProcedureRunner:
             while not self.ended:
                 try:
                     self._step = self._step or self._next_step()
-                    self._batch = self._step.send(told)  # type: ignore[arg-type]
+                    with np.errstate(all="ignore"):  # failures score infinity, and steppers compute with scores
+                        self._batch = self._step.send(told)  # type: ignore[arg-type]
                     return
                 except StopIteration as end:
                     self._step, told, self.ended = None, None, end.value

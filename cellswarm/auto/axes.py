@@ -1,0 +1,70 @@
+"""A global search along each axis, for a sum of functions of one gene each.
+
+Intervals are split as in STEP (Langerman and others, 1994), and dips are refined by parabolas, as Baudiš and
+Pošík (2015) proposed.
+"""
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+from cellswarm.auto.local.section import EPSILON
+from cellswarm.scores import VALUE
+from cellswarm.search.arena import Arena, Asking
+
+_MOST_ROUNDS, _PATIENCE = 250, 60
+_ROUNDS_FOR_ONE_DIP = 12
+
+
+def genes_add_up(arena: Arena) -> Asking[bool]:
+    """Whether two points keep the sum of their values when they swap half of their genes."""
+    best, value, other = arena.best, arena.best_score[VALUE], arena.box.uniform(arena.rng, 1)[0]
+    swapped = arena.rng.permutation(len(best)) % 2 == 0
+    points = np.array([other, np.where(swapped, best, other), np.where(swapped, other, best)])
+    rises = (yield from arena.evaluate(points))[:, VALUE] - value
+    error = abs(rises[0] - rises[1] - rises[2])
+    return bool(rises.any() and error <= 1e-9 * np.abs(rises).max() + 64 * EPSILON * abs(value) < np.inf)
+
+
+def search_axes(arena: Arena) -> Asking[None]:
+    """Each round tries one more place on every axis through the best point, then joins the best places."""
+    box, base, value = arena.box, arena.best, arena.best_score[VALUE]
+    genes = np.arange(box.size)
+    places, rises, last_gain = base[:, None], np.zeros((box.size, 1)), 0
+    for round_ in range(_MOST_ROUNDS):
+        lowest = rises.min(axis=1)
+        noise = 16 * EPSILON * (abs(value) - lowest.sum())
+        tried = (box.low, box.high)[round_] if round_ < 2 else _next_places(places, rises, noise, round_)
+        measured = (yield from arena.evaluate_singly(base, genes, tried))[:, VALUE] - value
+        places, rises = np.column_stack([places, tried]), np.column_stack([rises, measured])
+        order = places.argsort(axis=1)
+        places, rises = places[genes[:, None], order], rises[genes[:, None], order]
+        if (measured < lowest - noise).any():
+            last_gain = round_
+            yield from arena.evaluate(places[genes, rises.argmin(axis=1)][None])
+        one_dip = round_ - last_gain >= _ROUNDS_FOR_ONE_DIP and _dips(rises, noise).sum(axis=1).max() <= 1
+        if one_dip or round_ - last_gain >= _PATIENCE:
+            return
+
+
+def _dips(rises: Floats, noise: float) -> Floats:
+    return (rises[:, 1:-1] < rises[:, :-2] - noise) & (rises[:, 1:-1] < rises[:, 2:] - noise)
+
+
+def _next_places(places: Floats, rises: Floats, noise: float, round_: int) -> Floats:
+    """The bottom of a dip that may be the deepest; or else the middle of the interval likeliest to hide one."""
+    genes, widths = np.arange(len(places)), np.diff(places, axis=1)
+    heights = rises - rises.min(axis=1, keepdims=True)
+    heights = np.minimum(heights, np.where(heights < np.inf, heights, 0.0).max(axis=1, keepdims=True))
+    roots = np.sqrt(heights + noise + 1e-3 * np.median(heights, axis=1, keepdims=True))
+    easiest = np.nan_to_num((roots[:, :-1] + roots[:, 1:]) / widths, nan=np.inf).argmin(axis=1)
+    middles = places[genes, easiest] + widths[genes, easiest] / 2
+    if round_ % 8 == 7:
+        return middles
+    slopes = np.diff(heights, axis=1) / widths
+    bends = np.diff(slopes, axis=1) / (widths[:, :-1] + widths[:, 1:])
+    tilts = slopes[:, :-1] + bends * widths[:, :-1]
+    bottoms = np.where(_dips(heights, 0.0) & (bends < np.inf), heights[:, 1:-1] - tilts**2 / (4 * bends), np.inf)
+    deepest = genes, bottoms.argmin(axis=1)
+    return np.where(
+        bottoms[deepest] < -noise, places[:, 1:-1][deepest] - tilts[deepest] / (2 * bends[deepest]), middles
+    )

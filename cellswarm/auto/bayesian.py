@@ -1,0 +1,65 @@
+"""For small budgets: each point is the one from which a Gaussian process expects the most improvement."""
+
+import numpy as np
+from scipy.special import ndtr
+
+from cellswarm.arrays import Floats
+from cellswarm.auto.kriging import Kriging
+from cellswarm.scores import VALUE, VIOLATION
+from cellswarm.search.arena import Arena, Asking, ranking
+
+MOST_GENES = 20
+_MOST_POINTS = 120  # in the model, whose cost grows as their cube
+_CANDIDATES = 120
+_WARP = 1.0
+
+
+def search_by_model(arena: Arena, evaluations: int) -> Asking[Floats]:
+    """Spend about that many evaluations. Returns the point that the model then holds best."""
+    model, end, favourite = Kriging(arena.box.unordered, arena.noisy), arena.spent + evaluations, arena.best
+    while arena.spent < end and not arena.exhausted:
+        points, values = _data(arena)
+        model.fit(points, values)
+        means = model.predict(points)[0]
+        leaders = points[means.argsort()[:4]]
+        chosen, favourite = _most_promising(arena, model, leaders, means.min()), leaders[0]
+        yield from arena.evaluate_genomes(chosen) if len(chosen) else arena.explore(1)
+    return favourite
+
+
+def _data(arena: Arena) -> tuple[Floats, Floats]:
+    """The best evaluations, less a descent's near twins; their values standardised, with bad ones drawn in."""
+    archive = arena.archive
+    order = ranking(archive.outcomes[: archive.count])
+    points = archive.genomes[order] / arena.box.width
+    kept = np.sort(np.unique(points.round(4), axis=0, return_index=True)[1])[:_MOST_POINTS]
+    outcomes = archive.outcomes[order[kept]]
+    feasible = outcomes[:, VIOLATION] == 0
+    heights = outcomes[feasible, VALUE] - outcomes[0, VALUE]
+    typical = np.median(heights[heights > 0]) if heights.any() else 1.0
+    values = np.log1p(np.minimum(heights / (_WARP * typical), 1e6))
+    # Points that break constraints, and then failures, follow in their order.
+    values = np.append(values, values.max(initial=0.0) + np.linspace(0.1, 1, len(outcomes) - len(values)))
+    return points[kept], (values - values.mean()) / (values.std() or 1.0)
+
+
+def _most_promising(arena: Arena, model: Kriging, leaders: Floats, lowest: float) -> Floats:
+    """Genomes for one batch: the best of random candidates, which close in on the best so far."""
+    box, rng = arena.box, arena.rng
+    near = [box.around(rng, leader, _CANDIDATES // rank, 0.003) for rank, leader in enumerate(leaders, 1)]
+    candidates = np.vstack([box.uniform(rng, _CANDIDATES), *near])
+    genomes, promise = np.empty((0, box.size)), np.empty(0)
+    for _ in range(4):
+        fresh = box.genomes(candidates) if arena.noisy else arena.archive.unseen(box.genomes(candidates))
+        means, deviations = model.predict(fresh / box.width)
+        z = (lowest - means) / deviations
+        expected = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+        genomes, promise = np.vstack([genomes, fresh]), np.append(promise, expected)
+        if not len(genomes):
+            return genomes
+        candidates = box.around(rng, genomes[promise.argmax()] / box.width, _CANDIDATES, 0.003)
+    chosen = [promise.argmax()]
+    for _ in range(1, arena.cells or 1):
+        promise *= 1 - model.correlations(genomes / box.width, genomes[chosen[-1]] / box.width)
+        chosen.append(promise.argmax())
+    return genomes[chosen]

@@ -1,0 +1,1 @@
+"""Local searches over the real genes, by finite differences."""

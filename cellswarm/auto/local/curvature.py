@@ -1,0 +1,96 @@
+"""What a descent has learned of the curvature, by the BFGS rule, and the Newton steps that follow from it."""
+
+import math
+from collections import deque
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+
+_REMEMBERED_STEPS = 20
+_GROW = 1.0
+_MAXGROW = 100.0
+
+
+class Curvature:
+    """The inverse Hessian is root @ root.T, a form that stays positive however ill its condition."""
+
+    def __init__(self, size: int, scale: float) -> None:
+        self.root = math.sqrt(scale) * np.eye(size)
+
+    def step(self, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
+        return bounded_newton_step(self.root, gradient, lower, upper)
+
+    def learn(self, step: Floats, change: Floats, *, damped: bool = False) -> None:
+        """`change` is that of the gradient over the step."""
+        try:
+            s, y = np.linalg.solve(self.root, step), change @ self.root  # where the Hessian was the identity
+        except np.linalg.LinAlgError:
+            return
+        ss, sy = s @ s, s @ y
+        if damped and sy < 0.2 * ss:  # Powell's rule, for a Lagrangian that need not be convex
+            share = 0.8 * ss / (ss - sy)
+            y, sy = share * y + (1 - share) * s, 0.2 * ss
+        if not 0 < sy < np.inf:
+            return
+        # BFGS is quick to correct a curvature that it took too low, and slow in the other case.
+        growth = 1.0 if damped else min(max(1.0, self._growth(ss, sy, y @ y)), _MAXGROW) ** _GROW
+        moved = self.root @ s
+        self.root = math.sqrt(growth) * (self.root - moved[:, None] * (y / sy)) + moved[:, None] * (
+            s / np.sqrt(ss * sy)
+        )
+
+    def _growth(self, ss, sy, yy):
+        return sy / yy if _KIND else ss / sy
+
+
+_KIND = 0
+
+
+class RecentCurvature:
+    """For many genes: only the latest steps are kept (L-BFGS)."""
+
+    def __init__(self, scale: float) -> None:
+        self._scale = scale
+        self._pairs: deque[tuple[Floats, Floats, float]] = deque(maxlen=_REMEMBERED_STEPS)
+
+    def step(self, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
+        free = ~_pressed(gradient, lower, upper)
+        step, shares = -gradient * free, []
+        for s, y, sy in reversed(self._pairs):
+            shares.append(s @ step / sy)
+            step -= shares[-1] * y
+        step *= self._scale
+        for s, y, sy in self._pairs:
+            step += (shares.pop() - y @ step / sy) * s
+        return step * (free & ~_pressed(-step, lower, upper))
+
+    def learn(self, step: Floats, change: Floats) -> None:
+        change = change * (step != 0)
+        if 0 < (sy := step @ change) < np.inf:
+            self._pairs.append((step, change, sy))
+            self._scale = sy / (change @ change)
+
+
+def bounded_newton_step(root: Floats, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
+    """Walk toward the Newton step; a gene that meets its bound stays there, and the others aim anew."""
+    target = -root @ (gradient @ root)
+    if (lower < target).all() and (target < upper).all():
+        return target
+    step, free, pressed = np.zeros(len(target)), np.ones(len(target), bool), _pressed(gradient, lower, upper)
+    while free.any():
+        way = (target - step) * free
+        room = np.where(way == 0, np.inf, (np.where(way > 0, upper, lower) - step) / way)
+        room[pressed & free] = -1.0
+        gene = room.argmin()
+        if not room[gene] < 1:
+            return step + way
+        step += max(room[gene], 0.0) * way
+        pull = root @ root[gene] / (root[gene] @ root[gene])
+        target, root, free[gene] = target + pull * (step[gene] - target[gene]), root - pull[:, None] * root[gene], False
+    return step
+
+
+def _pressed(gradient: Floats, lower: Floats, upper: Floats) -> Floats:
+    """The genes at a bound that the gradient pushes against it."""
+    return np.where(gradient > 0, lower > -1e-15, upper < 1e-15)

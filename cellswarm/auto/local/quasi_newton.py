@@ -1,0 +1,92 @@
+"""Descent on a smooth function within bounds."""
+
+import math
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+from cellswarm.auto.local.curvature import Curvature, RecentCurvature
+from cellswarm.auto.local.descent import Descent, End
+from cellswarm.auto.local.line import Samples, lowest, search_line
+from cellswarm.auto.local.section import EPSILON, Section, is_lost_in_rounding
+from cellswarm.scores import VALUE
+from cellswarm.search.arena import Asking
+from cellswarm.search.gaussian import MOST_CORRELATED
+
+_PROBE = 1e-4
+_SHORT = 0.03
+_ITER = 15
+LOG = None
+
+
+class QuasiNewton(Descent):
+    """`reach` is the length of the first step. A `wary` descent gives up at once on rugged land."""
+
+    def __init__(self, section: Section, reach: float, *, wary: bool) -> None:
+        super().__init__(section)
+        self._reach, self._wary = reach, wary
+        self.curvature: Curvature | RecentCurvature = RecentCurvature(1.0)
+
+    def _descend(self, outcome: Floats) -> Asking[End]:
+        section, size = self.section, len(self.point)
+        gradient = yield from self._gradient_along_axes()
+        steepness = math.hypot(*gradient)
+        if not 0 < steepness < np.inf:
+            return End.RUGGED
+        scale = self._reach / steepness
+        self.curvature = Curvature(size, scale) if size <= MOST_CORRELATED else RecentCurvature(scale)
+        for iteration in range(60 + _ITER * min(size, MOST_CORRELATED)):
+            point, value = self.point, self.values[-1]
+            step = self.curvature.step(gradient, *self._room())
+            slope = float(gradient @ step)
+            if not -slope > 4 * EPSILON * abs(value) or is_lost_in_rounding(step, point):
+                return End.CONVERGED
+            samples = yield from search_line(section, point, value, step, slope)
+            length, lower = samples[lowest(samples)]
+            if LOG is not None:
+                LOG.append((section.arena.spent, value, length, slope, samples))
+            if self._wary and iteration < 2 and _rugged(samples, slope, math.hypot(*gradient)):
+                return End.RUGGED
+            if not length:
+                return End.STALLED
+            self._arrive(section.clipped(point + length * step), lower)
+            if self._hopeless():
+                return End.HOPELESS
+            previous, gradient = gradient, (yield from self._gradient(gradient))
+            if not np.isfinite(gradient).all():
+                return End.STALLED
+            self.curvature.learn(self.point - point, gradient - previous)
+        return End.STALLED
+
+    def _gradient_along_axes(self) -> Asking[Floats]:
+        steps = self.section.axis_steps(self.point)
+        return (yield from self.section.slopes(self.point, np.array(self.values[-1]), steps))[:, VALUE]
+
+    def _gradient(self, previous: Floats) -> Asking[Floats]:
+        """Measured along directions of equal curvature, so that steep ones do not drown flat ones in error."""
+        if not isinstance(self.curvature, Curvature):
+            return (yield from self._gradient_along_axes())
+        section, point, value = self.section, self.point, self.values[-1]
+        noise = EPSILON * (abs(value) + np.abs(previous) @ np.abs(point))
+        length = max(2 * math.sqrt(noise), _PROBE * math.sqrt(self.values[-2] - value))
+        directions = self.curvature.root.T * length
+        directions *= np.minimum(1.0, 1e-4 / np.abs(directions).max(axis=1, keepdims=True))
+        cramped = np.minimum(point - section.low, section.high - point) < np.abs(directions).max(axis=0)
+        if count := np.count_nonzero(cramped):
+            # Genes at a bound are probed alone and inward; the other directions are turned so as to leave them be.
+            directions = np.linalg.qr(directions[:, cramped], "complete")[0].T @ directions
+            directions[:, cramped] = 0.0
+            directions[:count] = np.diag(section.axis_steps(point))[cramped]
+        probes = section.clipped(point + directions)
+        outcomes = yield from section.evaluate(probes)
+        try:
+            return np.linalg.solve(probes - point, outcomes[:, VALUE] - value)
+        except np.linalg.LinAlgError:
+            return np.full(len(point), np.nan)
+
+
+def _rugged(samples: Samples, slope: float, steepness: float) -> bool:
+    """The line is not convex, and it gained no more than its first slope would over a short distance."""
+    lengths, values = np.array(samples).T
+    slopes = np.append(slope, np.diff(values) / np.diff(lengths))
+    return bool((np.diff(slopes) < 0).any() and values[0] - values.min() < _SHORT * steepness)

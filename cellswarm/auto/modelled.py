@@ -1,0 +1,106 @@
+"""The correlated automata as stages of `auto`: a quadratic model ranks their trials while it agrees with the truth."""
+
+import math
+
+import numpy as np
+
+from cellswarm.arrays import Floats, Ints
+from cellswarm.auto import quadratic
+from cellswarm.scores import VALUE
+from cellswarm.search.arena import Arena, Asking
+from cellswarm.search.correlated import WIDE, Correlated
+from cellswarm.search.gaussian import MOST_CORRELATED, default_cells
+
+_AGREEMENT = 0.85  # Kendall's tau, above which fewer trials are evaluated
+_COMPARED = 15
+_FREE_FITS, _EVALUATIONS_PER_FIT = 800, 200  # which keeps the model's cost small in a long run
+_DATA = 2.0
+_CARRY = 0.5
+_MIRROR = 0
+
+
+class Modelled(Correlated):
+    def __init__(self, arena: Arena) -> None:
+        super().__init__(arena)
+        genes = arena.box.size
+        self._model = quadratic.Quadratic(min(genes, quadratic.MOST_GENES))
+        self._possible = genes <= quadratic.MOST_GENES and not (arena.cells or arena.box.unordered.any())
+        self.points, self.values = np.empty((0, genes)), np.empty(0)
+        """The run's latest evaluations."""
+        self.share = 1.0
+        """Of a generation's trials, how many are evaluated."""
+        self.fits = 0
+
+    def step(self) -> Asking[bool]:
+        if not self.running:
+            self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
+        return super().step()
+
+    def _draw(self) -> Floats:
+        draws = super()._draw()
+        self._fitted = self._fit()
+        if self._fitted:
+            draws[0] = self._model.minimum(math.sqrt(len(draws[0])) + 2)
+        return draws
+
+    def _fit(self) -> bool:
+        arena = self._arena
+        affordable = self.fits < _FREE_FITS + arena.spent // _EVALUATIONS_PER_FIT
+        if not (self._possible and affordable and len(self.values) > arena.box.size + 1) or arena.constrained:
+            return False
+        self.fits += 1
+        return self._model.fit(self.gaussian.draws(self.points), self.values)
+
+    def _judge(self, points: Floats) -> Asking[tuple[Ints, Floats]]:
+        if not self._fitted:
+            order, scores = yield from super()._judge(points)
+            self._remember(points[order], scores[:, VALUE])
+            return order, scores
+        predictions = self._model.predict(self.gaussian.draws(points))
+        order = predictions.argsort()
+        count = math.ceil(self.share * len(points))
+        chosen = order[:count]
+        among_chosen, scores = yield from super()._judge(points[chosen])
+        order[:count] = chosen = chosen[among_chosen]
+        self._remember(points[chosen], scores[:, VALUE])
+        recent = max(_COMPARED, count)
+        tau = _kendall(self._model.predict(self.gaussian.draws(self.points[-recent:])), self.values[-recent:])
+        agrees = tau >= _AGREEMENT and scores[-1, VALUE] < np.inf
+        self.share = max(0.1, 0.6 * self.share) if agrees else min(1.0, 1.5 * self.share)
+        return order, scores
+
+    def _remember(self, points: Floats, values: Floats) -> None:
+        if self._possible:
+            valid, kept = values < np.inf, max(int(_DATA * self._model.terms), 2 * self.cells)
+            self.points = np.concatenate([self.points, points[valid][::-1]])[-kept:]
+            self.values = np.concatenate([self.values, values[valid][::-1]])[-kept:]
+
+
+class Widening(Modelled):
+    """Runs with ever more cells, which see through ever larger ripples."""
+
+    def _restart(self) -> None:
+        arena = self._arena
+        self.cells = self._doubled()
+        self.gaussian.restart(arena.best, WIDE)
+
+
+class Nearby(Modelled):
+    """Runs with few cells, near the best point."""
+
+    def continue_from(self, point: Floats, root: Floats, spread: float) -> None:
+        self.cells = self._arena.in_whole_batches(default_cells(len(point)))
+        self.gaussian.restart(point, spread, root if len(point) <= MOST_CORRELATED else None)
+        self.running, self.medians = True, self.medians[:0]
+        self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
+
+    def _restart(self) -> None:
+        arena = self._arena
+        self.cells = self._arena.in_whole_batches(int(default_cells(arena.box.size) * 3 ** arena.rng.random()))
+        self.gaussian.restart(arena.best, WIDE * 0.03 ** arena.rng.random())
+
+
+def _kendall(first: Floats, second: Floats) -> float:
+    first, second = first[-40:], second[-40:]
+    concordance = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
+    return float(concordance.sum() / max(1, np.count_nonzero(concordance)))

@@ -1,0 +1,143 @@
+"""For a noisy objective: the luckiest draw is not the best point, so the best is chosen and measured apart."""
+
+import math
+
+import numpy as np
+
+from cellswarm.arrays import Arrays, Floats, Genomes
+from cellswarm.auto.embedded import Embedded
+from cellswarm.coding import Coding
+from cellswarm.method import Budget, Stepper, Told
+from cellswarm.scores import VALUE
+from cellswarm.search.arena import Asking, ranking
+from cellswarm.search.state import Stateful
+
+_LUCKY = 6  # draws that enter a contest
+_FIRST_CONTEST = 30  # evaluations; the next ones follow whenever their number has doubled
+_INTERIM_SHARE, _FINAL_SHARE, _LARGEST_CONTEST = 0.04, 0.15, 3000
+
+
+class Remeasured(Stateful):
+    """Interrupts a search for contests among its best points: now and then, and with the end of the budget."""
+
+    def __init__(self, search: Stepper, coding: Coding, budget: Budget, cells: int | None) -> None:
+        self._search, self._budget, self._cells = search, budget, cells
+        self.lucky, self.lucky_scores = coding.starts[:0], np.empty((0, 2))
+        self.champion, self.champion_score = coding.starts[:0], np.full(2, np.inf)
+        self.next_contest = max(_FIRST_CONTEST, len(coding.starts), 4 * (cells or 0))
+        self._starts = len(coding.starts)
+
+    def step(self) -> Asking[str | None]:
+        steps, told = self._search.step(), None
+        while True:
+            try:
+                batch = steps.send(told)  # type: ignore[arg-type]
+            except StopIteration as end:
+                if end.value:
+                    yield from self._contest(_contest_size(self._budget.spent, _FINAL_SHARE))
+                return end.value  # type: ignore[no-any-return]
+            told = yield from self._between_contests(batch)
+
+    def recommendation(self) -> tuple[Genomes, Floats] | None:
+        return (self.champion[0], self.champion_score) if self.champion_score[VALUE] < np.inf else None
+
+    def snapshot(self) -> Arrays:
+        return super().snapshot() | {f"search.{name}": array for name, array in self._search.snapshot().items()}
+
+    def restore(self, arrays: Arrays) -> None:
+        super().restore(arrays)
+        self._search.restore({name[7:]: array for name, array in arrays.items() if name.startswith("search.")})
+
+    def _between_contests(self, batch: Genomes) -> Asking[Told]:
+        budget, parts = self._budget, []
+        while len(batch):
+            room = yield from self._contest_if_due()
+            before, part = budget.spent, batch[: max(1, min(room, len(batch)))]
+            told = yield part
+            paid = budget.spent - before
+            parts.append(Told(told.scores[:paid], told.margins[:paid]))
+            genomes, scores = np.vstack([part[:paid], self.lucky]), np.vstack([told.scores[:paid], self.lucky_scores])
+            best = ranking(scores)[:_LUCKY]
+            self.lucky, self.lucky_scores, batch = genomes[best], scores[best], batch[paid:]
+        columns = parts[-1].margins.shape[1]
+        margins = [
+            told.margins if told.margins.size else np.full((len(told.scores), columns), np.nan) for told in parts
+        ]
+        return Told(np.vstack([told.scores for told in parts]), np.vstack(margins))
+
+    def _contest_if_due(self) -> Asking[float]:
+        """Returns how many evaluations may pass before the final contest."""
+        budget = self._budget
+        if budget.spent >= self.next_contest:
+            self.next_contest = 2 * budget.spent
+            if self.next_contest < (budget.evaluations or math.inf):
+                yield from self._contest(_contest_size(budget.spent, _INTERIM_SHARE))
+        if self._room() > 0 or budget.spent == budget.evaluations:
+            return self._room() if self._room() > 0 else math.inf
+        yield from self._contest((budget.evaluations or 0) - budget.spent)
+        return max(self._room(), 1)
+
+    def _room(self) -> float:
+        limit = self._budget.evaluations
+        if limit is None:
+            return math.inf
+        return max(limit - _contest_size(limit, _FINAL_SHARE), self._starts, 1) - self._budget.spent
+
+    def _contest(self, evaluations: int) -> Asking[None]:
+        """Halve the field until one is left. Its score is the mean of draws that had no part in choosing it."""
+        favourite = self._search.recommendation()
+        field = np.vstack(
+            [
+                favourite[0] if favourite else self.lucky[:0],
+                self.champion,
+                self.lucky[self.lucky_scores[:, VALUE] < np.inf],
+            ]
+        )
+        field = field[np.sort(np.unique(field, axis=0, return_index=True)[1])][: max(1, evaluations // 3)]
+        if not len(field):
+            return
+        self.lucky, self.lucky_scores = self.lucky[:0], self.lucky_scores[:0]
+        draws, rounds = np.empty((0, len(field), 2)), math.ceil(math.log2(len(field)))
+        for rounds_left in range(rounds, 0, -1):
+            repeats = max(1, evaluations // (rounds_left + 1) // len(field))
+            draws = np.concatenate([draws, (yield from self._measure(field, repeats))])
+            evaluations -= repeats * len(field)
+            better = ranking(_means(draws))[: -(-len(field) // 2)]
+            field, draws = field[better], draws[:, better]
+        score = _means((yield from self._measure(field, evaluations)))[0]
+        if score[VALUE] < np.inf:
+            self.champion, self.champion_score = field, score
+
+    def _measure(self, genomes: Genomes, repeats: int) -> Asking[Floats]:
+        """Scores by repeat and genome."""
+        rows, scores = np.tile(np.arange(len(genomes)), repeats), []
+        at_once = self._cells or 64
+        for first in range(0, len(rows), at_once):
+            scores.append((yield genomes[rows[first : first + at_once]]).scores)
+        return np.concatenate(scores).reshape(repeats, len(genomes), 2)
+
+
+class Unbroken(Embedded):
+    """Another method's cells as a whole search."""
+
+    def step(self) -> Asking[None]:
+        return self.advance(_scores, 10**9)
+
+    def recommendation(self) -> tuple[Genomes, Floats]:
+        cells = self.shard.arrays()
+        best = ranking(cells["scores"])[0]
+        return cells["genomes"][best], cells["scores"][best]
+
+
+def _scores(genomes: Genomes) -> Asking[Floats]:
+    return (yield genomes).scores
+
+
+def _contest_size(evaluations: int, share: float) -> int:
+    return min(max(round(share * evaluations), 3), _LARGEST_CONTEST)
+
+
+def _means(draws: Floats) -> Floats:
+    """Of the draws that did not fail."""
+    valid = draws[:, :, VALUE, None] < np.inf
+    return np.where(valid.any(axis=0), np.where(valid, draws, 0.0).sum(axis=0) / valid.sum(axis=0), np.inf)

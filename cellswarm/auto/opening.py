@@ -1,0 +1,40 @@
+"""How `auto` begins, once its first points differ in value: the cheap bets that often settle a problem."""
+
+from cellswarm.arrays import Floats
+from cellswarm.auto import axes, bayesian
+from cellswarm.auto.descents import Descents
+from cellswarm.search.arena import Arena, Asking, ranking
+from cellswarm.search.gaussian import rates
+
+_SMALL_BUDGET = 300
+_MOST_MODELLED = 150
+_DESIGN = 1.0
+
+
+def first_points(arena: Arena) -> int:
+    return min(max(int(_DESIGN * arena.box.size), 6), 20)
+
+
+def open_search(arena: Arena, descents: Descents) -> Asking[Floats]:
+    """Returns the point to go on from."""
+    box = arena.box
+    small = arena.spent + arena.left <= _SMALL_BUDGET and box.size <= bayesian.MOST_GENES
+    yield from _recombine(arena)
+    if arena.noisy:
+        return (yield from bayesian.search_by_model(arena, min(arena.left, _MOST_MODELLED))) if small else arena.best
+    if not (small and len(box.discrete)):
+        yield from descents.open()
+    if small:
+        yield from bayesian.search_by_model(arena, min(arena.left, _MOST_MODELLED))
+    if not arena.constrained and (yield from axes.genes_add_up(arena)):
+        yield from axes.search_axes(arena)
+    return arena.best
+
+
+def _recombine(arena: Arena) -> Asking[None]:
+    """Try the weighted mean of the better points so far, as a generation of the correlated automata would."""
+    archive = arena.archive
+    order = ranking(archive.outcomes[: archive.count])[: first_points(arena)]
+    if len(order) >= 4:
+        weights = rates(arena.box.size, len(order)).weights[: len(order) // 2]
+        yield from arena.evaluate((weights @ archive.genomes[order[: len(weights)]] / arena.box.width)[None])

@@ -1,0 +1,48 @@
+"""The adaptive ring as a stage of `auto`."""
+
+from copy import copy
+
+import numpy as np
+
+from cellswarm.arrays import Floats, Genomes
+from cellswarm.auto.embedded import Embedded
+from cellswarm.method import Cells
+from cellswarm.problem import Problem
+from cellswarm.registry import plan_method
+from cellswarm.scores import VALUE, VIOLATION
+from cellswarm.search.archive import MARGINS
+from cellswarm.search.arena import Arena, Asking
+from cellswarm.search.state import Stateful
+
+RING = "adaptive-cla-ec"
+_GENERATIONS_PER_TURN = 20
+_CELLS = 5
+
+
+class Ring(Stateful):
+    """It keeps its cells from turn to turn, and starts afresh once they agree."""
+
+    def __init__(self, problem: Problem, arena: Arena) -> None:
+        self._arena, problem = arena, copy(problem)
+        problem.starts = problem.starts[:0]
+        plan = plan_method(problem, RING, {"cells": arena.in_whole_batches(min(max(_CELLS * arena.box.size, 20), 60))})
+        assert isinstance(plan, Cells)
+        self.cells = Embedded(problem, plan)
+
+    def step(self) -> Asking[bool]:
+        arena = self._arena
+        yield from self.cells.advance(self._score, arena.left)
+        if self.cells.shard.generation % _GENERATIONS_PER_TURN:
+            return False
+        if self._agreed():
+            self.cells.restart(int(arena.rng.integers(2**62)))
+        return True
+
+    def _score(self, genomes: Genomes) -> Asking[Floats]:
+        return (yield from self._arena.evaluate_genomes(self._arena.box.snapped(genomes)))[:, :MARGINS]
+
+    def _agreed(self) -> bool:
+        scores = self.cells.shard.arrays()["scores"]
+        column = VIOLATION if scores[:, VIOLATION].min() > 0 else VALUE
+        lowest, median = scores[:, column].min(), np.median(scores[:, column])
+        return bool(median - lowest <= 1e-3 * (lowest - self._arena.best_score[column]) + 1e-14 * abs(lowest))

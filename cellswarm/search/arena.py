@@ -1,0 +1,138 @@
+"""What the stages of a search share: the box, the random numbers, the evaluations and the best point."""
+
+from collections.abc import Generator
+from typing import TypeVar
+
+import numpy as np
+
+from cellswarm.arrays import Floats, Genomes, Ints
+from cellswarm.method import Budget, Told
+from cellswarm.problem import Problem
+from cellswarm.scores import VALUE, VIOLATION
+from cellswarm.search.archive import MARGINS, Archive
+from cellswarm.search.box import Box
+from cellswarm.search.state import Stateful
+
+T = TypeVar("T")
+Asking = Generator[Genomes, Told, T]
+"""Yields batches to be evaluated, and returns a T."""
+
+_REMEMBERED_REAL, _REMEMBERED_DISCRETE, _REMEMBERED_GENES = 2**14, 2**17, 2**21
+_ENDLESS = 10**18
+_SINGLES_AT_ONCE = 128
+
+
+def ranking(outcomes: Floats) -> Ints:
+    """The rows from best to worst."""
+    return np.lexsort((outcomes[:, VALUE], outcomes[:, VIOLATION]))
+
+
+def score_of(outcome: Floats) -> list[float]:
+    """Violation and value, in a form that `<` compares."""
+    return list(outcome[:MARGINS].tolist())
+
+
+class Arena(Stateful):
+    """No point is paid for twice, unless the objective is noisy. With `cells`, every batch has that many rows."""
+
+    def __init__(self, problem: Problem, budget: Budget, cells: int | None) -> None:
+        self._box, self._budget, self._cells, self._noisy = Box(problem.space), budget, cells, problem.job.noisy
+        remembered = _REMEMBERED_REAL if len(self._box.reals) else _REMEMBERED_DISCRETE
+        self._capacity = min(remembered, _REMEMBERED_GENES // self._box.size)
+        self.rng = np.random.default_rng(problem.seed)
+        self.archive = Archive(self._box.size, self._capacity)
+        self.best = self._box.uniform(self.rng, 1)[0]
+        self.best_score = np.full(2, np.inf)
+        self.spent = 0
+
+    @property
+    def box(self) -> Box:
+        return self._box
+
+    @property
+    def cells(self) -> int | None:
+        return self._cells
+
+    @property
+    def noisy(self) -> bool:
+        return self._noisy
+
+    @property
+    def left(self) -> int:
+        return (self._budget.evaluations or _ENDLESS) - self._budget.spent
+
+    @property
+    def found(self) -> bool:
+        return bool(self.best_score[VALUE] < np.inf)
+
+    @property
+    def constrained(self) -> bool:
+        return self.archive.outcomes.shape[1] > MARGINS
+
+    @property
+    def exhausted(self) -> bool:
+        return not self._noisy and self.archive.distinct >= self._box.count
+
+    def in_whole_batches(self, count: int) -> int:
+        return count + -count % (self._cells or 1)
+
+    def evaluate(self, points: Floats) -> Asking[Floats]:
+        """An outcome for each point of the box."""
+        return self.evaluate_genomes(self._box.genomes(points))
+
+    def evaluate_singly(self, point: Floats, genes: Ints, moved: Floats) -> Asking[Floats]:
+        """An outcome for each of these genes, when it alone is moved. Memory grows only as the point's size."""
+        outcomes, at_once = [], self.in_whole_batches(_SINGLES_AT_ONCE)
+        for first in range(0, len(genes), at_once):
+            part = slice(first, first + at_once)
+            points = point[None].repeat(len(genes[part]), axis=0)
+            points[np.arange(len(points)), genes[part]] = moved[part]
+            outcomes.append((yield from self.evaluate(points)))
+        return np.concatenate(outcomes)
+
+    def evaluate_genomes(self, genomes: Floats) -> Asking[Floats]:
+        archive = self.archive
+        archive.make_room()
+        first, fresh = archive.count, genomes if self._noisy else archive.unseen(genomes)
+        yield from self._pay(self._filled(fresh))
+        return archive.outcomes[first : first + len(genomes)].copy() if fresh is genomes else archive.recall(genomes)
+
+    def explore(self, count: int) -> Asking[None]:
+        """Pay for points anywhere in the box, new ones as far as there are any."""
+        self.archive.make_room()
+        genomes = self._new_genomes(count)
+        yield from self._pay(self._filled(genomes if len(genomes) else self._box.genomes(self.best[None])))
+
+    def _new_genomes(self, count: int) -> Floats:
+        box = self._box
+        if self._noisy:
+            return box.genomes(box.latin(self.rng, count))
+        if box.count > min(self._capacity, 4 * (self.archive.distinct + count)):
+            return self.archive.unseen(box.genomes(box.latin(self.rng, count)))
+        # Few points are left, and chance would be slow to find them.
+        levels = np.indices(box.levels.tolist(), float).reshape(box.size, -1).T
+        unseen = self.archive.unseen(box.at_levels(np.empty(levels.shape), levels))
+        return self.rng.permutation(unseen)[: max(count, len(levels) // 32)]
+
+    def _filled(self, genomes: Floats) -> Floats:
+        """Workers that a batch would leave idle try points around the best, or else anywhere."""
+        box, size = self._box, self.in_whole_batches(len(genomes))
+        if not (idle := size - len(genomes)):
+            return genomes
+        extra = box.around(self.rng, self.best, idle, 1e-3) if self.found else box.uniform(self.rng, idle)
+        genomes = np.vstack([genomes, box.genomes(extra)])
+        if not self._noisy and len(genomes := self.archive.unseen(genomes)) < size:
+            genomes = self.archive.unseen(np.vstack([genomes, self._new_genomes(2 * size)]))
+        return genomes[:size]
+
+    def _pay(self, genomes: Floats) -> Asking[None]:
+        """Rows that the budget cuts off are asked again, in case the run is extended."""
+        while len(genomes):
+            before, batch = self._budget.spent, genomes[: self._cells]
+            told = yield batch
+            paid = min(len(batch), self._budget.spent - before)
+            self.archive.add(batch[:paid], told)
+            leader = ranking(told.scores)[0]
+            if told.scores[leader].tolist() < self.best_score.tolist():
+                self.best, self.best_score = batch[leader] / self._box.width, told.scores[leader].copy()
+            self.spent, genomes = self.spent + paid, genomes[paid:]

@@ -1,0 +1,70 @@
+"""The box as a search sees it: every gene divided by its range, so that all sides have length 1.
+
+The box is not moved to the origin, which would cost the precision that floats have near zero.
+"""
+
+import math
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+from cellswarm.space import CHOICE, LOG_INT, Space
+
+
+class Box:
+    def __init__(self, space: Space) -> None:
+        self.size, self.levels = space.genes, space.levels
+        self.width = np.maximum(space.high - space.low, np.finfo(float).tiny)
+        # Rounded outward, so that a point on a side becomes exactly the bound.
+        self.low = np.nextafter(space.low / self.width, -np.inf)
+        self.high = np.nextafter(space.high / self.width, np.inf)
+        self.reals, self.discrete = np.flatnonzero(space.levels == 0), np.flatnonzero(space.levels)
+        self.unordered = space.kinds == CHOICE
+        self.count = math.inf if len(self.reals) else math.prod(map(float, space.levels))
+        """How many points the box holds."""
+        self._logarithmic = np.flatnonzero(space.kinds == LOG_INT)
+        self._first = np.where(space.kinds == LOG_INT, space.slots.low[space.free], 0.0)[self.discrete]
+        self._gene_low, self._gene_high = space.low, space.high
+
+    def genomes(self, points: Floats) -> Floats:
+        return self.snapped(points * self.width)
+
+    def snapped(self, genomes: Floats) -> Floats:
+        """The nearest genomes in the box, such that equal points have equal bytes."""
+        genomes = np.fmin(np.fmax(genomes, self._gene_low), self._gene_high) + 0.0
+        return self.at_levels(genomes, self.levels_of(genomes)) if len(self.discrete) else genomes
+
+    def levels_of(self, genomes: Floats) -> Floats:
+        """Which of its values each discrete gene has, counted from 0."""
+        counts = genomes.copy()
+        counts[:, self._logarithmic] = np.exp(genomes[:, self._logarithmic])
+        return np.rint(counts[:, self.discrete]) - self._first
+
+    def at_levels(self, genomes: Floats, levels: Floats) -> Floats:
+        """Set the discrete genes, in place."""
+        genomes[:, self.discrete] = levels.clip(0, self.levels[self.discrete] - 1) + self._first
+        genomes[:, self._logarithmic] = np.log(genomes[:, self._logarithmic])
+        return genomes
+
+    def clipped(self, points: Floats) -> Floats:
+        return np.fmin(np.fmax(points, self.low), self.high)
+
+    def uniform(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.low + rng.random((count, self.size))
+
+    def latin(self, rng: np.random.Generator, count: int) -> Floats:
+        """Uniform points, one in each of `count` slices of every side."""
+        slices = rng.random((count, self.size)).argsort(axis=0)
+        return self.low + (slices + rng.random((count, self.size))) / count
+
+    def around(self, rng: np.random.Generator, point: Floats, count: int, least: float = 0.01) -> Floats:
+        """Points that differ from one in some genes, each by a distance of its own, from `least` to half a side."""
+        shape = count, self.size
+        draws = rng.random(shape)
+        changed = draws <= np.maximum(rng.random((count, 1)) ** 2, draws.min(axis=1, keepdims=True))
+        moves = rng.standard_normal(shape) * least * (0.5 / least) ** rng.random((count, 1))
+        if len(self.discrete):
+            one_level = np.where(self.levels > 0, 1 / np.maximum(self.levels, 1), 0.0)
+            moves = np.copysign(np.maximum(np.abs(moves), one_level), moves)
+            moves = np.where(self.unordered, self.uniform(rng, count) - point, moves)
+        return self.clipped(point + changed * moves)

@@ -1,0 +1,114 @@
+"""Continuous automata that choose their actions jointly, from one normal distribution.
+
+With the whole ring as neighbourhood, CCLA-EC's rule for the mean is that of CMA-ES. The rules for the covariance
+and the step size, and their rates, are CMA-ES's own: N. Hansen, "The CMA Evolution Strategy: A Tutorial" (2016).
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from cellswarm.arrays import Floats
+from cellswarm.search.state import Stateful
+
+MOST_CORRELATED = 100  # genes; beyond, each keeps only a variance, so that memory grows as their number
+
+
+def default_cells(genes: int) -> int:
+    return 4 + int(3 * math.log(genes)) + 2 * (genes == 1)
+
+
+class Rates(NamedTuple):
+    weights: Floats  # by rank; negative for the worse half
+    parents: int
+    mu_eff: float
+    c_sigma: float
+    d_sigma: float
+    c_c: float
+    c_1: float
+    c_mu: float
+    decay: float  # what is left of the covariance before a generation adds to it
+
+
+@lru_cache(16)
+def rates(genes: int, cells: int) -> Rates:
+    weights, parents = math.log((cells + 1) / 2) - np.log(np.arange(1, cells + 1)), cells // 2
+    mu_eff, mu_eff_worse = (float(part.sum() ** 2 / (part @ part)) for part in (weights[:parents], weights[parents:]))
+    haste = 1.0 if genes <= MOST_CORRELATED else (genes + 2) / 3  # variances alone are learned sooner
+    c_1 = haste * 2 / ((genes + 1.3) ** 2 + mu_eff)
+    c_mu = min(0.99 - c_1, haste * 2 * (mu_eff - 1.75 + 1 / mu_eff) / ((genes + 2) ** 2 + mu_eff))
+    unlearning = min(1 + c_1 / c_mu, 1 + 2 * mu_eff_worse / (mu_eff + 2), 0.9 * (1 - c_1 - c_mu) / (genes * c_mu))
+    weights[:parents] /= weights[:parents].sum()
+    weights[parents:] *= -unlearning / weights[parents:].sum()
+    c_sigma = (mu_eff + 2) / (genes + mu_eff + 3)
+    d_sigma = 1 + c_sigma + 2 * max(0.0, math.sqrt((mu_eff - 1) / (genes + 1)) - 1)
+    c_c = (4 + mu_eff / genes) / (genes + 4 + 2 * mu_eff / genes)
+    return Rates(weights, parents, mu_eff, c_sigma, d_sigma, c_c, c_1, c_mu, 1 - c_1 - c_mu * (1 - unlearning))
+
+
+class Gaussian(Stateful):
+    """A trial is mean + sigma * root @ z, for a standard normal *draw* z.
+
+    `root` is the covariance's Cholesky factor, or for many genes only its diagonal. It is updated directly, so
+    the covariance, whose condition is the square of the root's, is never formed.
+    """
+
+    def __init__(self, genes: int) -> None:
+        self._genes, self._joint = genes, genes <= MOST_CORRELATED
+        self._typical_length = math.sqrt(genes) * (1 - 1 / (4 * genes) + 1 / (21 * genes**2))
+        self.restart(np.zeros(genes), 1.0)
+
+    def restart(self, mean: Floats, spread: float, root: Floats | None = None) -> None:
+        """`spread` is the root mean square of the genes' deviations. Of `root`, only the shape counts."""
+        self.mean, self.age = mean.copy(), 0
+        self.root = (np.eye(self._genes) if self._joint else np.ones(self._genes)) if root is None else root
+        self.root, self.sigma = self.root / math.sqrt((self.root**2).sum() / self._genes), spread
+        self.p_sigma, self.p_c = np.zeros(self._genes), np.zeros(self._genes)
+
+    def deviations(self) -> Floats:
+        return self.sigma * (np.sqrt((self.root**2).sum(axis=1)) if self._joint else self.root)
+
+    def points(self, draws: Floats) -> Floats:
+        return self.mean + self.sigma * self._shaped(draws)
+
+    def draws(self, points: Floats) -> Floats:
+        return self._unshaped((points - self.mean) / self.sigma)
+
+    def learn(self, draws: Floats) -> None:
+        """From a generation's draws, best first."""
+        genes, rate = self._genes, rates(self._genes, len(draws))
+        move = rate.weights[: rate.parents] @ draws[: rate.parents]
+        step = self._shaped(move)
+        self.mean, self.age = self.mean + self.sigma * step, self.age + 1
+        self.p_sigma = (1 - rate.c_sigma) * self.p_sigma + _gain(rate.c_sigma, rate.mu_eff) * move
+        length = math.sqrt(self.p_sigma @ self.p_sigma) / self._typical_length
+        steady = length < (1.4 + 2 / (genes + 1)) * math.sqrt(1 - (1 - rate.c_sigma) ** (2 * self.age))
+        self.p_c = (1 - rate.c_c) * self.p_c + steady * _gain(rate.c_c, rate.mu_eff) * step
+        self.sigma *= math.exp(min(1.0, rate.c_sigma / rate.d_sigma * (length - 1)))
+        weights, worse = rate.c_mu * rate.weights, draws[rate.parents :]
+        weights[rate.parents :] *= genes / ((worse * worse).sum(axis=1) + 1e-9)
+        self._reshape(draws, weights, math.sqrt(rate.c_1) * self._unshaped(self.p_c), rate.decay)
+
+    def _reshape(self, draws: Floats, weights: Floats, path: Floats, decay: float) -> None:
+        if not self._joint:
+            self.root = self.root * np.sqrt(decay + path**2 + weights @ draws**2)
+            return
+        change = (draws.T * weights) @ draws + path[:, None] * path
+        change.flat[:: self._genes + 1] += decay
+        factor, faulty = lapack.dpotrf(change, lower=True)
+        if not faulty:
+            self.root = self.root @ factor
+
+    def _shaped(self, draws: Floats) -> Floats:
+        return draws @ self.root.T if self._joint else draws * self.root
+
+    def _unshaped(self, steps: Floats) -> Floats:
+        return lapack.dtrtrs(self.root, steps.T, lower=True)[0].T if self._joint else steps / self.root
+
+
+def _gain(rate: float, mu_eff: float) -> float:
+    """What keeps a path standard normal while selection is random."""
+    return math.sqrt(rate * (2 - rate) * mu_eff)
