@@ -1,0 +1,56 @@
+"""The FastAPI application."""
+
+import json
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi_offline import FastAPIOffline
+
+from cellswarm.errors import BadInput, RunError
+from cellswarm.settings import bad_input
+from service import dashboard, logs
+from service.errors import Refused
+from service.jobs import Jobs
+from service.limits import MAX_BODY_BYTES
+from service.metrics import RequestTimer, registry_for
+from service.routes import health, progress, trials
+from service.routes import jobs as job_routes
+
+
+def create_app(jobs: Jobs, token: str) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="cellswarm",
+        version=version("cellswarm"),
+        description="Black-box optimization. Authorize with the server's token, then POST a job and poll it.",
+        redoc_url=None,
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        max_body_size=MAX_BODY_BYTES,
+        strict_content_type=False,  # it guards cookies against other sites; the token travels in a header
+    )
+    app.state.jobs, app.state.token, app.state.metrics = jobs, token, registry_for(jobs)
+    app.add_middleware(RequestTimer, registry=app.state.metrics)
+    for router in job_routes.router, progress.router, trials.router, health.router, health.public:
+        app.include_router(router)
+    dashboard.mount(app)
+    for kind in BadInput, RequestValidationError, Refused, RunError:
+        app.add_exception_handler(kind, _refuse)
+    return app
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = _first_fault(error.errors()[0])
+    status = 422 if isinstance(error, BadInput) else error.status if isinstance(error, Refused) else 503
+    if status == 503:
+        logs.warning("request failed", path=request.url.path, cause=str(error))
+    field, reason = (error.field, error.reason) if isinstance(error, BadInput) else ("", str(error))
+    body = json.dumps({"detail": str(error), "field": field or None, "reason": reason})
+    return Response(body, status, getattr(error, "headers", None), "application/json")
+
+
+def _first_fault(fault: dict[str, Any]) -> BadInput:
+    if fault["type"] == "json_invalid":
+        return BadInput(f"the body is not valid JSON: {fault['ctx']['error']}")
+    return bad_input([fault | {"loc": fault["loc"][1:] or fault["loc"]}])

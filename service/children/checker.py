@@ -1,0 +1,54 @@
+"""Checks a job, which can take seconds, and writes it into its folder."""
+
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from cellswarm.engine import placement
+from cellswarm.engine.storage import replacing, storage_errors
+from cellswarm.errors import BadInput
+from cellswarm.job import Job, read_job
+from service.children.preparing import prepare_served
+from service.config import JOB_FILE, Config
+from service.models import Extension
+from service.store import Outline
+
+
+class Checker:
+    def __init__(self, config: Config, send: Callable[[Any], None]) -> None:
+        self.config = config
+
+    def accept(self, folder: Path, body: bytes, is_toml: bool, cpus: int) -> Outline:
+        try:
+            text = body.decode("utf-8-sig")
+            settings = tomllib.loads(text) if is_toml else from_json(text)
+        except (ValueError, RecursionError) as error:
+            hint = "" if is_toml else "; TOML needs the header 'Content-Type: application/toml'"
+            raise BadInput(f"the body is not valid {'TOML' if is_toml else 'JSON'}: {error}{hint}") from None
+        return self._keep(Job.parse(settings), folder, cpus)
+
+    def extend(self, folder: Path, extension: Extension, cpus: int) -> Outline:
+        job = read_job(folder / JOB_FILE)
+        stop = job.stop.model_dump(exclude_unset=True) | extension.model_dump(exclude_unset=True, exclude={"shards"})
+        return self._keep(job.with_changes(stop=stop, shards=extension.shards), folder, cpus)
+
+    def _keep(self, job: Job, folder: Path, cpus: int) -> Outline:
+        """`cpus` are those that shards can have."""
+        run = prepare_served(job, self.config)
+        cells, genes = run.plan.count, run.plan.coding.width
+        if cells * genes > self.config.max_genes:
+            reason = f"{cells:,} cells of {genes:,} genes are more than this server's {self.config.max_genes:,} in all"
+            raise BadInput(reason, "method")
+        with storage_errors(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / JOB_FILE) as file:
+            file.write(job.model_copy(update={"seed": run.problem.seed}).model_dump_json(exclude_unset=True).encode())
+        shards = placement.initial_shards(run, self.config.address, cpus)
+        may_move = not shards and placement.may_move(run)
+        return Outline(job.name, job.objective.kind, job.method.name, None if may_move else shards)
+
+
+ROLE = Checker

@@ -1,0 +1,26 @@
+"""How a server is set up, and where it keeps a job."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cellswarm.job import ObjectiveSettings
+from service.limits import MAX_GENES, MAX_QUEUE
+
+JOB_FILE = "job.json"
+HISTORY_FILE = "history.csv"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    data: Path
+    cpus: int
+    """Those of this machine that jobs may use."""
+    address: str | None = None
+    registered: dict[str, ObjectiveSettings] = field(default_factory=dict)
+    registered_folder: Path | None = None
+    """Where the paths of registered objectives lead from."""
+    max_genes: int = MAX_GENES
+    max_queue: int = MAX_QUEUE
+
+    def folder(self, job_id: str) -> Path:
+        return self.data / "jobs" / job_id

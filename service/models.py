@@ -1,0 +1,112 @@
+"""What the HTTP API takes and gives, beside the job itself."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
+
+from cellswarm.job import Stop
+from cellswarm.result import Progress, Result
+from cellswarm.settings import Settings
+
+State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+ENDED: tuple[State, ...] = ("succeeded", "failed", "cancelled")
+
+
+class _Answer(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+
+class Summary(_Answer):
+    id: str
+    name: str | None
+    state: State
+    objective: str
+    """Its kind: benchmark, formula, fit, instance, registered or external."""
+    method: str
+    created: datetime
+    updated: datetime
+    """When its state last changed."""
+    progress: Progress
+    error: str | None
+    """Why it failed."""
+    waiting: str | None = None
+    """Why it is queued."""
+
+
+class Status(Summary):
+    result: Result | None = None
+    """There once the job has ended, unless it never ran."""
+
+
+class Page(_Answer):
+    jobs: list[Summary]
+    """The newest first."""
+    next: str | None
+    """The `cursor` of the next page; null on the last."""
+
+
+class Improvement(_Answer):
+    nfev: int
+    nit: int
+    fun: float
+    feasible: bool
+
+
+class Refusal(_Answer):
+    detail: str
+    """`field: reason`"""
+    field: str | None
+    """The dotted path of the setting at fault."""
+    reason: str
+
+
+class Extension(Stop):
+    """A stop that is given replaces the job's own, and null removes it."""
+
+    model_config = ConfigDict(json_schema_extra={"examples": [{"evaluations": 200_000}]})
+    shards: Annotated[int, Field(ge=0, le=10_000)] | None = None
+
+
+class Ask(Settings):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"count": 4, "lease": 600}]})
+    count: Annotated[int, Field(ge=1, le=10**9)] | None = None
+    """Left out: every open trial."""
+    lease: Annotated[float, Field(ge=0, le=1e9)] = 0.0
+    """For how many seconds these trials are not handed out again."""
+
+
+class Trial(_Answer):
+    id: int
+    x: dict[str, Any]
+
+
+class Trials(_Answer):
+    trials: list[Trial]
+    """Empty when the job has ended, or while every open trial is leased."""
+    state: State
+
+
+class Measurement(Settings):
+    model_config = ConfigDict(allow_inf_nan=True)
+    id: Annotated[StrictInt, Field(ge=0)]
+    fun: StrictFloat | None
+    """null: the evaluation failed."""
+    constraints: list[StrictFloat] | dict[str, StrictFloat] | None = None
+    """Each is at most 0 where it holds."""
+    message: Annotated[str, Field(max_length=10_000)] = ""
+    """Why it failed."""
+    x: Any = None
+    """Ignored, so that a trial can be sent back whole."""
+
+
+class Tell(Settings):
+    model_config = ConfigDict(defer_build=False, json_schema_extra={"examples": [{"trials": [{"id": 0, "fun": 1.5}]}]})
+    trials: list[Measurement]
+
+
+class Receipt(_Answer):
+    accepted: int
+    """How many of the trials were new. The others had been told before."""
+    state: State
+    progress: Progress

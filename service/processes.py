@@ -1,0 +1,181 @@
+"""The server's side of its child processes."""
+
+import asyncio
+import contextlib
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from cellswarm.errors import RunError
+from service import logs
+from service.config import Config
+from service.messages import LENGTH, Call, Reply, framed
+
+_WITHHELD = ("CELLSWARM_TOKEN", "RAY_ADDRESS")
+_RESTART_SECONDS = 0.5
+
+
+class ChildLost(RunError):
+    """A child process died."""
+
+    killed = False
+    """From outside, rather than by a crash of its own."""
+
+
+class Child:
+    """A process in one of the roles of `service.children`. It takes one call at a time."""
+
+    def __init__(self, role: str, config: Config) -> None:
+        self.role = role
+        self.uses_ray = False
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # -P keeps a user's own service.py out of the way. In a group of its own, Ctrl-C does not reach it.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "service.children", role, str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                env={name: value for name, value in os.environ.items() if name not in _WITHHELD},
+                pass_fds=[theirs.fileno()],
+                process_group=0,
+            )
+        self._writer: asyncio.StreamWriter | None = None
+        self._replies: asyncio.Queue[Reply] = asyncio.Queue()
+        self._listener: Callable[[Any], None] | None = None
+        self._closed = False
+        self.life = asyncio.create_task(self._read(ours, config))
+        """Done when the process has ended."""
+
+    @property
+    def alive(self) -> bool:
+        return not self._closed
+
+    async def ready(self) -> None:
+        """Wait, once, until it has loaded its role."""
+        await self._reply()
+
+    async def call(self, method: str, *arguments: Any, listener: Callable[[Any], None] | None = None) -> Any:
+        """`listener` gets what the child sends before its reply."""
+        self._listener = listener
+        self._send(Call(method, arguments))
+        return await self._reply()
+
+    def urge(self, method: str, *arguments: Any) -> None:
+        self._send(Call(method, arguments, urgent=True))
+
+    def close(self) -> None:
+        """Hang up. The child then ends all that it started, and itself."""
+        self._closed = True
+        if self._writer:
+            self._writer.close()
+
+    def _send(self, message: Any) -> None:
+        if self._writer and self.alive and not self._writer.is_closing():
+            self._writer.write(framed(message))
+
+    async def _reply(self) -> Any:
+        try:
+            reply = await self._replies.get()
+        except asyncio.CancelledError:
+            self.close()  # its late reply would be taken for that of the next call
+            raise
+        if reply.error:
+            if isinstance(reply.error, ChildLost):
+                self._replies.put_nowait(reply)
+            raise reply.error
+        return reply.value
+
+    async def _read(self, connection: socket.socket, config: Config) -> None:
+        reader, self._writer = await asyncio.open_unix_connection(sock=connection)
+        self._send(config)
+        with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+            while self.alive:
+                (length,) = LENGTH.unpack(await reader.readexactly(LENGTH.size))
+                message = pickle.loads(await reader.readexactly(length))
+                if isinstance(message, Reply):
+                    self._replies.put_nowait(message)
+                elif self._listener:
+                    self._listener(message)
+        expected = self._closed
+        self.close()
+        status = await asyncio.to_thread(self._reap)
+        how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+        if not expected:
+            logs.warning("child lost", role=self.role, pid=self._process.pid, status=status)
+        loss = ChildLost(f"the {self.role} process {how}")
+        loss.killed = status == -signal.SIGKILL
+        self._replies.put_nowait(Reply(error=loss))
+
+    def _reap(self) -> int:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(2)
+        with contextlib.suppress(ProcessLookupError, PermissionError):  # nothing is left of its group
+            os.killpg(self._process.pid, signal.SIGKILL)
+        return self._process.wait()
+
+
+class Pool:
+    """Warm children of one role: `least` at all times, and up to `most` as callers have to wait."""
+
+    def __init__(self, role: str, config: Config, *, least: int, most: int) -> None:
+        self.role, self.config, self.least, self.most = role, config, least, most
+        self.children: set[Child] = set()
+        self._idle: list[Child] = []
+        self._wanted = 0
+        self._freed = asyncio.Event()
+        self._keepers: set[asyncio.Task[None]] = set()
+        self._closed = False
+        self._grow()
+
+    @contextlib.asynccontextmanager
+    async def lend(self, *, for_ray: bool = False) -> AsyncIterator[Child]:
+        self._wanted += 1
+        try:
+            while not (idle := [child for child in reversed(self._idle) if child.alive]):
+                if self._closed:
+                    raise ChildLost("the server is stopping")
+                self._grow()
+                self._freed.clear()
+                await self._freed.wait()
+            # The one last used is the warmest, and one that has joined Ray has its actors ready.
+            child = max(idle, key=lambda child: for_ray and child.uses_ray)
+            self._idle.remove(child)
+            try:
+                yield child
+            finally:
+                self._offer(child)
+        finally:
+            self._wanted -= 1
+
+    async def close(self) -> None:
+        self._closed = True
+        self._freed.set()
+        for child in self.children:
+            child.close()
+        await asyncio.gather(*self._keepers)
+
+    def _grow(self) -> None:
+        while not self._closed and len(self.children) < min(self.most, max(self.least, self._wanted)):
+            child = Child(self.role, self.config)
+            self.children.add(child)
+            keeper = asyncio.create_task(self._keep(child))
+            self._keepers.add(keeper)
+            keeper.add_done_callback(self._keepers.discard)
+
+    def _offer(self, child: Child) -> None:
+        self._idle = [other for other in (*self._idle, child) if other.alive]
+        self._freed.set()
+
+    async def _keep(self, child: Child) -> None:
+        try:
+            await child.ready()
+            self._offer(child)
+        except ChildLost:
+            await asyncio.sleep(0 if self._closed else _RESTART_SECONDS)
+        await child.life
+        self.children.remove(child)
+        self._grow()

@@ -1,0 +1,22 @@
+"""For monitoring."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from service.auth import guarded_router
+
+public = APIRouter(tags=["monitoring"])
+router = guarded_router(tags=["monitoring"])
+
+
+@public.get("/healthz")
+async def health() -> dict[str, str]:
+    """Needs no token."""
+    return {"status": "ok"}
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+async def metrics(request: Request) -> Response:
+    """In Prometheus's text format."""
+    return Response(generate_latest(request.app.state.metrics), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,0 +1,100 @@
+"""Submitting, reading, cancelling, resuming and deleting jobs."""
+
+import asyncio
+import contextlib
+from typing import Annotated, Any
+
+from fastapi import Header, Query, Request, Response
+from fastapi.responses import FileResponse
+
+from cellswarm.client import MAX_JOB_BYTES
+from cellswarm.job import Job
+from service.auth import guarded_router
+from service.config import JOB_FILE
+from service.jobs import Jobs
+from service.models import ENDED, Extension, Page, State, Status, Summary
+from service.routes import AllJobs, JobFolder, OneJob
+from service.routes.examples import JOB_BODY
+from service.store import Record
+
+router = guarded_router(prefix="/jobs", tags=["jobs"])
+_NEWEST = 2**62
+
+
+def _summary(record: Record, jobs: Jobs) -> Summary:
+    waiting = jobs.scheduler.why_waiting(record) if record.state == "queued" else None
+    return Summary.model_validate(record._asdict() | {"waiting": waiting})
+
+
+def _status(record: Record, jobs: Jobs, **options: Any) -> Response:
+    """The result goes out as it was stored: it can hold millions of numbers."""
+    result = jobs.store.result(record.id) if record.state in ENDED else None
+    fields = _summary(record, jobs).model_dump_json().removesuffix("}")
+    return Response(f'{fields},"result":{result or "null"}}}', media_type="application/json", **options)
+
+
+@router.post(
+    "", status_code=202, response_model=Status, max_body_size=MAX_JOB_BYTES, openapi_extra={"requestBody": JOB_BODY}
+)
+async def submit(
+    request: Request,
+    jobs: AllJobs,
+    idempotency_key: Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)] = None,
+) -> Response:
+    """Check a job and queue it. The same key with the same body gives the same job, however often it is sent."""
+    is_toml = "toml" in request.headers.get("Content-Type", "")
+    record = await jobs.submit(await request.body(), is_toml, idempotency_key)
+    return _status(record, jobs, status_code=202, headers={"Location": f"/jobs/{record.id}"})
+
+
+@router.get("")
+async def list_jobs(
+    jobs: AllJobs,
+    state: State | None = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    cursor: Annotated[int, Query(ge=0, le=_NEWEST, description="`next` of the page before")] = _NEWEST,
+) -> Page:
+    """A page of jobs, the newest first, without their results."""
+    records = jobs.store.page(state, cursor, limit + 1)
+    following = str(records[limit - 1].number) if len(records) > limit else None
+    return Page(jobs=[_summary(record, jobs) for record in records[:limit]], next=following)
+
+
+@router.get("/{id}", response_model=Status)
+async def status(
+    record: OneJob,
+    jobs: AllJobs,
+    wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the job to end")] = 0,
+) -> Response:
+    """A job's state and progress, and once it has ended, its result."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(wait):
+            while wait and (record := jobs.store.get(record.id)).state not in ENDED and not jobs.stopping:
+                await jobs.store.next_change(record.id).wait()
+    return _status(record, jobs)
+
+
+@router.get("/{id}/job", response_model=Job)
+async def accepted_job(folder: JobFolder) -> Response:
+    """The job as it was accepted, with its seed. Run anywhere, it gives the same result."""
+    return FileResponse(folder / JOB_FILE)
+
+
+@router.post("/{id}/cancel", response_model=Status)
+async def cancel(id: str, jobs: AllJobs) -> Response:
+    """Stop a job at a checkpoint, with its best so far as the result. One that has ended stays as it is."""
+    await jobs.cancel(id)
+    return _status(jobs.store.get(id), jobs)
+
+
+@router.post("/{id}/resume", status_code=202, response_model=Status)
+async def resume(id: str, jobs: AllJobs, extension: Extension | None = None) -> Response:
+    """Continue a job that has ended from its checkpoint, with a later stop or other shards if they are given."""
+    await jobs.resume(id, extension or Extension())
+    return _status(jobs.store.get(id), jobs, status_code=202)
+
+
+@router.delete("/{id}", status_code=204)
+async def delete(id: str, jobs: AllJobs) -> None:
+    """Remove a job that has ended, with all its files."""
+    await jobs.delete(id)

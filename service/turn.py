@@ -1,0 +1,85 @@
+"""A job's turn in a runner: from its checkpoint until it ends, halts or gives way."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from cellswarm.engine.crew import WorkerLost
+from cellswarm.errors import RunError
+from cellswarm.result import Progress
+from service.fairness import Claim
+from service.messages import NeedsRay, Report, Standing
+from service.processes import Child, Pool
+from service.shared_ray import SharedRay
+
+_HALT_SECONDS = 20.0  # for the last checkpoint; then the runner is ended, and the one before it stands
+_SLOW_START_SECONDS = 3.0  # a slow objective reports nothing until its first generation ends
+
+
+class Turn:
+    def __init__(self, claim: Claim, ray: SharedRay, on_progress: "Callable[[Turn, Progress], None]") -> None:
+        self.claim = claim
+        self.nfev = 0
+        """As last reported."""
+        self.halted: str | None = None
+        self.over = asyncio.Event()
+        """Set when its outcome is in the store."""
+        self._ray, self._on_progress = ray, on_progress
+        self._runner: Child | None = None
+        self._errand: asyncio.Task[None] | None = None
+
+    async def take(self, runners: Pool, folder: Path, shards: int | None) -> Standing | None:
+        """None if it was halted before it began."""
+        async with runners.lend(for_ray=bool(shards)) as runner:
+            if self.halted:
+                return None
+            if self.claim.slow:
+                self.claim.began = time.monotonic() + _SLOW_START_SECONDS
+            self._runner = runner
+            runner.urge("begin")
+            try:
+                standing: Standing = await runner.call("run", folder, shards, listener=partial(self._hear, runner))
+                return standing
+            finally:
+                self._runner = None
+
+    def offer(self, cpus: int) -> None:
+        """Tell a job that names no shards how many it may take."""
+        if self._runner:
+            self._runner.urge("offer", cpus)
+
+    def give_way(self) -> None:
+        self.claim.asked = time.monotonic()
+        if self._runner:
+            self._runner.urge("give_way")
+
+    def halt(self, reason: str) -> None:
+        if self.halted != "cancelled":
+            self.halted = reason
+        if self._runner:
+            self._runner.urge("halt", self.halted)
+            asyncio.get_running_loop().call_later(_HALT_SECONDS, lambda: self._runner and self._runner.close())
+
+    async def ended_within(self, seconds: float) -> bool:
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self.over.wait(), seconds)
+        return self.over.is_set()
+
+    def _hear(self, runner: Child, message: Report | NeedsRay) -> None:
+        if isinstance(message, NeedsRay):
+            self._errand = asyncio.create_task(self._bring_ticket(runner))
+            return
+        self.claim.began, self.claim.shards = min(self.claim.began, time.monotonic()), message.shards
+        self.nfev = message.progress.nfev
+        runner.uses_ray |= message.shards > 0
+        self._on_progress(self, message.progress)
+
+    async def _bring_ticket(self, runner: Child) -> None:
+        try:
+            runner.urge("take_ticket", await self._ray.ticket())
+            runner.uses_ray = True
+        except RunError as error:
+            runner.urge("take_ticket", WorkerLost(str(error)))
