@@ -3,8 +3,8 @@
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
-from cellswarm.errors import BadInput
 from cellswarm.objectives.base import Evaluations
+from cellswarm.objectives.returned import FAILED_MARGIN, same_labels
 
 
 class Batch:
@@ -12,17 +12,15 @@ class Batch:
         """`labels` are the objective's constraints, if they are known by now."""
         self.points, self.labels = points, labels
         self.done = np.zeros(len(points), bool)
-        self.outputs = np.full((len(points), 1 + len(labels)), np.nan)
+        self.outputs = np.full((len(points), 1 + len(labels)), FAILED_MARGIN)
         self.messages: dict[int, str] = {}
 
     def add(self, rows: Ints, evaluations: Evaluations) -> None:
         outputs, labels, messages = evaluations
         if labels != self.labels and np.isfinite(outputs[:, 0]).any():
-            if self.labels or np.isfinite(self.outputs[:, 0]).any():
-                reason = f"every point must have the same constraints, not {list(self.labels)} and {list(labels)}"
-                raise BadInput(reason, "objective")
-            self.labels = labels
-            self.outputs = np.hstack([self.outputs, np.full((len(self.points), len(labels)), np.nan)])
+            known = [self.labels] if self.labels or np.isfinite(self.outputs[self.done, 0]).any() else []
+            self.labels = same_labels([*known, labels])
+            self.outputs = np.hstack([self.outputs, np.full((len(self.points), len(labels)), FAILED_MARGIN)])
         width = min(outputs.shape[1], self.outputs.shape[1])
         self.outputs[rows, :width] = outputs[:, :width]
         self.messages.update({int(rows[row]): message for row, message in messages.items()})

@@ -1,7 +1,6 @@
 """Who evaluates a batch that is not in the fused loop: this process, or a pool of Ray actors."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -10,13 +9,22 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
-from cellswarm.engine import cluster
+from cellswarm.engine.crew import MOST_LOSSES, Crew, WorkerLost, gather
 from cellswarm.engine.run import evaluate_compiled
+from cellswarm.errors import BadInput
 from cellswarm.objectives.base import Called, Evaluations
+from cellswarm.objectives.returned import Interrupted
+from cellswarm.objectives.user_code import UserCode
 from cellswarm.problem import Problem
+from cellswarm.scores import CAUSES, cause_of
 
-CHUNK_SECONDS = 0.02  # work is handed out in chunks of about this length, between which a run can stop
+CHUNK_SECONDS = 0.02  # work is done in chunks of about this length, between which a run can stop
+_POOL_CHUNK_SECONDS = 0.1  # each trip through Ray costs about 2 ms
 Finished = Iterator[tuple[Ints, Evaluations]]
+
+
+def _takes_whole_batches(problem: Problem) -> bool:
+    return not isinstance(problem.objective, Called) or problem.objective.vectorized
 
 
 class Local:
@@ -26,24 +34,41 @@ class Local:
         self._call = (
             self._open.enter_context(objective.open(isolated=isolated)) if isinstance(objective, Called) else None
         )
-        self.vectorized = not isinstance(objective, Called) or objective.vectorized
+        self.vectorized = _takes_whole_batches(problem)
         self.cost = CHUNK_SECONDS
-        """Seconds per evaluation, as last seen."""
+        """Seconds per evaluation. It falls slowly, since one quick failure says little about the next call."""
 
     def evaluate(self, points: Array, generation: int, first: int = 0) -> Evaluations:
         began = time.perf_counter()
         evaluations = self._call(points) if self._call else evaluate_compiled(self.problem, points, generation, first)
         self.cost = max((time.perf_counter() - began) / len(points), 0.5 * self.cost, 1e-9)
+        if generation == 0:
+            self._refuse_malformed(points, evaluations)
         return evaluations
+
+    def _refuse_malformed(self, points: Array, evaluations: Evaluations) -> None:
+        """Only at the start: later it counts as a failure, so that a rare slip does not cost a long run."""
+        objective = self.problem.objective
+        if isinstance(objective, UserCode) and objective.is_function:
+            for row, message in evaluations.messages.items():
+                if CAUSES[cause_of(evaluations.outputs, row)] == "no number":
+                    raise BadInput(f"{message}, at {self.problem.space.named(points[row])!s:.200}", "objective")
 
     def timed(self, points: Array, generation: int, first: int) -> tuple[Evaluations, float]:
         return self.evaluate(points, generation, first), self.cost
 
     def map(self, points: Array, rows: Ints, generation: int, singly: bool, halted: Callable[[], bool]) -> Finished:
+        """`singly`: report each evaluation as it ends, for a journal."""
         while len(rows) and not halted():
             size = len(rows) if self.vectorized else 1 if singly else max(1, int(CHUNK_SECONDS / self.cost))
             chunk, rows = rows[:size], rows[size:]
-            yield chunk, self.evaluate(points[chunk], generation, int(chunk[0]))
+            try:
+                evaluations = self.evaluate(points[chunk], generation, int(chunk[0]))
+            except Interrupted as interruption:
+                if count := len(interruption.finished.outputs):
+                    yield chunk[:count], interruption.finished
+                raise
+            yield chunk, evaluations
 
     def close(self) -> None:
         self._open.close()
@@ -52,41 +77,53 @@ class Local:
 class Pool:
     """Hands chunks to whichever worker is free, so that uneven evaluations keep all of them busy."""
 
-    def __init__(self, problem: Problem, workers: int) -> None:
-        self.crew = cluster.Crew(partial(Local, problem, isolated=True), [()] * workers)
-        self.vectorized = not isinstance(problem.objective, Called) or problem.objective.vectorized
-        self.cost = CHUNK_SECONDS
+    def __init__(self, problem: Problem, workers: int, halted: Callable[[], bool] = bool) -> None:
+        self.crew = Crew(partial(Local, problem, isolated=True), [()] * workers, halted)
+        self.vectorized = _takes_whole_batches(problem)
+        self.cost = _POOL_CHUNK_SECONDS
+        self._workers = workers
         self._running: dict[Any, tuple[int, Ints]] = {}
 
     def map(self, points: Array, rows: Ints, generation: int, singly: bool, halted: Callable[[], bool]) -> Finished:
         import ray
 
-        workers, running, losses = len(self.crew.actors), self._running, 0
-        size = -(-len(rows) // workers)
-        size = size if self.vectorized else max(1, min(size, int(CHUNK_SECONDS / self.cost)))
-        waiting = deque(np.split(rows, range(size, len(rows), size)))
-        load = [0] * workers
-        while (waiting or running) and not halted():
-            # A second chunk in a worker's queue hides the round trip; near the end it would leave others idle.
-            while waiting and load[worker := load.index(min(load))] < (2 if len(waiting) > 2 * workers else 1):
-                chunk = waiting.popleft()
+        running, load, losses, share = self._running, [0] * self._workers, 0, -(-len(rows) // self._workers)
+        while (len(rows) or running) and not halted():
+            while len(rows) and load[worker := load.index(min(load))] < self._queue_length(len(rows)):
+                size = _unbroken(rows[:share]) if self.vectorized else 1 if singly else self._chunk_size(len(rows))
+                chunk, rows = rows[:size], rows[size:]
                 running[self.crew.call(worker, "timed", points[chunk], generation, int(chunk[0]))] = worker, chunk
                 load[worker] += 1
             for reference in ray.wait(list(running), timeout=0.2)[0]:
                 worker, chunk = running[reference]
                 try:
-                    evaluations, self.cost = cluster.gather(reference)
-                except cluster.WorkerLost:
+                    evaluations, cost = gather(reference)
+                except WorkerLost:
                     losses += 1
-                    if losses > cluster.MOST_LOSSES * workers:
+                    if losses > MOST_LOSSES * self._workers:
                         raise
-                    waiting.extendleft(running.pop(lost)[1] for lost in list(running) if running[lost][0] == worker)
-                    load[worker] = 0
-                    cluster.persist(partial(self.crew.hire, [worker]))
+                    lost = [running.pop(held)[1] for held in list(running) if running[held][0] == worker]
+                    rows, load[worker] = np.concatenate([*lost, rows]), 0
+                    self.crew.hire([worker])
                 else:
                     del running[reference]
-                    load[worker], losses = load[worker] - 1, 0
+                    load[worker], losses, self.cost = load[worker] - 1, 0, (self.cost + cost) / 2
                     yield chunk, evaluations
+
+    def _chunk_size(self, waiting: int) -> int:
+        """Chunks shrink toward the end of a batch, so that the workers finish together."""
+        if waiting * self.cost < CHUNK_SECONDS / 2:  # too quick to be worth balancing
+            return -(-waiting // max(1, self._workers - len(self._running)))
+        return max(1, min(waiting // (3 * self._workers), int(_POOL_CHUNK_SECONDS / self.cost)))
+
+    def _queue_length(self, waiting: int) -> int:
+        """A second chunk in a queue hides the trip. Near the end, or behind a slow call, it would leave others idle."""
+        return 2 if waiting > 2 * self._workers and self.cost < _POOL_CHUNK_SECONDS and not self.vectorized else 1
 
     def close(self) -> None:
         self.crew.dismiss(reuse=not self._running)
+
+
+def _unbroken(rows: Ints) -> int:
+    """How many rows follow the first without a gap: a compiled objective keys its noise by that first row."""
+    return int(np.argmax(np.append(np.diff(rows), 0) != 1)) + 1

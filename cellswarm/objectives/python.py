@@ -1,31 +1,46 @@
-"""A user's Python function."""
+"""`python = "model.py:loss"`: a function in a user's file."""
 
-import traceback
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
-from typing import Any
+from cellswarm.calling.bundle import Bundle
+from cellswarm.calling.script import SETTING, Script
+from cellswarm.errors import BadInput
+from cellswarm.files import Files
+from cellswarm.job import Job
+from cellswarm.objectives.forms import Named
+from cellswarm.objectives.user_code import UserCode
+from cellswarm.space import Space
 
-import numpy as np
-
-from cellswarm.arrays import Array
-from cellswarm.objectives.base import Called, Evaluations
-from cellswarm.scores import failed
+PASSED_IN = "<function>"  # what a job says of a function that was passed to minimize or maximize
 
 
-@dataclass(kw_only=True)
-class Function(Called):
-    function: Callable[[Any], Any]
+def build(job: Job, files: Files) -> UserCode:
+    """Runs none of the user's code: that is loaded where it is evaluated."""
+    settings = job.objective
+    assert settings.python is not None and files.folder is not None
+    if settings.python == PASSED_IN:
+        raise BadInput("this run's function was passed in Python; to resume it, repeat that call with the same `out`")
+    source, _, function = settings.python.rpartition(":")
+    if not source or not function:
+        raise BadInput(f'write "FILE.py:FUNCTION" or "MODULE:FUNCTION", not {settings.python!r}', SETTING)
+    bundle, as_file = Bundle(files.folder), f"{source}.py"
+    if as_file in files.carried or (source.isidentifier() and (files.folder / as_file).is_file()):
+        source = as_file
+    if source.endswith(".py"):
+        source = bundle.add(files, source, SETTING)
+        _check_syntax(source, bundle)
+    for name in (*(settings.ship or ()), *files.carried):
+        bundle.add(files, name, "objective.ship")
+    return UserCode(
+        task=Script(bundle, source, function),
+        form=Named(Space(job.variables)),
+        timeout=settings.timeout,
+        may_move=settings.timeout is not None,
+    )
 
-    def open(self, *, isolated: bool) -> AbstractContextManager[Callable[[Array], Evaluations]]:
-        return nullcontext(self._evaluate)
 
-    def _evaluate(self, points: Array) -> Evaluations:
-        values, messages = [], {}
-        for point in points.astype(np.int64 if points.dtype == np.uint8 else float):
-            try:
-                values.append(float(self.function(point)))
-            except Exception:
-                messages[len(values)] = traceback.format_exc()
-                values.append(failed("exception"))
-        return Evaluations(np.array(values).reshape(-1, 1), (), messages)
+def _check_syntax(source: str, bundle: Bundle) -> None:
+    if source not in bundle.files:
+        raise BadInput(f"{source!r} is a folder", SETTING)
+    try:
+        compile(bundle.files[source].content, source, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        raise BadInput(str(error), SETTING) from None

@@ -11,6 +11,8 @@ from cellswarm.errors import BadInput
 from cellswarm.objectives.base import Evaluations
 from cellswarm.scores import failed
 
+FAILED_MARGIN = math.inf  # of a row without a value, whichever rows it was evaluated with
+
 
 def read_told(values: Iterable[Any]) -> list[Answer]:
     """Each is a number, {"fun": …, "constraints": list or dict}, or None for a failure. Else raises BadInput."""
@@ -21,22 +23,24 @@ def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
     """Raises BadInput unless all that have a value have the same constraints."""
     if set(map(type, answers)) <= {float, np.float64}:
         return Evaluations(np.fromiter(answers, float, len(answers)).reshape(-1, 1))
-    rows = {
-        row: answer if isinstance(answer, Constrained) else Constrained(answer, [], ())
+    valid = {
+        row: answer if isinstance(answer, Constrained) else Constrained(_value(answer), [], ())
         for row, answer in enumerate(answers)
-        if not isinstance(answer, Failure)
+        if math.isfinite(_value(answer))
     }
-    labels = same_labels(answer.labels for answer in rows.values() if math.isfinite(answer.value))
-    outputs, messages = np.zeros((len(answers), 1 + len(labels))), {}
-    for row, answer in enumerate(answers):
-        if isinstance(answer, Failure):
-            outputs[row] = [failed(answer.cause)] + [math.nan] * len(labels)
-            messages[row] = answer.message
-        elif rows[row].labels == labels:
-            outputs[row] = rows[row].value, *rows[row].margins
-        else:
-            outputs[row] = [rows[row].value] + [math.inf] * len(labels)
+    labels = same_labels(answer.labels for answer in valid.values())
+    outputs = np.full((len(answers), 1 + len(labels)), FAILED_MARGIN)
+    outputs[:, 0] = list(map(_value, answers))
+    for row, answer in valid.items():
+        outputs[row, 1:] = answer.margins
+    messages = {row: answer.message for row, answer in enumerate(answers) if isinstance(answer, Failure)}
     return Evaluations(outputs, labels, messages)
+
+
+def _value(answer: Answer) -> float:
+    if isinstance(answer, Failure):
+        return failed(answer.cause)
+    return answer.value if isinstance(answer, Constrained) else answer
 
 
 def same_labels(seen: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
@@ -45,3 +49,10 @@ def same_labels(seen: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
         reason = f"every point must have the same constraints, not {list(first)} and {list(others[0])}"
         raise BadInput(reason, "objective")
     return first
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with what the first rows gave before it came."""
+
+    def __init__(self, finished: Evaluations) -> None:
+        self.finished = finished

@@ -1,0 +1,129 @@
+"""minimize and maximize."""
+
+import os
+from collections.abc import Callable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from cellswarm.api import jitted
+from cellswarm.api.resuming import same_function
+from cellswarm.api.sending import packed
+from cellswarm.api.statement import Statement
+from cellswarm.api.watching import Watch, log
+from cellswarm.calling.answers import shown
+from cellswarm.calling.function import Call
+from cellswarm.engine import cluster
+from cellswarm.engine.driver import Driver
+from cellswarm.errors import BadInput
+from cellswarm.job import ObjectiveSettings
+from cellswarm.jobs import PathLike, prepare
+from cellswarm.objectives.base import Compiled, Objective
+from cellswarm.objectives.python import PASSED_IN
+from cellswarm.objectives.user_code import UserCode
+from cellswarm.result import Result
+
+_DOCSTRING = """Find the x within `bounds` that {sense}s `fun(x, *args)`.
+
+    >>> {sense}(lambda x: x[0], [(2, 5)], method="adaptive-cla-ec", evaluations=2000, seed=1).fun
+    {best}
+
+    fun: returns a number, or {{"fun": number, "constraints": list or dict}}. NaN, infinity or an exception is a
+        failure, which ranks last. A numba-compiled function runs inside the compiled loop.
+    bounds: (low, high) pairs or SciPy's Bounds, for a float array; Bits(n), for an array of 0 and 1; or a dict
+        like a job's [variables], for a dict. The result's x has the same form.
+    method: a name, or a dict of "name" and the method's options.
+    evaluations, generations, seconds, target: the first one reached ends the run.
+    seed: fixes the result. Left out, it is drawn and reported.
+    shards, address: evaluate in that many Ray workers, or on that cluster. Left out: in this process.
+    x0: a point to start from, or several.
+    constraints: formulas such as "x[0] + x[1] <= 1", functions that are at most 0 where x is feasible, or
+        SciPy's constraints. An equality holds within `tolerance`.
+    integrality: which elements of x are whole numbers.
+    vectorized: `fun` and constraint functions take a row per candidate, and return a row for each.
+    noisy: `fun` does not repeat its values.
+    timeout: seconds for one call, which then runs in a child process.
+    callback: called after each generation with the result so far, or as SciPy's callback(xk). It ends the run
+        by returning True or raising StopIteration.
+    out: a folder to keep the run in. The same call resumes it.
+
+    Bad arguments raise ValueError. Ctrl-C returns the best point so far.
+    """
+
+
+def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # inferred, so that editors show the arguments
+    def optimize(
+        fun: Callable[..., Any],
+        bounds: Any,
+        *,
+        method: str | dict[str, Any] = "auto",
+        evaluations: int | None = None,
+        generations: int | None = None,
+        seconds: float | None = None,
+        target: float | None = None,
+        seed: int | None = None,
+        shards: int | None = None,
+        address: str | None = None,
+        x0: Any = None,
+        args: Any = (),
+        constraints: Any = (),
+        integrality: Any = None,
+        vectorized: bool = False,
+        noisy: bool = False,
+        timeout: float | None = None,
+        callback: Callable[..., Any] | None = None,
+        out: PathLike | None = None,
+        tolerance: float = 1e-6,
+    ) -> Result:
+        if not callable(fun):
+            raise BadInput(f"expected a function, but got {shown(fun)}", "fun")
+        timeout = ObjectiveSettings.parse({"python": PASSED_IN, "timeout": timeout}).timeout
+        statement = Statement(
+            *(bounds, integrality, x0, constraints, seed),
+            objective={"python": PASSED_IN},
+            sense=sense,
+            method=method,
+            stop={"evaluations": evaluations, "generations": generations, "seconds": seconds, "target": target},
+            # The function may have side effects, so it stays here unless the caller says otherwise.
+            shards=0 if shards is None and not address and not timeout else shards,
+            noisy=noisy,
+            tolerance=tolerance,
+        )
+        args = tuple(args) if isinstance(args, tuple | list) else (args,)
+        call = Call(fun, args, statement.constraints, bool(vectorized))
+        objective = _objective(call, statement, address, timeout)
+        return _execute(call, statement, objective, address, None if out is None else Path(out), callback)
+
+    optimize.__name__ = optimize.__qualname__ = sense
+    optimize.__doc__ = _DOCSTRING.format(sense=sense, best=best)
+    return optimize
+
+
+minimize, maximize = _for_sense("minimize", 2.0), _for_sense("maximize", 5.0)
+
+
+def _objective(call: Call, statement: Statement, address: str | None, timeout: float | None) -> Objective:
+    if not timeout and (compiled := jitted.compiled(call, statement.form)):
+        return compiled
+    task: Call | bytes = call
+    if timeout or statement.job.shards != 0:
+        connection = cluster.current()
+        elsewhere = not connection.embedded if connection else bool(address or os.environ.get("RAY_ADDRESS"))
+        task = packed(call, with_modules=elsewhere)
+    return UserCode(task=task, form=statement.form, timeout=timeout, vectorized=call.vectorized, may_move=bool(timeout))
+
+
+def _execute(
+    call: Call, statement: Statement, objective: Objective, address: str | None, out: Path | None, callback: Any
+) -> Result:
+    watch = Watch(statement, callback)
+    run = prepare(statement.job, None, out, objective)
+    with same_function(call, run.problem, out) if out else nullcontext():
+        driver = Driver(run, address=address, out=out, watch=watch, every_generation=callback is not None)
+        result = statement.in_form(driver.execute())
+    if isinstance(objective, Compiled):
+        jitted.explain_exception(result, call)
+    watch.show_first_failure(result)
+    if result.stopped == "interrupted":
+        log.warning("Interrupted after %s evaluations; the result is the best point so far.", f"{result.nfev:,}")
+    return result

@@ -1,0 +1,141 @@
+"""A Python function and its constraints, called so that whatever happens is an answer."""
+
+import math
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+from cellswarm.calling.answers import (
+    LONGEST_MESSAGE,
+    Answer,
+    Answering,
+    Constrained,
+    Failure,
+    read_answer,
+    read_margins,
+    shown,
+)
+from cellswarm.errors import BadInput
+
+_OUR_CODE = str(Path(__file__).parent)
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """low <= function(x) <= high, for each of the function's values."""
+
+    name: str
+    function: Callable[[Any], Any]
+    low: Floats
+    high: Floats
+
+    def added_to(self, answer: Answer, returned: Any) -> Answer:
+        """The answer with this constraint's margins, given what its function returned."""
+        if isinstance(answer, Failure):
+            return answer
+        value, margins, labels = answer if isinstance(answer, Constrained) else (answer, [], ())
+        try:
+            values, lows, highs = read_margins(returned), self.low.tolist(), self.high.tolist()
+        except BadInput as error:
+            raise BadInput(error.reason, self.name) from None
+        if len(lows) == 1:
+            lows, highs = lows * len(values), highs * len(values)
+        if len(lows) != len(values):
+            raise BadInput(f"it has {len(lows)} bounds, but gave {shown(returned)}", self.name)
+        for index, (number, low, high) in enumerate(zip(values, lows, highs, strict=True)):
+            sides = [low - number] * (low > -math.inf) + [number - high] * (high < math.inf)
+            margins = margins + sides
+            labels += (f"{self.name}[{index}]" if len(values) > 1 else self.name,) * len(sides)
+        return Constrained(value, margins, labels)
+
+
+@dataclass(frozen=True)
+class Call:
+    """A vectorized call takes many candidates, and gives a list of answers or one Failure."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...] = ()
+    constraints: tuple[Constraint, ...] = ()
+    vectorized: bool = False
+
+    def opened(self, scratch: str | None) -> AbstractContextManager[Answering]:
+        return nullcontext(partial(map, self.answer if self.constraints or self.vectorized else self._plain()))
+
+    def _plain(self) -> Callable[[Any], Answer]:
+        """`answer` for the usual case, at a third of its cost."""
+        function, args = self.function, self.args
+
+        def answer(x: Any) -> Answer:
+            try:
+                returned = function(x, *args) if args else function(x)
+            except Exception as error:
+                return raised(error)
+            return returned if isinstance(returned, float) else _unless_malformed(read_answer, returned)
+
+        return answer
+
+    def answer(self, x: Any) -> Any:
+        count = len(next(iter(x.values())) if isinstance(x, dict) else x)
+        try:
+            # Each gets its own copy, since any of them may change it.
+            returned = self.function(own_copy(x) if self.constraints else x, *self.args)
+            limited = [constraint.function(own_copy(x)) for constraint in self.constraints]
+        except Exception as error:
+            return raised(error)
+        if self.vectorized:
+            return _unless_malformed(self._read_rows, count, returned, limited)
+        return _unless_malformed(self._read, returned, *limited)
+
+    def _read(self, returned: Any, *limited: Any) -> Answer:
+        answer = read_answer(returned)
+        for constraint, values in zip(self.constraints, limited, strict=True):
+            answer = constraint.added_to(answer, values)
+        return answer
+
+    def _read_rows(self, count: int, returned: Any, limited: list[Any]) -> list[Answer]:
+        rows = _rows(returned, count)
+        if limited:
+            return list(map(self._read, rows, *(_rows(values, count) for values in limited)))
+        return [row if isinstance(row, float) else read_answer(row) for row in rows]
+
+
+def _rows(returned: Any, count: int) -> list[Any]:
+    """What a vectorized function returned, as what a plain one would have returned for each candidate."""
+    if isinstance(returned, Mapping):
+        columns = {key: _rows(column, count) for key, column in returned.items()}
+        return [{key: column[row] for key, column in columns.items()} for row in range(count)]
+    rows = np.ma.filled(returned, np.nan) if np.ma.is_masked(returned) else returned
+    rows = rows.tolist() if hasattr(rows, "tolist") else rows
+    if isinstance(rows, list | tuple) and len(rows) == count:
+        return list(rows)
+    raise BadInput(f"expected a row for each of {count} candidates, but got {shown(returned)}")
+
+
+def _unless_malformed(read: Callable[..., Any], *returned: Any) -> Any:
+    try:
+        return read(*returned)
+    except BadInput as error:
+        return Failure("no number", str(error))
+
+
+def own_copy(x: Any) -> Any:
+    if isinstance(x, dict):
+        return {name: value.copy() if isinstance(value, np.ndarray | list) else value for name, value in x.items()}
+    return x.copy()
+
+
+def raised(error: BaseException) -> Failure:
+    """The user's part of the traceback."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(_OUR_CODE):
+        frames = frames.tb_next
+    text = "".join(traceback.format_exception(type(error), error, frames))
+    half = LONGEST_MESSAGE // 2
+    return Failure("exception", text if len(text) <= LONGEST_MESSAGE else f"{text[:half]} … {text[-half:]}")

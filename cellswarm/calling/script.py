@@ -1,0 +1,134 @@
+"""A function in a user's file, run as if that file's folder were the program's own."""
+
+import contextlib
+import importlib
+import pkgutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from cellswarm.calling.answers import Answering
+from cellswarm.calling.bundle import Bundle
+from cellswarm.calling.function import Call, raised
+from cellswarm.errors import BadInput, unknown
+
+SETTING = "objective.python"
+
+
+@dataclass(frozen=True)
+class Script:
+    bundle: Bundle
+    source: str
+    """A .py file of the bundle, or the name of a module."""
+    function: str
+
+    @contextlib.contextmanager
+    def opened(self, scratch: str | None) -> Iterator[Answering]:
+        bundle = self.bundle
+        with contextlib.ExitStack() as stack:
+            main = bundle.files.get(self.source)
+            if bundle.home.is_dir() and bundle.is_at_home():
+                folder, path = bundle.home, main and main.origin
+                shipped = [file.origin.parent for name, file in bundle.files.items() if "/" not in name]
+            else:
+                folder, shipped = stack.enter_context(bundle.unpacked(scratch)), [bundle.home]
+                path = main and folder / self.source
+            surroundings = _Surroundings(folder, [path.parent if path else folder, folder, *shipped])
+            if path:
+                surroundings.claim(path.stem)
+            with surroundings:
+                answering = stack.enter_context(Call(self._load(path)).opened(scratch))
+
+            def answers(arguments: Iterable[Any]) -> Iterator[Any]:
+                with surroundings:
+                    yield from answering(arguments)
+
+            yield answers
+
+    def _load(self, path: Path | None) -> Callable[[Any], Any]:
+        try:
+            module = self._execute(path) if path else importlib.import_module(self.source)
+        except (Exception, SystemExit) as error:
+            raise BadInput(f"{self.source} failed as it was imported: {_last_frame(error)}", SETTING) from error
+        try:
+            function: Any = reduce(getattr, self.function.split("."), module)
+        except AttributeError:
+            names = [name for name, value in vars(module).items() if callable(value)]
+            raise BadInput(f"{self.source}: {unknown('function', self.function, names)}", SETTING) from None
+        if not callable(function):
+            raise BadInput(f"{self.function!r} in {self.source} is not a function", SETTING)
+
+        def without_exit(x: Any) -> Any:
+            try:
+                return function(x)
+            except SystemExit as error:
+                raise RuntimeError(f"the function called sys.exit({error.code!r})") from error
+
+        return without_exit
+
+    def _execute(self, path: Path) -> ModuleType:
+        module = ModuleType(path.stem)
+        module.__file__ = str(path)
+        if _may_hide(path.stem):
+            sys.modules[path.stem] = module
+        exec(compile(self.bundle.files[self.source].content, path, "exec", dont_inherit=True), vars(module))
+        return module
+
+
+def _last_frame(error: BaseException) -> str:
+    lines = raised(error).message.splitlines()
+    start = max((index for index, line in enumerate(lines) if line.startswith("  File ")), default=0)
+    return "\n".join(lines[start:]).strip()
+
+
+def _may_hide(name: str) -> bool:
+    return name != "cellswarm" and name not in sys.stdlib_module_names
+
+
+class _Surroundings:
+    """The working folder, import path and modules of the user's code, in place only while that runs.
+
+    So the user's service.py and our package `service` do not meet, nor do two jobs' helper.py.
+    """
+
+    def __init__(self, folder: Path, roots: list[Path]) -> None:
+        self._folder, self._roots = contextlib.chdir(folder), list(dict.fromkeys(map(str, roots)))
+        self._names: set[str] = set()
+        self._packages: tuple[str, ...] = ()
+        self._aside: dict[str, ModuleType] = {}
+        importlib.invalidate_caches()
+        for finder, name, is_package in pkgutil.iter_modules(self._roots):
+            spec = finder.find_spec(name, None)
+            if spec and spec.origin != getattr(sys.modules.get(name), "__file__", None) and _may_hide(name):
+                self.claim(name)
+                self._packages += (f"{name}.",) * is_package
+
+    def claim(self, name: str) -> None:
+        if _may_hide(name):
+            self._names.add(name)
+
+    def _swap_modules(self) -> None:
+        names = sys.modules.keys() & self._names
+        if self._packages:
+            names.update(name for name in list(sys.modules) if name.startswith(self._packages))
+        leaving = {name: sys.modules.pop(name) for name in names}
+        sys.modules.update(self._aside)
+        self._aside = leaving
+
+    def __enter__(self) -> None:
+        self._folder.__enter__()
+        self._path, sys.path[:] = sys.path[:], self._roots + sys.path
+        self._swap_modules()
+
+    def __exit__(self, *error: Any) -> None:
+        self._swap_modules()
+        # What the user's code added to the path stays for its next call.
+        self._roots, sys.path[:] = (
+            [*dict.fromkeys(r for r in sys.path if r in self._roots or r not in self._path)],
+            self._path,
+        )
+        self._folder.__exit__(*error)

@@ -1,0 +1,106 @@
+"""`command = ["./sim", "--dt", "{dt}"]`: an external program."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from cellswarm.calling.bundle import Bundle, is_file
+from cellswarm.calling.placeholders import placeholders, words
+from cellswarm.calling.program import Program
+from cellswarm.engine.pickling import pickled
+from cellswarm.errors import BadInput, unknown
+from cellswarm.files import Files
+from cellswarm.job import Job
+from cellswarm.objectives.forms import Named
+from cellswarm.objectives.user_code import UserCode
+from cellswarm.space import Space
+
+_SETTING = "objective.command"
+_SCRIPTS = (".py", ".sh", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar")
+_PLAIN_WORD = re.compile(r"\w[\w.+-]*", re.ASCII)
+
+
+def build(job: Job, files: Files) -> UserCode:
+    settings, space = job.objective, Space(job.variables)
+    assert settings.command is not None and files.folder is not None
+    bundle, templates = Bundle(files.folder), {}
+    for name in settings.templates or ():
+        inside = bundle.add(files, name, "objective.templates")
+        if inside not in bundle.files:
+            raise BadInput(f"{name!r} is a folder; list its files", "objective.templates")
+        templates[inside] = bundle.files[inside].content.decode(errors="surrogateescape")
+    for name in (*(settings.ship or ()), *files.carried):
+        bundle.add(files, name, "objective.ship")
+    command, code = _with_files(settings.command, bundle, files)
+    _check_placeholders([*command, *templates.values()], space)
+    program = Program(bundle, command, code, templates, _pattern(settings.pattern))
+    return UserCode(
+        task=pickled(program), form=Named(space), timeout=settings.timeout, is_function=False, may_move=True
+    )
+
+
+def require_plain_choices(job: Job) -> None:
+    """For variables that come from a request: their text must not become an option, a path or part of a script."""
+    for name, variable in job.variables.items():
+        for choice in variable.choices or ():
+            if isinstance(choice, str) and not _PLAIN_WORD.fullmatch(choice):
+                reason = f"a choice for this command must be one word of letters, digits and ._+-, not {choice!r:.60}"
+                raise BadInput(reason, f"variables.{name}")
+
+
+def _with_files(command: list[str], bundle: Bundle, files: Files) -> tuple[list[str], dict[int, str]]:
+    """Ship the files that the command names. Returns it as it reads in a call's folder, and `Program.code`."""
+    command, code = list(command), {}
+    for index, text in enumerate(command):
+        option, name = text.split("=", 1) if re.match(r"--?[\w-]+=", text) else ("", text)
+        on_path = index == 0 and "/" not in name and shutil.which(name)
+        if on_path or Path(name).is_absolute() or not (name in files.carried or is_file(bundle.home / name)):
+            continue
+        inside = bundle.add(files, name, _SETTING)
+        command[index] = f"{option}={inside}" if option else inside
+        if index == 0 or (not option and Path(name).suffix.lower() in _SCRIPTS):
+            code[index] = inside
+    program = command[0]
+    if 0 in code and not bundle.files[program].executable:
+        raise BadInput(f"{program!r} is not executable; use chmod +x, or name its interpreter first", _SETTING)
+    if 0 not in code and os.sep in program and not Path(program).is_absolute() and not any(placeholders(program)):
+        raise BadInput(f"cannot find the program {program!r} in {bundle.home}", _SETTING)
+    return command, code
+
+
+def _check_placeholders(texts: list[str], space: Space) -> None:
+    """A script may have its own braces. They are taken for a slip if they stand alone, or a variable is unused."""
+    found = [match for text in texts for match in placeholders(text)]
+    all_used = space.places.keys() <= {match["name"] for match in found}
+    for match in found:
+        name = match["name"]
+        if name in space.places:
+            _check_use(match, space)
+        elif not match.string.endswith("$", 0, match.start()) and not (all_used and re.search(r"\s", match.string)):
+            reason = f"{unknown('variable', name, space.places)} (for the text {{{name}}} itself, double its braces)"
+            raise BadInput(reason, _SETTING)
+
+
+def _check_use(match: re.Match[str], space: Space) -> None:
+    name = match["name"]
+    place = space.places[name]
+    if match["index"] and (not place.vector or int(match["index"]) >= place.size):
+        raise BadInput(f"{match[0]}: {name} has no such element", _SETTING)
+    for value in place.variable.choices or [0 if place.whole else 0.0]:
+        try:
+            words(match, {name: [value] * place.size if match["index"] else value})
+        except (TypeError, ValueError):
+            raise BadInput(f"{match[0]}: that format does not suit the value {value!r}", _SETTING) from None
+
+
+def _pattern(pattern: str | None) -> re.Pattern[str] | None:
+    if pattern is None:
+        return None
+    try:
+        compiled = re.compile(pattern, re.MULTILINE)
+    except re.error as error:
+        raise BadInput(f"not a regular expression: {error}", "objective.pattern") from None
+    if compiled.groups > 1:
+        raise BadInput("it needs one group, around the number; write the others as (?:…)", "objective.pattern")
+    return compiled

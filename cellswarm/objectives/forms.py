@@ -1,0 +1,55 @@
+"""The two forms in which a user's code receives points: arrays, or dicts by name. Both are copies."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cellswarm.arrays import Array
+from cellswarm.space import Space
+
+
+@dataclass(frozen=True)
+class Rows:
+    dtype: Any
+
+    def together(self, points: Array) -> Array:
+        return points.astype(self.dtype)
+
+    each = together
+
+    def of(self, named: dict[str, Any]) -> Array:
+        """A point of a result."""
+        return np.array(named["x"], self.dtype)
+
+
+class Named:
+    def __init__(self, space: Space) -> None:
+        self.places = space.places
+        listed = {name: place.variable.choices for name, place in space.places.items()}
+        self._choices = {name: np.array(choices, object) for name, choices in listed.items() if choices}
+
+    def together(self, points: Array) -> dict[str, Array]:
+        """An array per variable, with a row per point."""
+        columns = {}
+        for name, (_, first, size, vector, whole) in self.places.items():
+            part = points[:, first : first + size] if vector else points[:, first]
+            if name in self._choices:
+                columns[name] = self._choices[name][part.astype(np.int64)]
+            else:
+                columns[name] = part.astype(np.int64 if whole else np.float64)
+        return columns
+
+    def each(self, points: Array) -> list[dict[str, Any]]:
+        columns = self.together(points)
+        listed = [column if self._is_array(name) else column.tolist() for name, column in columns.items()]
+        return [dict(zip(columns, values, strict=True)) for values in zip(*listed, strict=True)]
+
+    def of(self, named: dict[str, Any]) -> dict[str, Any]:
+        return {name: np.array(value) if self._is_array(name) else value for name, value in named.items()}
+
+    def _is_array(self, name: str) -> bool:
+        return self.places[name].vector and name not in self._choices
+
+
+Form = Rows | Named
