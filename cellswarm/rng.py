@@ -3,12 +3,17 @@
 All of it is integer arithmetic, float arithmetic and `sqrt`: it vectorises, and gives the same bits on every CPU.
 """
 
+from typing import Any
+
 import numpy as np
+from numba import uint32
+from numba.extending import intrinsic
 
 from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN32 = 0x9E3779B9
 _F, _U = np.float32, np.uint32
 
 # Streams keep apart the numbers that one cell uses for different ends in one generation.
@@ -45,11 +50,32 @@ def uniform(key: np.uint64, draw: int) -> float:
 @kernel(inline=True)
 def bits32(key: np.uint64, draw: int) -> np.uint32:
     """32 random bits, in 32-bit arithmetic, so that twice as many fit a vector. `draw` counts modulo 2**32."""
-    z = _U(_U(_U(draw) * _U(0x9E3779B9)) + _U(key))
-    z = _U(_U(z ^ (z >> _U(16))) * _U(0x21F0AAAD))
-    z = _U(z ^ _U(np.uint64(key) >> np.uint64(32)))
-    z = _U(_U(z ^ (z >> _U(15))) * _U(0x735A2D97))
-    return _U(z ^ (z >> _U(15)))
+    return _hash32(_U(draw), _U(key), _U(np.uint64(key) >> np.uint64(32)))
+
+
+@kernel(inline=True)
+def skipped32(key: np.uint64, draws: int) -> np.uint64:
+    """The key whose 32-bit draws are those of `key`, from number `draws` on."""
+    low = _U(np.uint64(key) + np.uint64(draws) * np.uint64(_GOLDEN32))
+    return (np.uint64(key) >> np.uint64(32) << np.uint64(32)) | low
+
+
+@intrinsic
+def _hash32(_typing: Any, draw: Any, low: Any, high: Any) -> Any:
+    """A keyed permutation of 32-bit words. numba would widen its steps to 64 bits, so they are spelled out."""
+
+    def emit(_context: Any, code: Any, _signature: Any, arguments: Any) -> Any:
+        draw, low, high = arguments
+        word = draw.type
+
+        def folded(z: Any, shift: int) -> Any:
+            return code.xor(z, code.lshr(z, word(shift)))
+
+        z = code.add(code.mul(draw, word(_GOLDEN32)), low)
+        z = code.xor(code.mul(folded(z, 16), word(0x21F0AAAD)), high)
+        return folded(code.mul(folded(z, 15), word(0x735A2D97)), 15)
+
+    return uint32(uint32, uint32, uint32), emit
 
 
 @kernel(inline=True)
@@ -87,8 +113,9 @@ def normal_pair(word: np.uint64) -> tuple[np.float32, np.float32]:
 def fill_normal_pairs(key: np.uint64, first: int, a: Array, b: Array) -> None:
     """The quickest way to many normals: pair number `first + j` under the key goes to the float32 a[j] and b[j]."""
     # Three short loops beat one long one, whose steps would wait for each other.
+    lengths, turns = skipped32(key, first), skipped32(bits(key, 0), first)
     for j in range(len(a)):
-        a[j], b[j] = _U(bits32(key, 2 * (first + j))).view(_F), _U(bits32(key, 2 * (first + j) + 1)).view(_F)
+        a[j], b[j] = _U(bits32(lengths, j)).view(_F), _U(bits32(turns, j)).view(_F)
     for j in range(len(a)):
         a[j] = _squared_radius(_F(a[j]).view(_U))
     for j in range(len(a)):

@@ -35,10 +35,10 @@ def propose(block: Block, generation: int) -> None:
     gb = tiled_gb.reshape(-1)
     key = rng.key(block.seed, 0, generation, rng.PROPOSE)  # one for all particles: each gene has its draw
     for start in range(0, len(block.trials), tile.cells):
-        rows, draw = slice(start, start + tile.cells), (block.first + start) * len(block.low)
+        rows, draws = slice(start, start + tile.cells), rng.skipped32(key, (block.first + start) * len(block.low))
         x, v, lb = block.trials[rows].reshape(-1), block.model.v[rows].reshape(-1), block.genomes[rows].reshape(-1)
         for j in range(len(x)):
-            velocity = accelerated(v[j], lb[j] - x[j], gb[j] - x[j], forces, key, draw + j)  # equation 1
+            velocity = accelerated(v[j], lb[j] - x[j], gb[j] - x[j], forces, draws, j)  # equation 1
             v_max = forces.v_max * (tile.high[j] - tile.low[j])
             velocity = clip(velocity, -v_max, v_max) if abs(velocity) > _AT_REST else 0.0
             v[j], x[j] = velocity, clip(x[j] + velocity, tile.low[j], tile.high[j])  # equation 2
