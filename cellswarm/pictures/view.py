@@ -47,7 +47,7 @@ def plot(scene: Scene, key: str | None) -> Any:
     if key is not None and key not in PICTURES:
         raise BadInput(unknown("picture", key, PICTURES))
     pictures = draw(scene)
-    if not pictures:
+    if "convergence" not in pictures:
         raise BadInput("there is nothing to plot: this result has no history of values")
     picture = pictures.get(key or ("fit" if scene.fit else "convergence"))
     if picture is None:

@@ -2,6 +2,8 @@
 
 import { element } from "./view.js";
 
+const SILENCE = "The server does not answer.";
+
 export class Refusal extends Error {
   constructor(status, message, field = "") {
     super(message);
@@ -31,7 +33,7 @@ async function send(path, { method = "GET", body, headers } = {}) {
     });
     content = await response.blob();
   } catch {
-    throw new Refusal(0, "The server does not answer.");
+    throw new Refusal(0, SILENCE);
   }
   if (response.status < 400) return { response, content };
   const fault = await new Response(content).json().catch(() => ({}));
@@ -43,14 +45,24 @@ export async function request(path, options) {
   return content.size ? new Response(content).json() : null;
 }
 
-// A function that gives the document at a path, or null if it has not changed since the last call.
-export function changesOf(path) {
+// plotly.js is 5 MB, so only a page with pictures waits for it.
+function loadPlotly() {
+  return new Promise((onload, reject) => {
+    const onerror = () => reject(new Refusal(0, SILENCE));
+    document.head.append(element("script", { src: "static/plotly.min.js", onload, onerror }));
+  });
+}
+
+// A function that gives the pictures and tables at a path, or null if they have not changed since its last call.
+export function viewChanges(path) {
   let version = "";
   return async () => {
     const { response, content } = await send(path, { headers: { "If-None-Match": version } });
     if (response.status === 304) return null;
+    const view = await new Response(content).json();
+    if (view.pictures.length && !window.Plotly) await loadPlotly();
     version = response.headers.get("ETag");
-    return new Response(content).json();
+    return view;
   };
 }
 

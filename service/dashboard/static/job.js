@@ -1,6 +1,6 @@
 // One job, live.
 
-import { changesOf, download, request } from "./api.js";
+import { viewChanges, download, request } from "./api.js";
 import * as status from "./status.js";
 import { element, setText, show } from "./view.js";
 
@@ -46,7 +46,7 @@ export function jobPage(id) {
     view,
   );
 
-  const changes = changesOf(`dashboard/jobs/${id}/view`);
+  const changes = viewChanges(`dashboard/jobs/${id}/view`);
   const refresh = async () => {
     const job = await request(`dashboard/jobs/${id}`);
     const content = await changes();
