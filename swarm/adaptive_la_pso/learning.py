@@ -1,94 +1,102 @@
 """What a particle makes of a trial's score, whether it paid for it or remembered it."""
 
+from typing import Any
+
 import numpy as np
 
+from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 from cellswarm.scores import precedes
-from swarm.adaptive_la_pso.particle import (
-    ANNEAL,
-    HOME,
-    NEUTRAL,
-    WALKER,
-    K,
-    Knowledge,
-    copy_place,
-    flip,
-    loss,
-)
+from swarm.adaptive_la_pso.particle import ANNEAL, HOME, NEUTRAL, WALKER, Particle, copy_place, flip, known_loss
 
 
-@kernel
-def settle(me: Knowledge, violation: float, value: float) -> bool:
+@kernel(inline=True)
+def settle(me: Particle, violation: float, value: float) -> bool:
     """Learn from the trial under way, and move to it if it is good enough. Return whether it improved home."""
-    status, home = me.status[0], me.places[HOME]
-    place = WALKER if status.move == ANNEAL else HOME
-    improved = precedes(violation, value, home.violation, home.value)
-    hurt = precedes(home.violation, home.value, violation, value)
-    overstep, change = violation - me.places[place].violation, value - me.places[place].value
-    if status.flips == 1:
-        _note_effect(me, place, me.flipped[0], overstep, change)
-    if status.move == NEUTRAL:
-        _narrow_suspects(me, improved, hurt, overstep, change)
-    if _walker_accepts(me, overstep, change) or improved if place == WALKER else not hurt:
-        for i in range(status.flips):
+    state = me.state
+    place = WALKER if state.move == ANNEAL else HOME
+    improved = precedes(violation, value, state.violation[HOME], state.value[HOME])
+    hurt = precedes(state.violation[HOME], state.value[HOME], violation, value)
+    accepted, first = not hurt, me.bits[me.flipped[0]]
+    if state.flips == 1 and state.value[place] < np.inf:
+        overstep, change = violation - state.violation[place], value - state.value[place]
+        if overstep != 0 and value < np.inf:
+            _steer_penalty(state, place, overstep, change)
+        _note_effect(state, first, me.x[place, me.flipped[0]], place, overstep, change)
+        accepted |= place == WALKER and known_loss(state, first, WALKER) <= state.threshold
+    if state.move == NEUTRAL:
+        _narrow_suspects(me, improved, hurt)
+    if accepted:
+        for i in range(state.flips):
             flip(me, place, me.flipped[i])
-        if status.flips == 1:
-            me.effects[place, me.flipped[0]].clock = me.places[place].clock
-        me.places[place].violation, me.places[place].value = violation, value
-        if place == WALKER and (improved or (K(me, 23) > 0 and not hurt)):
-            copy_place(me, WALKER, HOME)
-            status.suspects = 0
-    if improved and place == HOME and K(me, 25) > 0:
-        copy_place(me, HOME, WALKER)
-    status.fresh |= improved
+        if state.flips == 1 and state.value[place] < np.inf:
+            first.clock[place] = state.clock[place]
+        state.violation[place], state.value[place] = violation, value
+    if (place == WALKER and not hurt and (improved or state.k[23] > 0)) or (improved and state.k[25] > 0):
+        copy_place(me, place, 1 - place)
+        state.suspects = 0
+    state.fresh |= improved
     return improved
 
 
 @kernel(inline=True)
-def _note_effect(me: Knowledge, place: int, bit: int, overstep: float, change: float) -> None:
-    status, effect, now = me.status[0], me.effects[place, bit], me.places[place].clock
-    if me.places[place].value == np.inf:
+def _steer_penalty(state: Any, place: int, overstep: float, change: float) -> None:
+    """Keep the walker near the edge of what is feasible."""
+    if state.penalty == 0:
+        state.penalty = abs((change if change else 1.0) / overstep)
+    if place == WALKER:
+        state.penalty *= state.k[19] if state.violation[WALKER] > 0 else 1 / state.k[19]
+    state.penalty = min(max(state.penalty, 1e-150), 1e150)
+
+
+@kernel(inline=True)
+def _note_effect(state: Any, effect: Any, bit: int, place: int, overstep: float, change: float) -> None:
+    before, measured = known_loss(state, effect, place), effect.clock[place]
+    effect.violation[place], effect.value[place], effect.clock[place] = overstep, change, state.clock[place]
+    swing = abs(known_loss(state, effect, place) - before)
+    if not np.isfinite(swing):
         return
-    if status.penalty == 0 and overstep != 0 and np.isfinite(change):
-        status.penalty = min(abs((change or 1.0) / overstep), 1e150)
-    swing = abs(loss(me, overstep - effect.violation, change - effect.value))
-    if 0 < effect.clock < now and np.isfinite(swing):
-        value = me.x[place, bit]
-        me.swings[bit, value] += K(me, 17) * (swing - me.swings[bit, value])
-        me.usual_swing[value] += 0.02 * (swing - me.usual_swing[value])
-    effect.violation, effect.value, effect.clock = overstep, change, now
-    size = abs(loss(me, overstep, change))
-    if status.episode == 0 and 0 < K(me, 21) * size < (status.temperature or np.inf):
-        status.temperature = K(me, 21) * size
+    if measured == 0:
+        effect.swing[0] = effect.swing[1] = state.k[13] * swing
+    elif measured < state.clock[place]:
+        effect.swing[bit] += state.k[17] * (swing - effect.swing[bit])
+        state.usual_swing[bit] += 0.02 * (swing - state.usual_swing[bit])
 
 
 @kernel(inline=True)
-def _walker_accepts(me: Knowledge, overstep: float, change: float) -> bool:
-    status = me.status[0]
-    if overstep != 0 and np.isfinite(change):  # steer the penalty, so that the walker keeps to the feasible edge
-        factor = K(me, 19) if me.places[WALKER].violation > 0 else 1 / K(me, 19)
-        status.penalty = min(max(status.penalty * factor, 1e-150), 1e150)
-    lost = loss(me, overstep, change) if np.isfinite(change) else change
-    if status.temperature == 0 and 0 < lost < np.inf:
-        status.temperature = K(me, 21) * lost
-    if 0 < lost <= status.threshold:
-        status.temperature *= 1 - K(me, 13)
-    return lost <= status.threshold
-
-
-@kernel(inline=True)
-def _narrow_suspects(me: Knowledge, improved: bool, hurt: bool, overstep: float, change: float) -> None:
+def _narrow_suspects(me: Particle, improved: bool, hurt: bool) -> None:
     """Bisect a group of neutral bits that hurt, down to one that is neutral no longer."""
-    status = me.status[0]
+    state, bits = me.state, me.bits
     if hurt:
-        status.suspects = status.flips
-        for i in range(status.flips):
-            me.suspects[i] = me.flipped[i]
-    elif status.suspects:
-        status.suspects = 0 if improved else status.suspects - status.flips
-        for i in range(status.suspects):
-            me.suspects[i] = me.suspects[status.flips + i]
-    if status.suspects == 1:
-        status.suspects = 0
+        state.suspects = state.flips
+        for i in range(state.flips):
+            bits[i].suspect = me.flipped[i]
+    elif state.suspects:
+        state.suspects = 0 if improved else state.suspects - state.flips
+        for i in range(state.suspects):
+            bits[i].suspect = bits[state.flips + i].suspect
+    if state.suspects == 1:
+        state.suspects = 0
         if not hurt:
-            me.effects[HOME, me.suspects[0]].clock = 0
+            bits[bits[0].suspect].clock[HOME] = 0
+
+
+@kernel(inline=True)
+def reinforce_bits(state: Any, p: Array, x: Array, score: float) -> None:
+    """Move the per-bit automata toward a sample that beat their recent ones, and away from one that did not."""
+    if not np.isfinite(score):
+        return
+    state.samples += 1
+    gain, rate = state.sample_mean - score, max(1 / state.samples, 0.1)
+    if state.sample_deviation > 0:
+        pull(p, x, state.k[20] * min(max(gain / state.sample_deviation, -2.0), 2.0))
+    state.sample_mean -= rate * gain
+    if state.samples > 1:
+        state.sample_deviation += rate * (abs(gain) - state.sample_deviation)
+
+
+@kernel(inline=True)
+def pull(p: Array, x: Array, step: float) -> None:
+    margin = np.float32(min(0.25, 1.5 / len(p)))
+    for bit in range(len(p)):
+        p[bit] = min(max(p[bit] + np.float32(step) * (np.float32(x[bit]) - p[bit]), margin), np.float32(1) - margin)

@@ -2,34 +2,29 @@
 
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from cellswarm import rng
-from cellswarm.arrays import Array, Floats, Ints
+from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 
-HOME, WALKER = 0, 1  # the places: LB or a GB that it adopted, and where annealing has got to
-SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, MERGE = range(8)
-MOVES = MERGE  # those that the move automaton chooses from
-_MEMORY, _LEAST_MEMORY, _PROBES = 1 << 16, 1 << 11, 8  # points, in the whole swarm and in one particle
-
-
 KS = np.zeros(40)
-KS[:26] = [
+KS[:28] = [
     1,
-    1,
+    2,
     0.3,
     0.3,
+    0.05,
     0.1,
+    0.15,
     0.1,
-    0.1,
-    0.3,
     5,
-    5,
-    1.6,
+    2,
+    1.5,
     0.06,
     0.008,
-    0.04,
+    1,
     1.0,
     0.1,
     0.3,
@@ -37,132 +32,140 @@ KS[:26] = [
     8,
     1.02,
     0.02,
-    0.5,
+    0.02,
     1,
     1,
     0.5,
-    0,
+    1,
+    0.003,
+    10,
 ]
 
+HOME, WALKER = 0, 1  # the places: LB or a GB that it adopted, and where annealing has got to
+SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, MERGE = range(8)
+MOVES = MERGE  # those that the move automaton chooses from
+_MEMORY, _LEAST_MEMORY, _PROBES = 1 << 16, 1 << 11, 8  # points, in the whole swarm and in one particle
 
-def _record(**fields: Any) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()))
+
+def record(**fields: Any) -> np.dtype[Any]:
+    return np.dtype(list(fields.items()), align=True)
 
 
-POINT = _record(hash="u8", violation="f8", value="f8")
-PLACE = _record(hash="u8", violation="f8", value="f8", clock="i8")  # the clock counts flips
-EFFECT = _record(violation="f8", value="f8", clock="i8")  # of flipping a bit, as last measured; clock 0 is never
-STATUS = _record(
-    move="i8",  # of the trial under way, which is `flips` bits away from a place
+_POINT = record(hash="u8", violation="f8", value="f8")
+_BIT = record(
+    # Per place: what a flip did to the score when it was last measured, and the place's clock then, or 0.
+    violation="2f8",
+    value="2f8",
+    clock="2i8",
+    swing="2f8",  # per value of the bit: how much that effect changes between measurements
+    anchor="i8",  # the bit of GB as last adopted
+    suspect="i8",  # not of this bit: the first `suspects` rows list a group of neutral bits that hurt
+)
+_STATE = record(
+    # Per place. Its clock counts flips.
+    hash="2u8",
+    violation="2f8",
+    value="2f8",
+    clock="2i8",
+    cursor="2i8",
+    # The trial under way, which is `flips` bits away from a place.
+    move="i8",
     flips="i8",
-    hash="u8",
-    home_cursor="i8",
-    walker_cursor="i8",
-    suspects="i8",  # how many neutral bits are left, of a group that hurt
-    fresh="i8",  # whether home has changes of its own that GB lacks
-    episode="f8",  # the length of this annealing episode, and what is left of it, in evaluations
+    trial_hash="u8",
+    threshold="f8",  # the loss that the walker will accept of it
+    # The move automaton: recent improvements and evaluations.
+    wins=f"{MOVES}f8",
+    uses=f"{MOVES}f8",
+    # Annealing. An episode's length, and what is left of it, are in evaluations.
+    episode="f8",
     left="f8",
-    temperature="f8",
-    threshold="f8",  # the loss that the walker will accept of this trial
+    hot="f8",
+    cold="f8",
     penalty="f8",  # the value that a unit of violation is worth
+    usual_swing="2f8",
+    # The recent samples of the per-bit automata.
+    samples="i8",
+    sample_mean="f8",
+    sample_deviation="f8",
+    suspects="i8",
+    fresh="i8",  # whether home has improvements that GB lacks
+    k="40f8",
 )
 
 
-class Knowledge(NamedTuple):
-    """A row per particle; or, from `particle`, one particle's rows."""
+class Swarm(NamedTuple):
+    """A row per particle."""
 
-    status: Array
-    places: Array
-    x: Array  # the bits of each place
-    effects: Array  # per place and bit
-    swings: Array  # per bit and its value: how much its effect changes between measurements
-    usual_swing: Floats
-    flipped: Array  # the bits in which the trial differs from its place
-    suspects: Array
-    anchor: Array  # GB as last adopted
-    memory: Array
-    wins: Floats  # the move automaton: recent improvements and evaluations, per move
-    uses: Floats
+    state: Array
+    x: Array
+    bits: Array
+    flipped: Array
     p: Array  # the per-bit automata
-    k: Array
+    memory: Array
 
 
-def ignorance(particles: int, bits: int, swarm: int) -> Knowledge:
-    def zeros(dtype: Any, *shape: int) -> Array:
-        return np.zeros((particles, *shape), dtype)
+class Particle(NamedTuple):
+    state: Any
+    x: Array  # per place and bit
+    bits: Array
+    flipped: Array  # the first `flips` are the bits in which the trial differs from its place
 
-    return Knowledge(
-        status=zeros(STATUS, 1),
-        places=zeros(PLACE, 2),
-        x=zeros(np.uint8, 2, bits),
-        effects=zeros(EFFECT, 2, bits),
-        swings=zeros(float, bits, 2),
-        usual_swing=zeros(float, 2),
-        flipped=zeros(np.int32, bits),
-        suspects=zeros(np.int32, bits),
-        anchor=zeros(np.uint8, bits),
-        memory=zeros(POINT, max(_LEAST_MEMORY, _MEMORY >> (swarm - 1).bit_length())),
-        wins=zeros(float, MOVES),
-        uses=zeros(float, MOVES),
-        p=zeros(np.float32, bits) + np.float32(0.5),
-        k=zeros(float, 40) + KS,
+
+def first_swarm(particles: int, bits: int, in_all: int) -> Swarm:
+    state = np.zeros(particles, _STATE)
+    state["k"] = KS
+    return Swarm(
+        state=state,
+        x=np.zeros((particles, 2, bits), np.uint8),
+        bits=np.zeros((particles, bits), _BIT),
+        flipped=np.zeros((particles, bits), np.int32),
+        p=np.full((particles, bits), 0.5, np.float32),
+        memory=np.zeros((particles, max(_LEAST_MEMORY, _MEMORY >> (in_all - 1).bit_length())), _POINT),
     )
 
 
-@kernel(inline=True)
-def particle(all: Knowledge, i: int) -> Knowledge:
-    return Knowledge(
-        all[0][i], all[1][i], all[2][i], all[3][i], all[4][i], all[5][i], all[6][i],
-        all[7][i], all[8][i], all[9][i], all[10][i], all[11][i], all[12][i], all[13][i],
-    )  # fmt: skip
+@numba.njit(inline="always")  # a compiled function cannot return a record in a tuple
+def particle(swarm: Swarm, cell: int) -> Particle:
+    return Particle(swarm.state[cell], swarm.x[cell], swarm.bits[cell], swarm.flipped[cell])
 
 
 @kernel(inline=True)
 def bit_hash(bit: int) -> np.uint64:
-    """A point's hash is the exclusive or of these, over its ones."""
+    """A point's hash is the exclusive or of these, over its ones and one past its last bit."""
     return rng.bits(np.uint64(0), bit)
 
 
 @kernel(inline=True)
-def slot_of(memory: Array, hash: np.uint64) -> int:
+def entry(memory: Array, point_hash: np.uint64) -> Any:
     """Where a point is remembered, or would be."""
     mask = np.uint64(len(memory) - 1)
     for probe in range(_PROBES):
-        slot = np.int64((hash + np.uint64(probe)) & mask)
-        if memory[slot].hash == hash or memory[slot].hash == 0:
-            return slot
-    return np.int64((hash + (hash >> np.uint64(32)) % np.uint64(_PROBES)) & mask)
+        known = memory[(point_hash + np.uint64(probe)) & mask]
+        if known.hash == point_hash or known.hash == 0:
+            return known
+    return memory[(point_hash + (point_hash >> np.uint64(32)) % np.uint64(_PROBES)) & mask]
 
 
 @kernel(inline=True)
-def flip(me: Knowledge, place: int, bit: int) -> None:
+def flip(me: Particle, place: int, bit: int) -> None:
+    state, effect = me.state, me.bits[bit]
     me.x[place, bit] ^= 1
-    me.places[place].hash ^= bit_hash(bit)
-    me.places[place].clock += 1
-    effect = me.effects[place, bit]
-    effect.violation, effect.value = -effect.violation, -effect.value
-
-
-@kernel
-def copy_place(me: Knowledge, source: int, target: int) -> None:
-    me.places[target] = me.places[source]
-    for bit in range(me.x.shape[1]):
-        me.x[target, bit] = me.x[source, bit]
-        me.effects[target, bit] = me.effects[source, bit]
+    state.hash[place] ^= bit_hash(bit)
+    state.clock[place] += 1
+    effect.violation[place], effect.value[place] = -effect.violation[place], -effect.value[place]
 
 
 @kernel(inline=True)
-def loss(me: Knowledge, violation: float, value: float) -> float:
-    """A change of score as one number."""
-    return value + me.status[0].penalty * violation
+def copy_place(me: Particle, source: int, target: int) -> None:
+    state = me.state
+    state.hash[target], state.clock[target] = state.hash[source], state.clock[source]
+    state.violation[target], state.value[target] = state.violation[source], state.value[source]
+    for bit, effect in enumerate(me.bits):
+        me.x[target, bit], effect.clock[target] = me.x[source, bit], effect.clock[source]
+        effect.violation[target], effect.value[target] = effect.violation[source], effect.value[source]
 
 
 @kernel(inline=True)
-def known_loss(me: Knowledge, place: int, bit: int) -> float:
-    effect = me.effects[place, bit]
-    return loss(me, effect.violation, effect.value)
-
-
-@kernel(inline=True)
-def K(me: Knowledge, i: int) -> float:
-    return me.k[i]
+def known_loss(state: Any, effect: Any, place: int) -> float:
+    """What a flip cost when it was last measured, as one number."""
+    return effect.value[place] + state.penalty * effect.violation[place]

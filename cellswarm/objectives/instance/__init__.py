@@ -53,6 +53,7 @@ def build(job: Job, files: Files) -> Instance:
         labels=labels,
         variables={"x": Variable(type="bit", size=data.size)},
         sense=sense,
+        bound=0.0 if form in ("cnf", "wcnf") else None,
         places=scale.places,
         rounds=scale.rounds,
         notes=[_ROUNDING] * scale.rounds,

@@ -1,0 +1,63 @@
+"""The moves of one bit: descent at home, and annealing of the walker.
+
+Both go round a fixed cycle of the bits, and pass over for free a flip that they would very likely refuse.
+"""
+
+import numpy as np
+
+from cellswarm import rng
+from cellswarm.arrays import Array
+from cellswarm.compiling import kernel
+from swarm.adaptive_la_pso.particle import HOME, WALKER, Particle, copy_place, known_loss
+
+
+@kernel(inline=True)
+def next_flip(me: Particle, place: int, cycle: Array, key: np.uint64) -> int:
+    """List the next bit that is worth an evaluation, and return 1; or 0, if a whole round finds none."""
+    state, size, temperature = me.state, len(cycle), 0.0
+    if place == WALKER:
+        if state.left <= 0:
+            _begin_episode(me)
+        temperature = state.cold + (state.hot - state.cold) * state.left / state.episode
+    cursor, now, ageing = state.cursor[place], state.clock[place], 1 / (state.k[15] * size)
+    for step in range(size):
+        cursor = cursor + 1 if cursor + 1 < size else 0
+        bit = cycle[cursor]
+        effect, value = me.bits[bit], me.x[place, bit]
+        age, loss = now - effect.clock[place], known_loss(state, effect, place)
+        if age == 0 and place == HOME:
+            continue
+        # How far the loss may have moved since it was measured.
+        doubt = (
+            state.k[14]
+            * (effect.swing[value] + state.k[16] * state.usual_swing[value])
+            * np.sqrt(min(1.0, age * ageing))
+        )
+        luck = rng.exponential(key, step)
+        if effect.clock[place] == 0 or (loss <= luck * (temperature + doubt) if np.isfinite(loss) else luck > 1):
+            me.flipped[0], state.cursor[place], state.threshold = bit, cursor, luck * temperature
+            return 1
+    return 0
+
+
+@kernel(inline=True)
+def _begin_episode(me: Particle) -> None:
+    state = me.state
+    state.episode = state.left = max(state.k[10] * state.episode, state.k[9] * len(me.bits))
+    state.hot, state.cold = _temperature(me, state.k[11]), _temperature(me, state.k[12])
+    copy_place(me, HOME, WALKER)
+
+
+@kernel(inline=True)
+def _temperature(me: Particle, share: float) -> float:
+    """At which the walker would accept this share of the losses known at home. Bisects the logarithm."""
+    low, high = 1e-300, 1e300
+    for _ in range(16):
+        middle, accepted, count = np.sqrt(low) * np.sqrt(high), 0.0, 0
+        for effect in me.bits:
+            loss = known_loss(me.state, effect, HOME)
+            if 0 < loss < np.inf:
+                accepted += max(0.0, 1 - loss / middle / 32) ** 32  # nearly exp(-loss / middle)
+                count += 1
+        low, high = (middle, high) if accepted < share * count else (low, middle)
+    return low
