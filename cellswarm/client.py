@@ -51,7 +51,7 @@ class Client:
         token = (token or find_token(base.host, base.port or 80) or "").strip()
         self._http = httpx.Client(
             base_url=base,
-            headers={"Authorization": f"Bearer {token}".encode()} if token else None,
+            headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
             timeout=httpx.Timeout(180, connect=10),
             trust_env=base.host not in LOOPBACK,  # a local server's token goes through no proxy
         )
@@ -130,7 +130,8 @@ class Client:
 
     def tell(self, job: JobRef, trials: Iterable[Mapping[str, Any]]) -> Status:
         """Each trial is {"id", "fun"}, with `fun` None where it failed, and perhaps "constraints"."""
-        body = to_json({"trials": list(trials)}, fallback=lambda array: array.tolist())
+        told = [{name: value for name, value in trial.items() if name != "x"} for trial in trials]
+        body = to_json({"trials": told}, fallback=lambda array: array.tolist())
         return dict(self._request("POST", _path(job, "/tell"), content=body))
 
     def _request(self, method: str, path: str, **options: Any) -> Any:

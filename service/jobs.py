@@ -25,7 +25,7 @@ class Jobs:
     def __init__(self, config: Config) -> None:
         self.config = config
         self.store = Store(config.data / "jobs.sqlite")
-        self.stopping = False
+        self.stopped = False
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self._arriving = 0
 
@@ -42,8 +42,8 @@ class Jobs:
             self._admit(record)
 
     async def stop(self) -> None:
-        self.stopping = True
         await asyncio.gather(self.scheduler.stop(), self._checkers.close(), self._desk.close())
+        self.stopped = True
         self.store.wake_watchers()
 
     async def submit(self, body: bytes, is_toml: bool, idempotency_key: str | None) -> Record:

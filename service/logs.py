@@ -21,6 +21,7 @@ def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.captureWarnings(True)
     _logger.setLevel(logging.INFO)
 
 

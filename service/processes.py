@@ -18,6 +18,8 @@ from service.messages import LENGTH, Call, Reply, framed
 
 _WITHHELD = ("CELLSWARM_TOKEN", "RAY_ADDRESS")
 _RESTART_SECONDS = 0.5
+# A child ends itself when the server is gone, but not while an owner's C or Fortran code holds its interpreter lock.
+_END_GROUP_AFTER_SERVER = "read _; sleep 1; kill -9 0"
 
 
 class ChildLost(RunError):
@@ -42,6 +44,12 @@ class Child:
                 env={name: value for name, value in os.environ.items() if name not in _WITHHELD},
                 pass_fds=[theirs.fileno()],
                 process_group=0,
+            )
+        self._sentinel = None
+        if config.registered and role == "runner":
+            group = self._process.pid
+            self._sentinel = subprocess.Popen(
+                _END_GROUP_AFTER_SERVER, shell=True, stdin=subprocess.PIPE, process_group=group
             )
         self._writer: asyncio.StreamWriter | None = None
         self._replies: asyncio.Queue[Reply] = asyncio.Queue()
@@ -115,6 +123,8 @@ class Child:
             self._process.wait(2)
         with contextlib.suppress(ProcessLookupError, PermissionError):  # nothing is left of its group
             os.killpg(self._process.pid, signal.SIGKILL)
+        if self._sentinel:
+            self._sentinel.communicate()
         return self._process.wait()
 
 

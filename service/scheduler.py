@@ -57,6 +57,8 @@ class Scheduler:
             clock.cancel()
         for turn in self.turns.values():
             turn.halt("interrupted")
+        if self.config.address:  # a turn may be waiting for a cluster that does not answer
+            await self.ray.close()
         await asyncio.gather(*self._tasks)
         await self.runners.close()
         await self.ray.close()
@@ -135,7 +137,7 @@ class Scheduler:
             self.store.set_state(job_id, "running")
             standing = await turn.take(self.runners, self.config.folder(job_id), self.store.get(job_id).shards)
         except (BadInput, RunError) as fault:
-            error = self._reason_to_give_up(turn, fault)
+            error = await self._reason_to_give_up(turn, fault)
         state = await self._store_outcome(turn, standing, error)
         del self.turns[job_id]
         turn.over.set()
@@ -146,11 +148,13 @@ class Scheduler:
             self._losses.pop(job_id, None)
             self._dispatch()
 
-    def _reason_to_give_up(self, turn: Turn, fault: Exception) -> str | None:
+    async def _reason_to_give_up(self, turn: Turn, fault: Exception) -> str | None:
         job_id = turn.claim.job_id
         if turn.halted:
             return None
         logs.warning("turn broken off", job=job_id, cause=str(fault))
+        if self._remote(turn.claim.shards) and not await self.ray.reachable():
+            return None
         if isinstance(fault, ChildLost | WorkerLost):
             losses = self._losses.setdefault(job_id, _Losses())
             losses.count, losses.nfev = 1 if turn.nfev > losses.nfev else losses.count + 1, max(losses.nfev, turn.nfev)

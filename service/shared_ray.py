@@ -3,15 +3,17 @@
 import asyncio
 from collections.abc import Callable
 
-from cellswarm.errors import BadInput, RunError
+from cellswarm.errors import RunError
+from service import logs
 from service.config import Config
-from service.processes import Pool
+from service.processes import ChildLost, Pool
 
 _CENSUS_SECONDS = 2.0
+_ANSWER_SECONDS = 90.0
 
 
 class SharedRay:
-    """`on_loss` is called when the embedded Ray has ended with the child that owned it."""
+    """`on_loss` is called when the cluster is gone: the embedded one ends with the child that owns it."""
 
     def __init__(self, config: Config, on_loss: Callable[[], None]) -> None:
         self.cpus = config.cpus
@@ -31,20 +33,32 @@ class SharedRay:
             return dict(await keeper.call("share"))
 
     async def count_cpus(self) -> None:
+        """Of a cluster given by address."""
         async with self._keeper.lend() as keeper:
             try:
-                self.cpus, self.trouble = await keeper.call("cpus"), None
-            except (BadInput, RunError):
-                keeper.close()  # a driver cannot join a second time
+                self.cpus, self.trouble = await asyncio.wait_for(keeper.call("cpus"), _ANSWER_SECONDS), None
+            except TimeoutError:
+                raise RunError(f"the Ray cluster has not answered for {_ANSWER_SECONDS:g} s") from None
+            except RunError:
+                keeper.close()  # the next attempt starts afresh
                 raise
+
+    async def reachable(self) -> bool:
+        try:
+            await self.count_cpus()
+        except ChildLost:  # that says nothing about the cluster; the next keeper will
+            return False
+        except RunError as error:
+            if not self.trouble:
+                logs.warning("cluster lost", cause=str(error))
+                self._on_loss()
+            self.trouble = str(error)
+        return not self.trouble
 
     async def keep_counting(self) -> None:
         while True:
             await asyncio.sleep(_CENSUS_SECONDS)
-            try:
-                await self.count_cpus()
-            except (BadInput, RunError) as error:
-                self.trouble = str(error)
+            await self.reachable()
 
     async def close(self) -> None:
         await self._keeper.close()

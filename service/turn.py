@@ -16,7 +16,7 @@ from service.processes import Child, Pool
 from service.shared_ray import SharedRay
 
 _HALT_SECONDS = 20.0  # for the last checkpoint; then the runner is ended, and the one before it stands
-_SLOW_START_SECONDS = 3.0  # a slow objective reports nothing until its first generation ends
+_SLOW_START_SECONDS = 1.0  # a slow objective reports nothing until its first generation ends
 
 
 class Turn:
@@ -43,6 +43,10 @@ class Turn:
             try:
                 standing: Standing = await runner.call("run", folder, shards, listener=partial(self._hear, runner))
                 return standing
+            except RunError:
+                if shards:  # its connection to Ray may be at fault
+                    runner.close()
+                raise
             finally:
                 self._runner = None
 
@@ -61,12 +65,16 @@ class Turn:
             self.halted = reason
         if self._runner:
             self._runner.urge("halt", self.halted)
-            asyncio.get_running_loop().call_later(_HALT_SECONDS, lambda: self._runner and self._runner.close())
+            asyncio.get_running_loop().call_later(_HALT_SECONDS, self._end_runner)
 
     async def ended_within(self, seconds: float) -> bool:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.over.wait(), seconds)
         return self.over.is_set()
+
+    def _end_runner(self) -> None:
+        if self._runner:
+            self._runner.close()
 
     def _hear(self, runner: Child, message: Report | NeedsRay) -> None:
         if isinstance(message, NeedsRay):

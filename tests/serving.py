@@ -12,6 +12,29 @@ import psutil
 
 TOKEN = "token-for-tests"
 ENDED = ("succeeded", "failed", "cancelled")
+SMALL = {"objective": {"benchmark": "sphere"}, "method": "ccla-ec", "seed": 1, "stop": {"evaluations": 2000}}
+ENDLESS = SMALL | {"objective": {"benchmark": "rastrigin", "dimensions": 200}, "stop": {"evaluations": 10**12}}
+EXTERNAL = {
+    "objective": {"external": True},
+    "variables": {"a": [-1, 1]},
+    "method": {"name": "ccla-ec", "cells": 10},
+    "seed": 1,
+    "stop": {"evaluations": 35},
+}
+
+
+def essence(result):
+    """What job and seed fix, of a result or its JSON."""
+    return {name: result[name] for name in ("x", "fun", "nfev", "nit", "failures", "seed")}
+
+
+def tell_all(client, job):
+    """Evaluate an EXTERNAL job to its end, and return the ids of the trials."""
+    ids = []
+    while trials := client.ask(job, 3):
+        client.tell(job, [{"id": trial["id"], "fun": abs(trial["x"]["a"] - 0.3)} for trial in trials])
+        ids += [trial["id"] for trial in trials]
+    return ids
 
 
 def eventually(condition, seconds=120):

@@ -22,7 +22,7 @@ from service.messages import Standing
 from service.models import Ask, Measurement
 
 _MOST_OPEN = 64
-_MOST_NUMBERS = 1_000_000  # in the trials of one answer
+_MOST_TRIALS, _MOST_NUMBERS = 10_000, 1_000_000  # in one answer
 
 
 class Session:
@@ -48,13 +48,14 @@ class Session:
         now, space = time.monotonic(), self.run.problem.space
         rows = np.flatnonzero(~self._batch.done & (self._leased_until <= now))
         rows = rows[np.argsort(self._leased_until[rows], kind="stable")]
-        rows = rows[: request.count][: max(1, _MOST_NUMBERS // space.size)]
+        rows = rows[: request.count][: min(_MOST_TRIALS, max(1, _MOST_NUMBERS // space.size))]
         self._leased_until[rows] = now + request.lease
         return [{"id": self._first + row, "x": space.named(self._batch.points[row])} for row in rows.tolist()]
 
     def tell(self, measurements: list[Measurement]) -> int:
         """Take all of them or none, and return how many were new. The first value told for a trial stands."""
-        batch, new = self._batch, {}
+        batch = self._batch
+        new: dict[int, Measurement] = {}
         for index, measurement in enumerate(measurements):
             row = measurement.id - self._first
             if row >= len(batch.points):

@@ -6,18 +6,31 @@ from cellswarm.engine import outcome
 from cellswarm.engine.folder import history_csv
 from cellswarm.engine.run import Run
 from cellswarm.engine.storage import replacing
-from cellswarm.job import Job
+from cellswarm.errors import BadInput, unknown
+from cellswarm.job import Job, ObjectiveSettings
 from cellswarm.jobs import prepare
+from cellswarm.objectives.command import require_plain_choices
 from cellswarm.result import Result
 from service.config import HISTORY_FILE, Config
 from service.messages import Standing
-from service.registered import with_registered
 
 
 def prepare_served(job: Job, config: Config) -> Run:
     if job.objective.kind == "registered":
-        return prepare(with_registered(job, config.registered), config.registered_folder)
+        return prepare(_with_registered(job, config.registered), config.registered_folder)
     return prepare(job, None)
+
+
+def _with_registered(job: Job, registered: dict[str, ObjectiveSettings]) -> Job:
+    """The job with the owner's objective in place of its name."""
+    name = job.objective.registered or ""
+    if name not in registered:
+        raise BadInput(unknown("registered objective", name, registered), "objective.registered")
+    if job.files:
+        raise BadInput("a job with a registered objective carries none: they would replace the owner's", "files")
+    if registered[name].command:
+        require_plain_choices(job)
+    return job.model_copy(update={"objective": registered[name]})
 
 
 def publish_history(run: Run, folder: Path) -> None:

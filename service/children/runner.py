@@ -70,7 +70,8 @@ class Runner:
         """Forget the last turn."""
         self._halt: str | None = None
         self._giving_way = False
-        self._reported = self._published = -math.inf
+        self._reported: float = -math.inf
+        self._published: float = -math.inf
 
     def take_ticket(self, ticket: dict[str, str] | RunError) -> None:
         self._tickets.put(ticket)
@@ -91,7 +92,7 @@ class Runner:
         first, self._halt = not self._halt, reason
         if driver := self._driver:
             driver.halt(reason)
-            if first:
+            if first and isinstance(driver.run.problem.objective, Called):
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 

@@ -26,7 +26,6 @@ _JOBS = {
         "stop": {"evaluations": 100},
     },
 }
-_TOML = '[objective]\nformula = "(x - 0.3)**2"\n\n[variables]\nx = [-1, 1]\n'
 
 JOB_BODY = {
     "required": True,
@@ -35,6 +34,5 @@ JOB_BODY = {
             "schema": {"$ref": "#/components/schemas/Job"},
             "examples": {title: {"value": job} for title, job in _JOBS.items()},
         },
-        "application/toml": {"schema": {"type": "string"}, "example": _TOML},
     },
 }

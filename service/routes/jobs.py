@@ -5,12 +5,12 @@ import contextlib
 from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
-from fastapi.responses import FileResponse
 
 from cellswarm.client import MAX_JOB_BYTES
 from cellswarm.job import Job
 from service.auth import guarded_router
 from service.config import JOB_FILE
+from service.errors import NotFound
 from service.jobs import Jobs
 from service.models import ENDED, Extension, Page, State, Status, Summary
 from service.routes import AllJobs, JobFolder, OneJob
@@ -41,7 +41,10 @@ async def submit(
     jobs: AllJobs,
     idempotency_key: Annotated[str | None, Header(alias="Idempotency-Key", min_length=1, max_length=255)] = None,
 ) -> Response:
-    """Check a job and queue it. The same key with the same body gives the same job, however often it is sent."""
+    """Check a job and queue it. The same key with the same body gives the same job, however often it is sent.
+
+    With `Content-Type: application/toml`, the body is a job file.
+    """
     is_toml = "toml" in request.headers.get("Content-Type", "")
     record = await jobs.submit(await request.body(), is_toml, idempotency_key)
     return _status(record, jobs, status_code=202, headers={"Location": f"/jobs/{record.id}"})
@@ -64,20 +67,23 @@ async def list_jobs(
 async def status(
     record: OneJob,
     jobs: AllJobs,
-    wait: Annotated[float, Query(ge=0, le=60, description="Seconds to wait for the job to end")] = 0,
+    wait: Annotated[float, Query(ge=0, le=60, include_in_schema=False)] = 0,
 ) -> Response:
-    """A job's state and progress, and once it has ended, its result."""
+    """A job's state and progress, and once it has ended, its result. `?wait=30` waits that many seconds for the end."""
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(wait):
-            while wait and (record := jobs.store.get(record.id)).state not in ENDED and not jobs.stopping:
+            while wait and (record := jobs.store.get(record.id)).state not in ENDED and not jobs.stopped:
                 await jobs.store.next_change(record.id).wait()
     return _status(record, jobs)
 
 
 @router.get("/{id}/job", response_model=Job)
-async def accepted_job(folder: JobFolder) -> Response:
+def accepted_job(folder: JobFolder) -> Response:
     """The job as it was accepted, with its seed. Run anywhere, it gives the same result."""
-    return FileResponse(folder / JOB_FILE)
+    try:
+        return Response((folder / JOB_FILE).read_bytes(), media_type="application/json")
+    except FileNotFoundError:
+        raise NotFound("the job's files have been removed") from None
 
 
 @router.post("/{id}/cancel", response_model=Status)

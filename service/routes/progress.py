@@ -29,7 +29,7 @@ async def events(
     """A `state` event for each change of state so far, then `state` and `progress` events until the job ends."""
     store, shown = jobs.store, None
     while True:
-        changed = store.next_change(record.id)
+        changed, stopped = store.next_change(record.id), jobs.stopped
         try:
             record = store.get(record.id)
         except NotFound:
@@ -38,7 +38,7 @@ async def events(
             last_event_id, shown = change.number, change.progress
             data = _event(record.id, change.state, change.progress, change.time, change.error)
             yield ServerSentEvent(event="state", id=str(change.number), raw_data=data)
-        if record.state in ENDED or jobs.stopping:
+        if record.state in ENDED or stopped:
             return
         if record.progress != shown:
             shown = record.progress

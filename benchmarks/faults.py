@@ -1,0 +1,161 @@
+"""Kills a server, its job runners and its Ray actors at random moments, and compares each job with an unbroken run.
+
+python -m benchmarks.faults [KILLS]     100 kills take about five minutes
+"""
+
+import contextlib
+import random
+import sys
+import tempfile
+import time
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import cellswarm
+from benchmarks.common import table
+from tests.serving import ENDED, Server, eventually
+
+# It notes each call in a file named by the fixed variable `tag`.
+_SLOW_MODEL = """
+import time
+from pathlib import Path
+
+def loss(point):
+    with Path(FOLDER, f"calls-{point['tag']:g}").open("a") as calls:
+        calls.write(f"{point['x'].tolist()};{time.time()}\\n")
+    time.sleep(0.03)
+    return float((point["x"] ** 2).sum())
+"""
+_SLOW = {
+    "objective": {"registered": "slow"},
+    "method": {"name": "ccla-ec", "cells": 10},
+    "stop": {"evaluations": 60},
+}
+_RING = {"objective": {"benchmark": "rastrigin", "dimensions": 100}, "method": "ccla-ec"}
+JOBS: dict[str, dict[str, Any]] = {
+    "ring on 2 shards": _RING | {"shards": 2, "stop": {"generations": 400}},
+    "slow function": _SLOW | {"shards": 0},
+    "ring in the runner": _RING | {"shards": 0, "stop": {"generations": 20_000}},
+    "slow function on 2 shards": _SLOW | {"shards": 2},
+    "swarm on 2 shards": {
+        "objective": {"benchmark": "onemax", "dimensions": 2000},
+        "method": "la-pso",
+        "shards": 2,
+        "stop": {"generations": 300},
+    },
+    "auto": {"objective": {"benchmark": "rastrigin", "dimensions": 20}, "shards": 0, "stop": {"evaluations": 500_000}},
+}
+_COMPARED = "x", "fun", "nfev", "nit", "failures"
+_WORDS = {"runner": "service.children runner", "actor": "ray::_Host", "Ray's owner": "service.children cluster"}
+VICTIMS = ("actor", "runner", "server", "actor", "runner", "actor", "runner", "server", "actor", "Ray's owner")
+
+
+@dataclass
+class Findings:
+    kills: list[tuple[str, float]] = field(default_factory=list)
+    jobs: int = 0
+    wrong: list[dict[str, Any]] = field(default_factory=list)
+    """The status of each job that failed, or whose result differs from that of an unbroken run."""
+    slow_evaluations: int = 0
+    repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """Of slow evaluations, by job and kill."""
+
+
+def fault_run(folder: Path, victims: list[str], names: list[str], seed: int = 1) -> Findings:
+    (folder / "model.py").write_text(f"FOLDER = {str(folder)!r}\n{_SLOW_MODEL}")
+    (folder / "objectives.toml").write_text('slow = { python = "model.py:loss" }')
+    unbroken = {name: _run_unbroken(name, folder) for name in names}
+    chance, found, upcoming = random.Random(seed), Findings(), cycle(names)
+    accepted: list[tuple[str, str]] = []
+
+    def keep_busy() -> None:
+        while sum(server.status(job_id)["state"] not in ENDED for job_id, _ in accepted[-20:]) < 3:
+            name = next(upcoming)
+            accepted.append((server.submit(_job(name, tag=len(accepted))), name))
+
+    def candidates() -> list[psutil.Process]:
+        keep_busy()
+        return server.descendants(_WORDS[victim])
+
+    with Server(folder, "--objectives", folder / "objectives.toml", "--cpus", 2) as server:
+        for victim in victims:
+            keep_busy()
+            time.sleep(chance.uniform(0, 2))
+            if victim == "server":
+                found.kills.append((victim, time.time()))
+                server.kill()
+                server.start()
+            else:
+                process = chance.choice(eventually(candidates, 240))
+                found.kills.append((victim, time.time()))
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+        for tag, (job_id, name) in enumerate(accepted):
+            status = server.wait(job_id)
+            if status["state"] != "succeeded" or _essence(status["result"]) != _essence(unbroken[name]):
+                found.wrong.append(status)
+            if "registered" in JOBS[name]["objective"]:
+                _count_repeats(folder / f"calls-{tag}", tag, found)
+    found.jobs = len(accepted)
+    return found
+
+
+def _job(name: str, tag: int) -> dict[str, Any]:
+    job = JOBS[name] | {"name": name, "seed": 1}
+    if "registered" in job["objective"]:
+        job["variables"] = {"x": {"low": -1, "high": 1, "size": 20}, "tag": tag}
+    return job
+
+
+def _run_unbroken(name: str, folder: Path) -> dict[str, Any]:
+    job = _job(name, tag=-1)
+    if "registered" in job["objective"]:
+        job["objective"] = {"python": f"{folder / 'model.py'}:loss"}
+    return cellswarm.run(job, shards=0).model_dump(mode="json")
+
+
+def _essence(result: dict[str, Any]) -> dict[str, Any]:
+    return {name: result[name] for name in _COMPARED} | {"x": result["x"]["x"]}
+
+
+def _count_repeats(calls: Path, tag: int, found: Findings) -> None:
+    """Charge each call that was made again later to the kill nearest to it."""
+    starts = defaultdict(list)
+    for line in calls.read_text().splitlines():
+        point, when = line.split(";")
+        starts[point].append(float(when))
+    found.slow_evaluations += len(starts)
+    for times in starts.values():
+        for wasted in times[:-1]:
+            found.repeats[tag, min(range(len(found.kills)), key=lambda kill: abs(found.kills[kill][1] - wasted))] += 1
+
+
+def main() -> None:
+    kills = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    victims = [VICTIMS[kill % len(VICTIMS)] for kill in range(kills)]
+    random.Random(1).shuffle(victims)
+    with tempfile.TemporaryDirectory() as folder:
+        found = fault_run(Path(folder), victims, list(JOBS))
+    table(
+        ["Measure", "Count"],
+        [
+            *((f"Kills: {victim}", count) for victim, count in Counter(victims).most_common()),
+            ("Jobs accepted", found.jobs),
+            ("Jobs with the result of an unbroken run", found.jobs - len(found.wrong)),
+            ("Slow evaluations", found.slow_evaluations),
+            ("Repeated", found.repeats.total()),
+            ("Most repeated by one job for one kill", max(found.repeats.values(), default=0)),
+        ],
+    )
+    for status in found.wrong:
+        print(f"{status['name']}: {status['state']}, {status['error']}", file=sys.stderr)
+    sys.exit(bool(found.wrong))
+
+
+if __name__ == "__main__":
+    main()
