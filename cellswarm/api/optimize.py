@@ -117,7 +117,7 @@ def _execute(
     call: Call, statement: Statement, objective: Objective, address: str | None, out: Path | None, callback: Any
 ) -> Result:
     watch = Watch(statement, callback)
-    run = prepare(statement.job, None, out, objective)
+    run = prepare(statement.job, Path(), out, objective)
     with same_function(call, run.problem, out) if out else nullcontext():
         driver = Driver(run, address=address, out=out, watch=watch, every_generation=callback is not None)
         result = statement.in_form(driver.execute())

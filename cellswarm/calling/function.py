@@ -82,7 +82,7 @@ class Call:
         return answer
 
     def answer(self, x: Any) -> Any:
-        count = len(next(iter(x.values())) if isinstance(x, dict) else x)
+        count = self.vectorized and len(next(iter(x.values())) if isinstance(x, dict) else x)
         try:
             # Each gets its own copy, since any of them may change it.
             returned = self.function(own_copy(x) if self.constraints else x, *self.args)
@@ -102,20 +102,21 @@ class Call:
     def _read_rows(self, count: int, returned: Any, limited: list[Any]) -> list[Answer]:
         rows = _rows(returned, count)
         if limited:
-            return list(map(self._read, rows, *(_rows(values, count) for values in limited)))
+            named = zip(self.constraints, limited, strict=True)
+            return list(map(self._read, rows, *(_rows(values, count, given.name) for given, values in named)))
         return [row if isinstance(row, float) else read_answer(row) for row in rows]
 
 
-def _rows(returned: Any, count: int) -> list[Any]:
+def _rows(returned: Any, count: int, name: str = "") -> list[Any]:
     """What a vectorized function returned, as what a plain one would have returned for each candidate."""
     if isinstance(returned, Mapping):
-        columns = {key: _rows(column, count) for key, column in returned.items()}
+        columns = {key: _rows(column, count, key) for key, column in returned.items()}
         return [{key: column[row] for key, column in columns.items()} for row in range(count)]
     rows = np.ma.filled(returned, np.nan) if np.ma.is_masked(returned) else returned
     rows = rows.tolist() if hasattr(rows, "tolist") else rows
     if isinstance(rows, list | tuple) and len(rows) == count:
         return list(rows)
-    raise BadInput(f"expected a row for each of {count} candidates, but got {shown(returned)}")
+    raise BadInput(f"expected a row for each of {count} candidates, but got {shown(returned)}", name)
 
 
 def _unless_malformed(read: Callable[..., Any], *returned: Any) -> Any:

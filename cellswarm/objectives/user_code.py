@@ -40,6 +40,8 @@ class UserCode(Called):
 
     def _together(self, answering: Answering, points: Array) -> list[Answer]:
         """A call that fails is repeated row by row: else a point's fate would depend on how the batch was shared."""
+        if len(points) == points.shape[1] > 1:  # given a square, a function that works by columns would pass unseen
+            return self._together(answering, points[:1]) + self._together(answering, points[1:])
         [answers] = answering([self.form.together(points)])
         if not isinstance(answers, Failure):
             return list(answers)

@@ -1,0 +1,38 @@
+"""Recover the rates of an epidemic (an SIR model) from noisy counts of the infected."""
+
+import numpy as np
+from scipy.integrate import odeint
+
+import cellswarm
+
+DAYS = np.arange(0.0, 60.0, 2.0)
+TRUTH = {"infection": 0.45, "recovery": 0.12, "first_cases": 2e-4}
+
+
+def infected(rates):
+    def change(state, day):
+        susceptible, ill = state
+        infections = rates["infection"] * susceptible * ill
+        return -infections, infections - rates["recovery"] * ill
+
+    return odeint(change, [1 - rates["first_cases"], rates["first_cases"]], DAYS)[:, 1]
+
+
+def misfit(rates, observed):
+    return np.sum((infected(rates) - observed) ** 2)
+
+
+def calibrate():
+    observed = infected(TRUTH) + np.random.default_rng(1).normal(0, 0.002, len(DAYS))
+    # A log scale suits what is known only to an order of magnitude.
+    bounds = {
+        "infection": {"low": 0.01, "high": 5, "log": True},
+        "recovery": {"low": 0.01, "high": 5, "log": True},
+        "first_cases": {"low": 1e-6, "high": 1e-2, "log": True},
+    }
+    return cellswarm.minimize(misfit, bounds, args=(observed,), evaluations=2000, seed=1)
+
+
+if __name__ == "__main__":
+    print(calibrate())
+    print("   truth:", TRUTH)
