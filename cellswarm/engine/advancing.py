@@ -70,7 +70,7 @@ class Batches:
 
     def __init__(self, run: Run, shards: int, halt: Halt, journal: Journal | None, unfinished: Batch | None) -> None:
         self.run, self._halt, self._journal, self.unfinished = run, halt, journal, unfinished
-        self.evaluator = Pool(run.problem, shards) if shards else Local(run.problem)
+        self.evaluator = Pool(run.problem, shards, halt) if shards else Local(run.problem)
 
     def advance(self) -> None:
         run, evaluator = self.run, self.evaluator

@@ -58,10 +58,11 @@ def connect(address: str | None = None) -> Connection:
             return connection
         if connection and connection.crews:
             raise RunError(f"cannot use the Ray cluster {address!r} while another run here uses {connection.address!r}")
+        head = None if address == "local" else ray_start.find(address)
         disconnect()
         ticket = {}
-        if address != "local":
-            ray_start.join(address)
+        if head:
+            ray_start.join(head)
         elif _ask_for_ticket:
             ray_start.join_embedded(ticket := _ask_for_ticket())
         else:
@@ -112,12 +113,7 @@ def free_cpus() -> int:
 def most_cpus() -> int:
     """Those that the cluster has, or that its autoscaler may give it."""
     from ray._private.state import state
+    from ray.util.client import ray as client
 
-    limits = state.get_max_resources_from_cluster_config() or {}
+    limits = {} if client.is_connected() else state.get_max_resources_from_cluster_config() or {}
     return max(cpus(), limits.get("CPU", 0))
-
-
-def __getattr__(name: str) -> Any:
-    from cellswarm.engine import crew
-
-    return (lambda attempt: attempt()) if name == "persist" else getattr(crew, name)

@@ -4,12 +4,15 @@ import logging
 import os
 import secrets
 import socket
+import subprocess
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
+
+import psutil
 
 from cellswarm.errors import BadInput, RunError
 
@@ -45,22 +48,37 @@ def start_embedded() -> dict[str, str]:
             _init(address="local", include_dashboard=False, num_gpus=0, resources={"TPU": 0, EMBEDDED: 1})
         except Exception as error:
             raise RunError(f"cannot start Ray: {error}") from error
+    _leave_nothing_behind()
     return environment | {"RAY_ADDRESS": ray.get_runtime_context().gcs_address}
 
 
 def join_embedded(environment: dict[str, str]) -> None:
     with _exported(environment):
-        join(environment["RAY_ADDRESS"])
+        join(find(environment["RAY_ADDRESS"]))
+
+
+def find(address: str) -> str:
+    """The address of a head that answers. Ray itself tries a wrong one for minutes."""
+    with _joining(address):
+        if address == "auto":
+            from ray._private.services import get_ray_address_from_environment
+
+            address = get_ray_address_from_environment(address, None)
+        _knock(address)
+    return address
 
 
 def join(address: str) -> None:
-    from ray._private import ray_constants, services
+    from ray._private import ray_constants
 
+    with _joining(address), _replaced(ray_constants, "NUM_REDIS_GET_RETRIES", 3):
+        _init(address=address)
+
+
+@contextmanager
+def _joining(address: str) -> Iterator[None]:
     try:
-        found = services.get_ray_address_from_environment(address, None) if address == "auto" else address
-        _knock(found)
-        with _replaced(ray_constants, "NUM_REDIS_GET_RETRIES", 3):
-            _init(address=found)
+        yield
     except BadInput:
         raise
     except Exception as error:
@@ -68,9 +86,8 @@ def join(address: str) -> None:
 
 
 def _knock(address: str) -> None:
-    """Ray tries a wrong address for minutes."""
     try:
-        parts = urlsplit(f"//{address}")
+        parts = urlsplit("//" + address.removeprefix("ray://"))
         host, port = parts.hostname, parts.port
     except ValueError:
         host = port = None
@@ -85,12 +102,9 @@ def _knock(address: str) -> None:
 
 def _init(**options: Any) -> None:
     import ray
-    from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader, Config
+    from ray._private import ray_constants, worker
 
-    # Ray read its settings and its token when it was first used, which may have been long ago.
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+    _reread_settings()
     on_loopback = os.environ.get("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER") == "0"
     constants = {
         "ENABLE_RAY_CLUSTER": ray_constants.ENABLE_RAY_CLUSTER and not on_loopback,
@@ -113,11 +127,48 @@ def _init(**options: Any) -> None:
     with ExitStack() as patches:
         for name, value in constants.items():
             patches.enter_context(_replaced(ray_constants, name, value))
+        # It would print Ray's view of each lost worker on standard output.
+        patches.enter_context(_replaced(worker, "listen_error_messages", lambda *_: None))
         threading.Thread(target=own, name="ray-owner", daemon=True).start()
         try:
             started.result()
         finally:
             started.exception()  # after Ctrl-C too, the settings must hold until Ray is up
+
+
+def _reread_settings() -> None:
+    """Ray keeps the settings and the token that it first read, which may have been long ago."""
+    from ray._raylet import AuthenticationTokenLoader, Config
+
+    Config.initialize("")
+    AuthenticationTokenLoader.instance().reset_cache()
+
+
+def _leave_nothing_behind() -> None:
+    """Whoever ends the embedded cluster, and however."""
+    from ray._private.worker import _global_node as node
+
+    # If we are killed, Ray's two agents spend a minute on telling the dead head. A shell that sees our end stops them.
+    raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
+    agents = [str(child.pid) for child in raylet.children() if _is_agent(child)]
+    shell = ["/bin/sh", "-c", 'read _; kill -9 "$@" 2>/dev/null', "cellswarm-watchdog", *agents]
+    watchdog = subprocess.Popen(shell, stdin=subprocess.PIPE, start_new_session=True)
+    end_processes = node.kill_all_processes
+
+    def end(**options: Any) -> None:
+        watchdog.kill()
+        watchdog.communicate()
+        end_processes(**options)
+        _reread_settings()  # a later `ray.init` of the user's must not find our token
+
+    node.kill_all_processes = end
+
+
+def _is_agent(process: psutil.Process) -> bool:
+    """By its script, or by the title that it takes once it runs."""
+    with suppress(psutil.Error):
+        return any(word.endswith(("Agent", "dashboard/agent.py", "agent/main.py")) for word in process.cmdline()[:3])
+    return False
 
 
 @contextmanager
