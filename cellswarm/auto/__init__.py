@@ -1,7 +1,5 @@
 """`auto`, the default method. It chooses from the variables, the constraints, the budget and `cells`."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Annotated
 

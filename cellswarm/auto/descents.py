@@ -4,7 +4,6 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.auto.local.constrained import Constrained
-from cellswarm.auto.local.curvature import Curvature
 from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.least_squares import LeastSquares, Residuals
 from cellswarm.auto.local.quasi_newton import QuasiNewton
@@ -13,17 +12,21 @@ from cellswarm.auto.modelled import Nearby
 from cellswarm.search.arena import Arena, Asking, ranking, score_of
 from cellswarm.search.state import Stateful
 
-MOST_CONSTRAINED = 200  # real genes; a step of the constrained descent costs their cube
+_MOST_CONSTRAINED = 200  # real genes; a step of the constrained descent costs their cube
 _LONG, _SHORT = 0.3, 0.01  # first steps
-_NEIGHBOURS = 200
-_CHOICE = 3
+_NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
+_CHOICE = 3  # a descent starts from the best of this many points
 
 
 class Descents(Stateful):
+    """Where a descent stalls at the best point, `nearby` takes over."""
+
     def __init__(self, arena: Arena, residuals: Residuals | None, nearby: Nearby) -> None:
         self._arena, self._residuals, self._nearby = arena, residuals, nearby
         self.polished = np.full(2, np.inf)
         """The best score, as it was when a descent last had no more to add to it."""
+        self.settled = np.full(len(arena.box.discrete), np.nan)
+        """The last discrete genes whose neighbours were all found worse."""
 
     @property
     def unpolished(self) -> bool:
@@ -33,68 +36,64 @@ class Descents(Stateful):
         """A descent from anywhere, or from a hop away from the best point."""
         arena = self._arena
         box, rng = arena.box, arena.rng
-        if rng.random() < 0.5:
+        starts = box.uniform(rng, arena.in_whole_batches(_CHOICE))
+        if self._residuals:
+            starts = _of_any_magnitude(starts, box.clipped(np.zeros(box.size)), rng)
+        kind = rng.random()
+        if kind < 0.25:
             starts = box.around(rng, arena.best, 1, 0.05)
-        else:
-            starts = box.uniform(rng, arena.in_whole_batches(_CHOICE))
-            if self._residuals:
-                starts = _of_any_magnitude(starts, box.clipped(np.zeros(box.size)), rng)
+        elif kind < 0.6:
+            redrawn = rng.permutation(box.size) <= rng.integers((box.size + 1) // 2)
+            starts = np.where(redrawn, starts[:1], arena.best)
         outcomes = yield from arena.evaluate(starts)
-        yield from self.descend(starts[ranking(outcomes)[0]], _LONG, wary=True)
+        yield from self._descend(starts[ranking(outcomes)[0]], _LONG)
         return True
 
     def open(self) -> Asking[None]:
-        return self.descend(self._arena.best, _LONG, wary=True)
+        return self._descend(self._arena.best, _LONG)
 
     def polish(self) -> Asking[None]:
-        yield from self.descend(self._arena.best, _SHORT, wary=False)
-        while len(self._arena.box.discrete):
-            before = score_of(self._arena.best_score)
+        """Descend from the best point, and from its discrete neighbours for as long as that gains."""
+        arena, discrete = self._arena, self._arena.box.discrete
+        yield from self._descend(arena.best, _SHORT)
+        while (arena.best[discrete] != self.settled).any():
+            self.settled = arena.best[discrete]
             yield from self._try_neighbours()
-            if not score_of(self._arena.best_score) < before:
-                break
-        self.polished = self._arena.best_score
-
-    def descend(self, start: Floats, reach: float, *, wary: bool) -> Asking[None]:
-        arena = self._arena
-        if not len(arena.box.reals) or (arena.constrained and len(arena.box.reals) > MOST_CONSTRAINED):
-            return
-        descent = self._descent(Section(arena, start), reach, wary)
-        before = score_of(arena.best_score)
-        end = yield from descent.run()
-        if not score_of(arena.best_score) < before or len(arena.box.discrete):
-            return
         self.polished = arena.best_score
-        if end is End.STALLED and isinstance(descent, QuasiNewton) and isinstance(descent.curvature, Curvature):
-            self._hand_over(descent, descent.curvature.root)
 
-    def _hand_over(self, descent, root):
-        if len(descent.values) < 4:
+    def _descend(self, start: Floats, reach: float) -> Asking[None]:
+        arena, reals = self._arena, len(self._arena.box.reals)
+        if not reals or (arena.constrained and reals > _MOST_CONSTRAINED):
             return
-        gain = descent.values[-min(len(descent.values), _BACK)] - descent.values[-1]
-        axes, singular, _ = np.linalg.svd(root)
-        singular = np.maximum(singular, 1e-7 * singular[0])
-        spread = min(_SPREAD * np.sqrt(gain * (singular**2).mean()), 0.1)
-        lower = np.linalg.qr((axes * singular**_POWER).T, "r").T
-        self._nearby.continue_from(self._arena.best, lower, spread)
+        before, descent = score_of(arena.best_score), self._descent(Section(arena, start), reach)
+        end = yield from descent.run()
+        if score_of(arena.best_score) < before and not len(arena.box.discrete):
+            self.polished = arena.best_score
+            if end is End.STALLED and descent.stride > 1e-9:
+                self._nearby.continue_from_best(descent.stride / reals**0.5)
 
-    def _descent(self, section: Section, reach: float, wary: bool) -> Descent:
+    def _descent(self, section: Section, reach: float) -> Descent:
         if self._arena.constrained:
             return Constrained(section)
-        return LeastSquares(section, self._residuals) if self._residuals else QuasiNewton(section, reach, wary=wary)
+        if self._residuals:
+            return LeastSquares(section, self._residuals)
+        return QuasiNewton(section, reach, wary=reach == _LONG)
 
     def _try_neighbours(self) -> Asking[None]:
-        """Each discrete gene of the best point, one value up and one down."""
+        """Each discrete gene one value up and one down. The real genes may have to follow before that pays."""
         arena, box = self._arena, self._arena.box
-        count = len(box.discrete)
+        count, centre = len(box.discrete), box.genomes(arena.best[None])
         moves = arena.rng.permutation(2 * count)[:_NEIGHBOURS]
-        genomes = box.genomes(arena.best[None]).repeat(len(moves), axis=0)
+        genomes = centre.repeat(len(moves), axis=0)
         levels = box.levels_of(genomes)
         levels[np.arange(len(moves)), moves % count] += np.where(moves < count, 1, -1)
-        yield from arena.evaluate_genomes(box.at_levels(genomes, levels))
-
-
-_BACK, _SPREAD, _POWER = 10, 1.0, 1.0
+        genomes = box.at_levels(genomes, levels)
+        genomes = genomes[(genomes != centre).any(axis=1)]
+        outcomes = yield from arena.evaluate_genomes(genomes)
+        for genome in genomes[ranking(outcomes)[:_DESCENDED_NEIGHBOURS]]:
+            yield from self._descend(genome / box.width, _SHORT)
+            if (arena.best[box.discrete] != self.settled).any():
+                return
 
 
 def _of_any_magnitude(points: Floats, origin: Floats, rng: np.random.Generator) -> Floats:

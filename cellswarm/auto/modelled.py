@@ -9,14 +9,14 @@ from cellswarm.auto import quadratic
 from cellswarm.scores import VALUE
 from cellswarm.search.arena import Arena, Asking
 from cellswarm.search.correlated import WIDE, Correlated
-from cellswarm.search.gaussian import MOST_CORRELATED, default_cells
+from cellswarm.search.gaussian import default_cells
 
 _AGREEMENT = 0.85  # Kendall's tau, above which fewer trials are evaluated
 _COMPARED = 15
 _FREE_FITS, _EVALUATIONS_PER_FIT = 800, 200  # which keeps the model's cost small in a long run
 _DATA = 2.0
 _CARRY = 0.5
-_MIRROR = 0
+_NARROW = 0.1
 
 
 class Modelled(Correlated):
@@ -31,10 +31,9 @@ class Modelled(Correlated):
         """Of a generation's trials, how many are evaluated."""
         self.fits = 0
 
-    def step(self) -> Asking[bool]:
-        if not self.running:
-            self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
-        return super().step()
+    def _begin(self, cells: int, mean: Floats, spread: float, root: Floats | None = None) -> None:
+        super()._begin(cells, mean, spread, root)
+        self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
 
     def _draw(self) -> Floats:
         draws = super()._draw()
@@ -80,24 +79,29 @@ class Widening(Modelled):
     """Runs with ever more cells, which see through ever larger ripples."""
 
     def _restart(self) -> None:
-        arena = self._arena
-        self.cells = self._doubled()
-        self.gaussian.restart(arena.best, WIDE)
+        arena, gaussian = self._arena, self.gaussian
+        spread = WIDE if self.runs % 2 == 0 else _NARROW
+        self._begin(self._doubled(), arena.best, spread, _rounder(gaussian.root) if self.runs and _CARRY else None)
 
 
 class Nearby(Modelled):
     """Runs with few cells, near the best point."""
 
-    def continue_from(self, point: Floats, root: Floats, spread: float) -> None:
-        self.cells = self._arena.in_whole_batches(default_cells(len(point)))
-        self.gaussian.restart(point, spread, root if len(point) <= MOST_CORRELATED else None)
-        self.running, self.medians = True, self.medians[:0]
-        self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
+    def continue_from_best(self, spread: float) -> None:
+        self._begin(default_cells(self._arena.box.size), self._arena.best, spread)
 
     def _restart(self) -> None:
         arena = self._arena
-        self.cells = self._arena.in_whole_batches(int(default_cells(arena.box.size) * 3 ** arena.rng.random()))
-        self.gaussian.restart(arena.best, WIDE * 0.03 ** arena.rng.random())
+        cells = int(default_cells(arena.box.size) * 3 ** arena.rng.random())
+        self._begin(cells, arena.best, WIDE * 0.03 ** arena.rng.random())
+
+
+def _rounder(root: Floats) -> Floats | None:
+    """The last run's shape, made milder: much of it holds for the next run too."""
+    if root.ndim == 1 or not np.isfinite(root).all():
+        return None
+    axes, lengths, _ = np.linalg.svd(root)
+    return np.linalg.qr((axes * np.maximum(lengths / lengths[0], 1e-2) ** _CARRY).T, "r").T
 
 
 def _kendall(first: Floats, second: Floats) -> float:

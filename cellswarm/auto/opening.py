@@ -8,11 +8,10 @@ from cellswarm.search.gaussian import rates
 
 _SMALL_BUDGET = 300
 _MOST_MODELLED = 150
-_DESIGN = 1.0
 
 
 def first_points(arena: Arena) -> int:
-    return min(max(int(_DESIGN * arena.box.size), 6), 20)
+    return min(max(arena.box.size // 2 + 2, 6), 20)
 
 
 def open_search(arena: Arena, descents: Descents) -> Asking[Floats]:

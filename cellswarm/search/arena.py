@@ -17,7 +17,8 @@ T = TypeVar("T")
 Asking = Generator[Genomes, Told, T]
 """Yields batches to be evaluated, and returns a T."""
 
-_REMEMBERED_REAL, _REMEMBERED_DISCRETE, _REMEMBERED_GENES = 2**14, 2**17, 2**21
+_REMEMBERED_POINTS, _REMEMBERED_GENES = 2**14, 2**18
+_MORE_IF_DISCRETE = 8  # where a search meets known points far more often
 _ENDLESS = 10**18
 _SINGLES_AT_ONCE = 128
 
@@ -37,8 +38,8 @@ class Arena(Stateful):
 
     def __init__(self, problem: Problem, budget: Budget, cells: int | None) -> None:
         self._box, self._budget, self._cells, self._noisy = Box(problem.space), budget, cells, problem.job.noisy
-        remembered = _REMEMBERED_REAL if len(self._box.reals) else _REMEMBERED_DISCRETE
-        self._capacity = min(remembered, _REMEMBERED_GENES // self._box.size)
+        remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self._box.size), 4)
+        self._capacity = remembered if len(self._box.reals) else _MORE_IF_DISCRETE * remembered
         self.rng = np.random.default_rng(problem.seed)
         self.archive = Archive(self._box.size, self._capacity)
         self.best = self._box.uniform(self.rng, 1)[0]

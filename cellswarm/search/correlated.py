@@ -30,7 +30,6 @@ class Correlated(Stateful):
         arena, gaussian = self._arena, self.gaussian
         if not self.running:
             self._restart()
-            self.running, self.runs, self.medians = True, self.runs + 1, self.medians[:0]
         draws = self._draw()
         points = gaussian.points(draws)
         inside = arena.box.clipped(points)
@@ -41,14 +40,18 @@ class Correlated(Stateful):
 
     def _restart(self) -> None:
         arena = self._arena
-        self.cells = self._doubled()
-        self.gaussian.restart(arena.box.uniform(arena.rng, 1)[0] if self.runs else arena.best, WIDE)
+        self._begin(self._doubled(), arena.box.uniform(arena.rng, 1)[0] if self.runs else arena.best, WIDE)
+
+    def _begin(self, cells: int, mean: Floats, spread: float, root: Floats | None = None) -> None:
+        self.gaussian.restart(mean, spread, root)
+        self.cells, self.runs, self.running = self._arena.in_whole_batches(cells), self.runs + 1, True
+        self.medians = self.medians[:0]
 
     def _doubled(self) -> int:
-        """Twice the cells, as far as such a run could end within the budget; a multiple of the job's own."""
+        """Twice the cells, as far as such a run could end within the budget."""
         arena, genes = self._arena, self._arena.box.size
         affordable = min(arena.left // (60 + 8 * genes), _MOST_CELLS, _MOST_GENES // genes)
-        return arena.in_whole_batches(max(min(2 * self.cells, affordable), default_cells(genes)))
+        return max(min(2 * self.cells, affordable), default_cells(genes))
 
     def _draw(self) -> Floats:
         return self._arena.rng.standard_normal((self.cells, self._arena.box.size))

@@ -8,8 +8,7 @@ import numpy as np
 from cellswarm.arrays import Floats
 
 _REMEMBERED_STEPS = 20
-_GROW = 1.0
-_MAXGROW = 100.0
+_MOST_GROWTH = 100.0
 
 
 class Curvature:
@@ -33,18 +32,10 @@ class Curvature:
             y, sy = share * y + (1 - share) * s, 0.2 * ss
         if not 0 < sy < np.inf:
             return
-        # BFGS is quick to correct a curvature that it took too low, and slow in the other case.
-        growth = 1.0 if damped else min(max(1.0, self._growth(ss, sy, y @ y)), _MAXGROW) ** _GROW
-        moved = self.root @ s
-        self.root = math.sqrt(growth) * (self.root - moved[:, None] * (y / sy)) + moved[:, None] * (
-            s / np.sqrt(ss * sy)
-        )
-
-    def _growth(self, ss, sy, yy):
-        return sy / yy if _KIND else ss / sy
-
-
-_KIND = 0
+        # BFGS is slow to correct a curvature that it took too high, so then all of it is scaled down (Al-Baali).
+        growth = 1.0 if damped else min(max(1.0, ss / sy), _MOST_GROWTH)
+        moved = (self.root @ s)[:, None]
+        self.root = math.sqrt(growth) * (self.root - moved * (y / sy)) + moved * (s / np.sqrt(ss * sy))
 
 
 class RecentCurvature:

@@ -1,5 +1,6 @@
 """What the local searches share: where one stands, and when it gives up."""
 
+import math
 from enum import Enum, auto
 
 import numpy as np
@@ -28,6 +29,8 @@ class Descent:
     def __init__(self, section: Section) -> None:
         self.section, self.point = section, section.start
         self.values: list[float] = []
+        self.stride = 0.0
+        """The typical length of the latest steps."""
 
     def run(self) -> Asking[End]:
         outcome = (yield from self.section.evaluate(self.point[None]))[0]
@@ -44,7 +47,7 @@ class Descent:
         return self.section.low - self.point, self.section.high - self.point
 
     def _arrive(self, point: Floats, value: float) -> None:
-        self.point = point
+        self.point, self.stride = point, 0.8 * self.stride + 0.2 * math.dist(point, self.point)
         self.values.append(value)
 
     def _hopeless(self, latest: int = _LATEST, factor: float = 1.0) -> bool:

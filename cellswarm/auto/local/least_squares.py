@@ -14,6 +14,7 @@ Residuals = Callable[[Floats], Floats]
 """From genomes to a row of residuals each."""
 
 _MOST_ITERATIONS, _MOST_TRIALS = 500, 12
+_LATEST, _FACTOR = 5, 5
 _SETTLED = 1e-13  # a gain, as a share of the sum of squares
 _BEND_PROBE, _MOST_BEND = 0.1, 0.75
 
@@ -42,7 +43,7 @@ class LeastSquares(Descent):
             if reached is None or self.values[-2] - self.values[-1] <= _SETTLED * self.values[-1]:
                 return End.CONVERGED
             residuals = reached
-            if self._hopeless(latest=10, factor=100):
+            if self._hopeless(latest=_LATEST, factor=_FACTOR):
                 return End.HOPELESS
         return End.STALLED
 

@@ -9,6 +9,7 @@ from cellswarm.auto.local.section import Section
 from cellswarm.scores import VALUE
 from cellswarm.search.arena import Asking
 
+_STEEP, _GAP = 0.8, 1.5  # a share of the first slope; a ratio of lengths
 _MOST_ROUNDS = 10
 _WORTHWHILE = 0.03  # of the gain so far
 _LADDER = [1.0, 0.5, 2.0, 0.2, 4.0, 0.05, 0.75, 1.4, 0.01, 10.0, 1e-3, 0.35, 0.1, 1e-4]
@@ -45,6 +46,8 @@ def _next_length(samples: Samples, slope: float) -> float | None:
         tilt = slope + 2 * bend * length
         if best == 0:
             return max(-slope / (2 * bend), 0.01 * reach) if 0 < bend < np.inf else 0.2 * reach
+    elif best < last and gain > -_STEEP * slope * length and samples[best + 1][0] > _GAP * length:
+        return (length * samples[best + 1][0]) ** 0.5  # still falling as at first, toward a wall that is no parabola
     else:
         (a, fa), (b, fb), (c, fc) = samples[min(best, last - 1) - 1 :][:3]
         bend = ((fc - fb) / (c - b) - (fb - fa) / (b - a)) / (c - a)

@@ -13,10 +13,9 @@ from cellswarm.scores import VALUE
 from cellswarm.search.arena import Asking
 from cellswarm.search.gaussian import MOST_CORRELATED
 
-_PROBE = 1e-4
-_SHORT = 0.03
-_ITER = 15
-LOG = None
+_PROBE = 1e-4  # the length of a finite difference, as a share of the last step
+_WARY_ITERATIONS = 2
+_SHORT, _DENT = 0.03, 0.05  # of the box; of the first slope
 
 
 class QuasiNewton(Descent):
@@ -25,7 +24,7 @@ class QuasiNewton(Descent):
     def __init__(self, section: Section, reach: float, *, wary: bool) -> None:
         super().__init__(section)
         self._reach, self._wary = reach, wary
-        self.curvature: Curvature | RecentCurvature = RecentCurvature(1.0)
+        self._curvature: Curvature | RecentCurvature = RecentCurvature(1.0)
 
     def _descend(self, outcome: Floats) -> Asking[End]:
         section, size = self.section, len(self.point)
@@ -34,18 +33,16 @@ class QuasiNewton(Descent):
         if not 0 < steepness < np.inf:
             return End.RUGGED
         scale = self._reach / steepness
-        self.curvature = Curvature(size, scale) if size <= MOST_CORRELATED else RecentCurvature(scale)
-        for iteration in range(60 + _ITER * min(size, MOST_CORRELATED)):
+        self._curvature = Curvature(size, scale) if size <= MOST_CORRELATED else RecentCurvature(scale)
+        for iteration in range(60 + 15 * min(size, MOST_CORRELATED)):
             point, value = self.point, self.values[-1]
-            step = self.curvature.step(gradient, *self._room())
+            step = self._curvature.step(gradient, *self._room())
             slope = float(gradient @ step)
             if not -slope > 4 * EPSILON * abs(value) or is_lost_in_rounding(step, point):
                 return End.CONVERGED
             samples = yield from search_line(section, point, value, step, slope)
             length, lower = samples[lowest(samples)]
-            if LOG is not None:
-                LOG.append((section.arena.spent, value, length, slope, samples))
-            if self._wary and iteration < 2 and _rugged(samples, slope, math.hypot(*gradient)):
+            if self._wary and iteration < _WARY_ITERATIONS and _rugged(samples, slope, math.hypot(*gradient)):
                 return End.RUGGED
             if not length:
                 return End.STALLED
@@ -55,7 +52,7 @@ class QuasiNewton(Descent):
             previous, gradient = gradient, (yield from self._gradient(gradient))
             if not np.isfinite(gradient).all():
                 return End.STALLED
-            self.curvature.learn(self.point - point, gradient - previous)
+            self._curvature.learn(self.point - point, gradient - previous)
         return End.STALLED
 
     def _gradient_along_axes(self) -> Asking[Floats]:
@@ -64,12 +61,12 @@ class QuasiNewton(Descent):
 
     def _gradient(self, previous: Floats) -> Asking[Floats]:
         """Measured along directions of equal curvature, so that steep ones do not drown flat ones in error."""
-        if not isinstance(self.curvature, Curvature):
+        if not isinstance(self._curvature, Curvature):
             return (yield from self._gradient_along_axes())
         section, point, value = self.section, self.point, self.values[-1]
         noise = EPSILON * (abs(value) + np.abs(previous) @ np.abs(point))
         length = max(2 * math.sqrt(noise), _PROBE * math.sqrt(self.values[-2] - value))
-        directions = self.curvature.root.T * length
+        directions = self._curvature.root.T * length
         directions *= np.minimum(1.0, 1e-4 / np.abs(directions).max(axis=1, keepdims=True))
         cramped = np.minimum(point - section.low, section.high - point) < np.abs(directions).max(axis=0)
         if count := np.count_nonzero(cramped):
@@ -89,4 +86,4 @@ def _rugged(samples: Samples, slope: float, steepness: float) -> bool:
     """The line is not convex, and it gained no more than its first slope would over a short distance."""
     lengths, values = np.array(samples).T
     slopes = np.append(slope, np.diff(values) / np.diff(lengths))
-    return bool((np.diff(slopes) < 0).any() and values[0] - values.min() < _SHORT * steepness)
+    return bool((np.diff(slopes) < _DENT * slope).any() and values[0] - values.min() < _SHORT * steepness)
