@@ -22,11 +22,11 @@ def job(benchmark: str, dimensions: int, stop: dict[str, int], shards: int = 0, 
 
 # Each job, with how often it is repeated.
 JOBS = {
-    "ring, 200 cells": (job("rastrigin", 30, {"generations": 12_000}, name="ccla-ec", cells=200), 5),
-    "ring, 100,000 cells": (job("rastrigin", 10, {"generations": 60}, name="ccla-ec", cells=100_000), 4),
-    "ring, 100,000 cells, 2 shards": (job("rastrigin", 10, {"generations": 120}, 2, name="ccla-ec", cells=100_000), 4),
-    "swarm, 10,000 bits": (job("onemax", 10_000, {"generations": 2_000}, name="la-pso", particles=50), 5),
-    "auto": (job("rastrigin", 20, {"evaluations": 100_000}, name="auto"), 5),
+    "ring, 200 cells": (job("rastrigin", 30, {"generations": 60_000}, name="ccla-ec", cells=200), 4),
+    "ring, 100,000 cells": (job("rastrigin", 10, {"generations": 250}, name="ccla-ec", cells=100_000), 4),
+    "ring, 100,000 cells, 2 shards": (job("rastrigin", 10, {"generations": 300}, 2, name="ccla-ec", cells=100_000), 4),
+    "swarm, 10,000 bits": (job("onemax", 10_000, {"generations": 10_000}, name="la-pso", particles=50), 4),
+    "auto": (job("rastrigin", 20, {"evaluations": 50_000}, name="auto"), 4),
     "tiny ring": (job("sphere", 3, {"evaluations": 50_000}, name="ccla-ec"), 20),
     "tiny auto": (job("sphere", 3, {"evaluations": 500}, name="auto"), 20),
 }

@@ -1,6 +1,7 @@
 """What a run found."""
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
@@ -60,7 +61,7 @@ class Result(BaseModel):
     notes: list[str] = []
     history: list[dict[str, Any]] = Field(default=[], exclude=True)
     """Improvements of the best point, as nfev, nit, fun and feasible; at most 2,000."""
-    _scene: "Scene | None" = None
+    _scene: "Callable[[], Scene] | None" = None
 
     @field_serializer("x", "failure_samples", "details", when_used="json")
     def _plain(self, value: Any) -> Any:
@@ -84,7 +85,8 @@ class Result(BaseModel):
         # The classes keep a notebook from reading a user's dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(as_html, result_tables(self)))}</div>'
 
-    def set_scene(self, scene: "Scene") -> None:
+    def set_scene(self, scene: "Callable[[], Scene]") -> None:
+        """Give `plot` more to draw than the history."""
         self._scene = scene
 
     def plot(self, picture: str | None = None) -> "Figure":
@@ -96,7 +98,7 @@ class Result(BaseModel):
         from cellswarm.pictures.scene import Scene
         from cellswarm.pictures.view import plot
 
-        return plot(self._scene or Scene.of(self), picture)
+        return plot(self._scene() if self._scene else Scene.of(self), picture)
 
 
 def finite(number: float) -> float | None:

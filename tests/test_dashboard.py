@@ -81,9 +81,9 @@ def test_submit_watch_cancel_resume_download_and_delete(page, server):
     visit(page, server)
     assert "token" not in page.url
     page.get_by_role("link", name="New job").click()
-    page.get_by_label("Method").select_option("ccla-ec")
+    page.get_by_label("cells").fill("50")
     page.get_by_label("Shards").fill("0")
-    page.get_by_label("Evaluations").fill("1e12")
+    page.get_by_label("Generations").fill("1e9")
     press(page, "Run")
     sees_it_move(page)
     press(page, "Cancel")
@@ -97,7 +97,7 @@ def test_submit_watch_cancel_resume_download_and_delete(page, server):
     job_id, result = page.url.rpartition("/")[2], json.loads(downloaded(page, "Result JSON"))
     assert result == server.status(job_id)["result"] and result["nfev"] > first["nfev"]
     assert float(list(csv.DictReader(downloaded(page, "History CSV").splitlines()))[-1]["fun"]) == result["fun"]
-    assert "Rastrigin on a ring" in downloaded(page, "Report HTML")
+    assert "Rosenbrock on a large ring" in downloaded(page, "Report HTML")
     page.expected.append("404")  # a refresh may still be under way
     press(page, "Delete")
     expect(page.get_by_role("heading", name="Jobs", exact=True)).to_be_visible()
@@ -115,12 +115,12 @@ def test_the_form_shows_each_error_at_its_field(page, server):
         "stop.evaluations": ("-5", "greater"),
     }
     for path, (typed, words) in faults.items():
-        field = page.locator(f'[data-path="{path}"]')
-        box = field.locator("input, textarea")
+        box = page.locator(f'[data-path="{path}"] :is(input, textarea)')
         sound = box.input_value()
         box.fill(typed)
         press(page, "Run")
-        expect(field.get_by_role("alert")).to_contain_text(words)
+        expect(page.get_by_role("alert")).to_contain_text(words)
+        expect(box).to_have_attribute("aria-invalid", "true")
         expect(box).to_be_focused()
         box.fill(sound)
     page.get_by_label("Evaluations").fill("3000")

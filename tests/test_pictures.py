@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import pickle
 import subprocess
 import sys
 
@@ -50,8 +51,8 @@ def test_plot_ends_at_the_result_and_names_what_it_cannot_draw():
 def test_a_run_that_only_failed_has_tables_and_no_pictures(tmp_path):
     result = cellswarm.run(SQUARE | {"objective": {"formula": "log(-2 - a*b)"}, "method": "ccla-ec"}, out=tmp_path)
     scene = Scene.load(tmp_path)
-    assert "ring" not in view.draw(scene)
-    assert scene.tables[-1]["caption"].startswith("3,000 nan")
+    assert not view.draw(scene)
+    assert any(table["caption"].startswith("3,000 nan") for table in scene.tables)
     with pytest.raises(ValueError, match="nothing to plot"):
         result.plot()
 
@@ -63,15 +64,17 @@ def test_the_ring_ranks_feasible_cells_first_in_the_jobs_sense(tmp_path):
     assert result.plot("ring").data[0].z[0] == pytest.approx([2 / 3, 0, 1, 1 / 3, np.nan], nan_ok=True)
 
 
-def test_a_fit_plots_its_data_curve_and_residuals():
-    data, curve, residuals = cellswarm.run(LINE | {"objective": {"fit": "y = a*x + b", "data": "obs.csv"}}).plot().data
+def test_a_fit_plots_its_data_curve_and_residuals(tmp_path):
+    cellswarm.run(LINE | {"objective": {"fit": "y = a*x + b", "data": "obs.csv"}}, out=tmp_path)
+    data, curve, residuals = view.plot(Scene.load(tmp_path), None).data
     assert data.y.tolist() == [1, 3, 5, 7]
     assert curve.y == pytest.approx(2 * curve.x + 1, abs=1e-3)
     assert residuals.y == pytest.approx([0] * 4, abs=1e-3)
 
 
 def test_a_fit_with_two_predictors_plots_observed_against_fitted():
-    figure = cellswarm.run(LINE | {"objective": {"fit": "y = a*x + b*z + 1", "data": "obs.csv"}}).plot()
+    result = cellswarm.run(LINE | {"objective": {"fit": "y = a*x + b*z + 1", "data": "obs.csv"}})
+    figure = pickle.loads(pickle.dumps(result)).plot()
     assert figure.layout.xaxis.title.text == "fitted y"
     assert figure.data[0].x == pytest.approx(figure.data[0].y, abs=1e-3)
 

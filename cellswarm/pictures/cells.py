@@ -9,16 +9,17 @@ from cellswarm.pictures import style
 from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Figure, Picture, axis, figure
 
+_SPREADING = " A bright patch that widens is a good genome spreading."
 _POPULATIONS = {"ring": ("The ring", "cell"), "swarm": ("The swarm", "particle"), "whole": ("The population", "member")}
 
 
 def ring(scene: Scene) -> Picture | None:
-    if scene.topology not in _POPULATIONS or not scene.frames or not np.isfinite(scene.frames["value"]).any():
+    if scene.topology not in _POPULATIONS or not _has_values(scene):
         return None
     title, member = _POPULATIONS[scene.topology]
     caption = f"Each row ranks the {member}s of one generation by fitness."
-    if scene.topology == "ring":
-        caption += " A bright patch that widens is a good genome spreading to its neighbours."
+    if scene.topology == "ring" and not scene.stretch:
+        caption += _SPREADING
     if len(scene.cells) < scene.count:
         caption += f" {len(scene.cells)} of {scene.count:,} {member}s are shown."
     if scene.boundaries:
@@ -27,23 +28,27 @@ def ring(scene: Scene) -> Picture | None:
 
 
 def stretch(scene: Scene) -> Picture | None:
-    if not scene.stretch or not scene.frames or not np.isfinite(scene.frames["value"]).any():
+    if not scene.stretch or not _has_values(scene):
         return None
-    caption = f"Every cell from {scene.stretch[0]:,} to {scene.stretch[-1]:,}, ranked among these."
+    caption = f"{len(scene.stretch)} neighbours among {scene.count:,} cells, ranked by fitness in each row.{_SPREADING}"
     return Picture("The ring, close up", caption, _fitness(scene, scene.stretch, slice(len(scene.cells), None), "cell"))
+
+
+def _has_values(scene: Scene) -> bool:
+    return bool(scene.frames and np.isfinite(scene.frames["value"]).any())
 
 
 def _fitness(scene: Scene, cells: list[int], columns: slice, member: str) -> Figure:
     violations, values = scene.frames["violation"][:, columns], scene.frames["value"][:, columns]
     trace = style.heatmap(
         1 - _ranks(violations, scene.sign * values),
-        style.FITNESS[::-1],
+        style.FITNESS,
         ("worst", "best"),
         x=cells,
         customdata=values,
         hovertemplate=member + " %{x:,}<br>value %{customdata:.8~g}<extra></extra>",
     )
-    dashes = {"color": "#ffffff", "width": 1.5, "dash": "dash"}
+    dashes = {"color": style.BOUNDARY, "width": 2, "dash": "dash"}
     shapes = [
         {"type": "line", "x0": first - 0.5, "x1": first - 0.5, "yref": "paper", "y0": 0, "y1": 1, "line": dashes}
         for first in scene.boundaries
@@ -75,7 +80,7 @@ def _generations_axis(scene: Scene) -> dict[str, Any]:
 
 
 def spread(scene: Scene) -> Picture | None:
-    if "spread" not in scene.frames:
+    if "spread" not in scene.frames or not len(scene.history["fun"]):
         return None
     widths = np.where(scene.frames["spread"] > 0, scene.frames["spread"], np.nan)
     traces = style.band(scene.frames["nfev"], widths, "median")

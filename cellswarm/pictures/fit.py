@@ -1,13 +1,27 @@
 """A fit's data, curve and residuals."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.pictures import style
-from cellswarm.pictures.scene import Scene
-from cellswarm.pictures.style import Picture, axis, figure, line, literal
+from cellswarm.pictures.scene import Scene, evenly
+from cellswarm.pictures.style import Picture, axis, dots, figure, line, literal
+
+MOST_ROWS, _CURVE_POINTS = 2000, 400
+
+
+def with_fit(scene: Scene, objective: Any, point: Floats) -> Scene:
+    """Add some rows of a Fit's data with the model's values, and the model's curve if it has one predictor."""
+    columns = {name: column[evenly(len(column), MOST_ROWS)] for name, column in objective.columns.items()}
+    arrays = dict(zip(("observed", "fitted"), objective.sides(point, columns), strict=True))
+    if len(objective.predictors) == 1:
+        (name,) = objective.predictors
+        grid = np.linspace(objective.columns[name].min(), objective.columns[name].max(), _CURVE_POINTS)
+        arrays |= {"x": columns[name], "curve_x": grid, "curve": objective.sides(point, {name: grid})[1]}
+    return replace(scene, fit=arrays, fit_axes=[objective.left, *objective.predictors])
 
 
 def fit(scene: Scene) -> Picture | None:
@@ -22,15 +36,10 @@ def fit(scene: Scene) -> Picture | None:
         x, across, curve = fitted, f"fitted {left}", (ends, ends)
         caption = "Observed against fitted values: a perfect fit lies on the line."
     traces = [
-        _dots(x, observed, "data"),
+        dots(x, observed, "data"),
         line(*curve, "model", color=style.CONTRAST, width=2.25),
-        _dots(x, observed - fitted, "residual") | {"yaxis": "y2", "showlegend": False},
+        dots(x, observed - fitted, "residual") | {"yaxis": "y2", "showlegend": False},
     ]
     residuals = axis("residual", domain=[0, 0.26], zeroline=True, zerolinecolor=style.MUTED)
     drawn = figure(traces, axis(across, anchor="y2"), axis(left, domain=[0.32, 1]), yaxis2=residuals)
     return Picture("The fit", caption + " A pattern in the residuals is something that the model misses.", drawn)
-
-
-def _dots(x: Floats, y: Floats, name: str) -> dict[str, Any]:
-    marker = {"color": style.ACCENT, "size": 6 if len(x) < 300 else 3, "opacity": 0.75}
-    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": marker}

@@ -10,7 +10,6 @@ from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Picture, axis, evaluations_axis, figure, line, literal
 
 _MOST_LINES = 4
-_MEMBERS = {"ring": "cell", "swarm": "particle", "whole": "member", "batch": "trial"}
 
 
 def convergence(scene: Scene) -> Picture | None:
@@ -20,8 +19,12 @@ def convergence(scene: Scene) -> Picture | None:
     if scene.frames:
         evenly = slice(len(scene.cells))
         values = np.where(scene.frames["violation"] == 0, scene.frames["value"], np.nan)[:, evenly]
-        traces = style.band(scene.frames["nfev"], values, f"median {_MEMBERS[scene.topology]}")
-        caption += f" The band holds four fifths of the {_MEMBERS[scene.topology]}s."
+        if scene.topology == "batch":
+            traces = [style.dots(np.repeat(scene.frames["nfev"], values.shape[1]), values.ravel(), "trials")]
+            caption += " The dots are a sample of the feasible trials."
+        else:
+            traces = style.band(scene.frames["nfev"], values, "median")
+            caption += " The band holds four fifths of the population."
     best = _best_lines(scene, "best", style.CONTRAST)
     yaxis = _value_axis(np.concatenate([trace["y"] for trace in best]))
     zeros = scene.history["nfev"][scene.history["fun"] == 0]
@@ -64,8 +67,8 @@ def _value_axis(values: Floats) -> dict[str, Any]:
     if values.min() >= 0 and len(positive) and positive.min() < positive.max() / 100:
         return axis("value", type="log", minorloglabels="none", hoverformat=".10~g")
     low, high = float(values.min()), float(values.max())
-    room = 0.5 * high - 0.5 * low
-    limits = {"clipmin": low - room, "clipmax": high + room} if 0 < room < 1e300 else {}
+    room = high - low
+    limits = {"clipmin": low - room / 2, "clipmax": high + room / 2} if 0 < room < 1e300 else {}
     return axis("value", type="linear", hoverformat=".10~g", autorangeoptions=limits)
 
 
@@ -73,7 +76,7 @@ def variables(scene: Scene) -> Picture | None:
     if not scene.frames or not np.isfinite(scene.frames["best"]).any():
         return None
     nfev, shares, names = scene.frames["nfev"], scene.frames["best"].T, [literal(name) for name in scene.variables]
-    caption = "Where each variable lies between its bounds. One that ends at a bound may want a wider range."
+    caption = "Where each variable lies between its bounds. A flat end means that it has settled."
     if len(names) <= _MOST_LINES:
         traces = [line(nfev, share, name, shape="hv", width=1.75) for name, share in zip(names, shares, strict=True)]
         ticks = {"tickvals": [0, 0.5, 1], "ticktext": ["low", "middle", "high"], "hoverformat": ".1%"}

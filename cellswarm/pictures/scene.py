@@ -1,14 +1,13 @@
 """Everything that a run's pictures and tables are drawn from, and its file."""
 
 import json
-import zipfile
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from cellswarm.arrays import Arrays
+from cellswarm.arrays import Arrays, Ints
 from cellswarm.engine.storage import replacing
 from cellswarm.errors import BadInput
 from cellswarm.pictures.tables import Table, result_tables
@@ -76,5 +75,11 @@ class Scene:
                     group, name = key.split(".")
                     groups[group][name] = archive[key]
                 return cls(**header, **groups)
-        except (zipfile.BadZipFile, OSError, EOFError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
             raise BadInput(f"cannot read {path}: {error}; `cellswarm resume {folder}` writes a new one") from None
+
+
+def evenly(count: int, most: int) -> Ints:
+    """At most that many indices below `count`, evenly spread."""
+    kept = min(count, most)
+    return np.arange(kept) * count // max(1, kept)

@@ -9,7 +9,9 @@ from cellswarm.arrays import Array, Floats
 # Chosen to read on a light page and on a dark one.
 SERIES = ["#3d7eea", "#e8833a", "#1fa98c", "#d9548c", "#8d6ae0", "#b39b1d", "#35a7c9", "#d9534a"]
 ACCENT, CONTRAST, MUTED, BAND, GRID = SERIES[0], SERIES[1], "#8a93a3", "rgba(61,126,234,0.16)", "rgba(138,147,163,0.2)"
-FITNESS = ["#fdf3b0", "#f9c74f", "#f08a4b", "#cf4d6f", "#82329b", "#352a7a", "#141339"]
+# From worst to best. It stays dark for long, so that only the good cells shine.
+FITNESS = ["#100f2e", "#171645", "#221d5e", "#342677", "#52308f", "#823a9b", "#c04c7c", "#f08a4b", "#fdeea0"]
+BOUNDARY = "#5ff0dc"
 SHARE = ["#173a7a", "#4f8fe0", "#d5d9e0", "#f0a04b", "#b8420f"]
 
 # plotly reads tags, `%{…}` and, in a notebook, `$…$`. It also reads these entities.
@@ -59,6 +61,11 @@ def line(x: Array, y: Array, name: str, **stroke: Any) -> dict[str, Any]:
         "name": name,
         "line": stroke,
     }
+
+
+def dots(x: Array, y: Array, name: str) -> dict[str, Any]:
+    marker = {"color": ACCENT, "size": 6 if len(x) < 150 else 4, "opacity": 0.7}
+    return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": marker}
 
 
 def band(x: Array, samples: Floats, name: str) -> list[dict[str, Any]]:

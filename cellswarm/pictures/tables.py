@@ -36,27 +36,26 @@ def result_tables(result: Result) -> list[Table]:
     """The tables that have rows."""
     summary = [
         ("Best value", result.fun),
-        ("Outcome", result.message),
         ("Evaluations", f"{result.nfev:,}"),
         ("Generations", f"{result.nit:,}"),
-        ("Method", result.method),
-        ("Seed", result.seed),
         ("Search time", f"{result.seconds:,.3f} s"),
-        *(("Note", note) for note in result.notes),
     ]
+    about = [("Outcome", result.message), ("Method", result.method), ("Seed", result.seed)]
+    about += [("Note", note) for note in result.notes]
     slack = [
-        (label, amount, "" if amount is None else "holds" if amount >= 0 else "broken")
+        (label, _text(amount, 6), "" if amount is None else "holds" if amount >= 0 else "broken")
         for label, amount in result.slack.items()
     ]
     details = {name.replace("_", " "): value for name, value in result.details.items()}
     counts = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     failures = [(sample.cause, _brief(sample.x), sample.message.strip()) for sample in result.failure_samples]
     tables = [
+        _table("summary", "Result", [], summary),
         _table("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
-        _table("summary", "Run", [], summary),
         _table("slack", "Constraints", ["Constraint", "Slack", ""], slack),
         _table("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),
         _table("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
+        _table("run", "Run", [], about),
     ]
     return [table for table in tables if table["rows"]]
 
@@ -65,14 +64,13 @@ def shard_tables(places: list[dict[str, Any]]) -> list[Table]:
     rows = [
         (
             number,
-            f"{place['first']:,}–{place['end'] - 1:,}" if "first" in place else "any (evaluates)",
+            f"{place['first']:,}–{place['end'] - 1:,}" if "first" in place else "any",
             place.get("host"),
-            place.get("node", "")[:8],
             place.get("pid"),
         )
         for number, place in enumerate(places)
     ]
-    return [_table("shards", "Shards", ["Shard", "Cells", "Host", "Ray node", "Process"], rows)] if rows else []
+    return [_table("shards", "Shards", ["Shard", "Cells", "Host", "Process"], rows)] if rows else []
 
 
 def _table(key: str, title: str, header: list[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Table:
@@ -106,10 +104,10 @@ def point_csv(point: Any) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(["variable", "value"])
-    writer.writerows(map(_inert, entry) for entry in entries(point))
+    writer.writerows(map(inert, entry) for entry in entries(point))
     return text.getvalue()
 
 
-def _inert(cell: Any) -> Any:
+def inert(cell: Any) -> Any:
     """A spreadsheet runs text that starts like a formula, quoted or not. After an apostrophe it stays text."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell

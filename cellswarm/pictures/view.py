@@ -26,8 +26,8 @@ POLICY = (
 # In the order of a page. Each gives None for a run that it does not suit.
 PICTURES: dict[str, Callable[[Scene], Picture | None]] = {
     "fit": fit.fit,
-    "ring": cells.ring,
     "stretch": cells.stretch,
+    "ring": cells.ring,
     "convergence": progress.convergence,
     "spread": cells.spread,
     "probabilities": cells.probabilities,
@@ -47,7 +47,7 @@ def plot(scene: Scene, key: str | None) -> Any:
     if key is not None and key not in PICTURES:
         raise BadInput(unknown("picture", key, PICTURES))
     pictures = draw(scene)
-    if "convergence" not in pictures:
+    if not pictures:
         raise BadInput("there is nothing to plot: this result has no history of values")
     picture = pictures.get(key or ("fit" if scene.fit else "convergence"))
     if picture is None:

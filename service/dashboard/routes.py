@@ -32,8 +32,10 @@ async def job_summary(record: OneJob, jobs: AllJobs, folder: JobFolder) -> dict[
 @router.get("/jobs/{id}/view")
 def job_view(folder: JobFolder, seen: Seen = "") -> Response:
     def content() -> str:
-        shown = _scene(folder)
-        return view.as_json(view.draw(shown), shown.tables) if shown else view.as_json({}, [])
+        if not (shown := _scene(folder)):
+            return view.as_json({}, [])
+        # The page has the summary's figures from the job's progress, which is fresher.
+        return view.as_json(view.draw(shown), [table for table in shown.tables if table["key"] != "summary"])
 
     return _unless_seen([folder], seen, content)
 

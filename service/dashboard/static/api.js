@@ -22,7 +22,7 @@ export function keepToken(token) {
 
 async function send(path, { method = "GET", body, headers } = {}) {
   const token = sessionStorage.getItem("token");
-  if (!token) throw new Refusal(401, "no token");
+  if (!/^[ -~]+$/.test(token ?? "")) throw new Refusal(401, "no token");
   let response, content;
   try {
     response = await fetch(path, {

@@ -8,8 +8,13 @@ export function number(text) {
   return Number.isFinite(parsed) && !(/^\d+$/.test(text) && !Number.isSafeInteger(parsed)) ? parsed : text;
 }
 
+// A number, true, false or a quoted string, as in JSON. Anything else is text as typed, 007 included.
 export function scalar(text) {
-  return text === "true" || text === "false" ? text === "true" : number(text);
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
 }
 
 // `parse` turns what was typed into the setting. With `choices` it is a menu, with `rows` a text area.
@@ -51,7 +56,7 @@ export function showError(form, path, message) {
   const exact = !path || place?.dataset.path === path;
   const text = exact ? message : `${path}: ${message}`;
   const error = element("span", { className: "error", role: "alert" }, text);
-  (place ?? form.lastChild).append(error);
+  (place?.closest(".variable") ?? place ?? form.lastChild).append(error); // a variable's fields are too narrow
   const input = place?.querySelector("input, select, textarea");
   if (place?.matches(".field")) input.ariaInvalid = "true";
   input?.focus();

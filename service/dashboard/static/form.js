@@ -38,10 +38,12 @@ function switched(menu, fieldsByChoice) {
 function carriedFile(nameField, path) {
   const text = field("Its content", path, { rows: 7, wide: true });
   const picker = element("input", { type: "file", ariaLabel: "Read a file" });
-  picker.onchange = async () => {
+  const reader = new FileReader(); // unlike File.text, it also reads the UTF-16 that spreadsheets save
+  reader.onload = () => text.write(reader.result);
+  picker.onchange = () => {
     for (const file of picker.files) {
       nameField.write(file.name);
-      text.write(await file.text());
+      reader.readAsText(file);
     }
   };
   const node = element("div", { className: "wide" }, text.node, picker);
@@ -54,7 +56,7 @@ function objectiveFields(offer, variables) {
   const instance = field("Instance file", "objective.instance");
   const byKind = {
     formula: [field("Formula", "objective.formula", { rows: 2, wide: true })],
-    fit: [data, field("Equation", "objective.fit", { rows: 1, wide: true }), carriedFile(data, data.path)],
+    fit: [field("Equation", "objective.fit", { rows: 2, wide: true }), data, carriedFile(data, data.path)],
     benchmark: [
       field("Benchmark", "objective.benchmark", { choices: offer.benchmarks }),
       field("Dimensions", "objective.dimensions", { parse: number, placeholder: "its own" }),
@@ -90,7 +92,7 @@ function jobForm(offer, examples) {
   const constraints = field("Constraints, one a line", "constraints", { parse: lines, rows: 3, wide: true });
   const general = [
     field("Name", "name"),
-    field("Sense", "sense", { choices: [["usual", ""], "minimize", "maximize"] }),
+    field("Sense", "sense", { choices: [["default", ""], "minimize", "maximize"] }),
     field("Seed", "seed", { parse: number, placeholder: "drawn" }),
     field("Shards", "shards", { parse: number, placeholder: "automatic" }),
   ];
@@ -120,7 +122,6 @@ function jobForm(offer, examples) {
   };
   example.input.onchange();
 
-  form.noValidate = true;
   form.onsubmit = async (event) => {
     event.preventDefault();
     clearErrors(form);

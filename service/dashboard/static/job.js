@@ -49,7 +49,6 @@ export function jobPage(id) {
   const changes = viewChanges(`dashboard/jobs/${id}/view`);
   const refresh = async () => {
     const job = await request(`dashboard/jobs/${id}`);
-    const content = await changes();
     if (!root.isConnected) return;
     root.hidden = false;
     document.title = `${status.nameOf(job)} · cellswarm`;
@@ -60,13 +59,15 @@ export function jobPage(id) {
     controls.update(job);
     remove.hidden = status.isActive(job);
     Object.values(FIGURES).forEach((figure, index) => setText(figures[index].lastChild, figure(job)));
-    if (content) {
-      show(view, content);
-      files.report.hidden = !content.tables.length;
-    }
     files.result.hidden = !job.has_result;
     files.history.hidden = job.progress.fun === null;
     files.point.hidden = files.result.hidden || files.history.hidden;
+
+    const content = await changes();
+    if (content && root.isConnected) {
+      show(view, content);
+      files.report.hidden = !content.tables.length;
+    }
     waiting.hidden = !job.waiting && (!files.report.hidden || !status.isActive(job));
     setText(waiting, `Waiting ${job.waiting ?? "for the first generation"}.`);
   };

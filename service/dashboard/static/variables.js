@@ -7,7 +7,7 @@ import { element } from "./view.js";
 // Each kind of variable: the settings that it implies, and those that it asks for.
 const KINDS = {
   real: [{}, ["low", "high", "step", "size"]],
-  "real, log scale": [{ log: true }, ["low", "high", "size"]],
+  "real, log scale": [{ log: true }, ["low", "high", "step", "size"]],
   integer: [{ type: "int" }, ["low", "high", "step", "size"]],
   choice: [{ type: "choice" }, ["choices", "size"]],
   bit: [{ type: "bit" }, ["size"]],
@@ -23,7 +23,7 @@ function list(text) {
 }
 
 function variableRow(given, variable) {
-  const name = field("Name", "name", { required: true, value: given });
+  const name = field("Name", "name", { value: given });
   const kind = field("Kind", "type", { choices: Object.keys(KINDS) });
   const settings = [
     field("Low", "low", { parse: number }),
@@ -53,10 +53,11 @@ function variableRow(given, variable) {
 export function variablesField() {
   const rows = element("div");
   const add = element("button", { type: "button", onclick: () => rows.append(variableRow("", {})) }, "Add a variable");
-  const node = element("div", { className: "wide" }, rows, add);
+  const node = element("div", { className: "wide" }, element("h2", {}, "Variables"), rows, add);
   node.dataset.path = "variables";
   const read = () => {
     const entries = [...rows.children].map((row) => row.entry());
+    if (entries.some(([name]) => !name)) throw new Refusal(422, "every variable needs a name", "variables");
     const twice = entries.find(([name], index) => entries.findIndex(([other]) => other === name) < index);
     if (twice) throw new Refusal(422, "two variables have this name", `variables.${twice[0]}.name`);
     return Object.fromEntries(entries);
