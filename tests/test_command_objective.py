@@ -124,6 +124,13 @@ def test_files_travel_to_where_the_jobs_folder_is_not(tmp_path):
     evaluator.close()
 
 
+def test_a_launcher_finds_the_program(tmp_path, monkeypatch):
+    script("sim", "echo 1")
+    script("work/sim", "echo 2")
+    monkeypatch.chdir("work")
+    assert [cellswarm.run(job(["env", program])).fun for program in ("../sim", "./sim")] == [1, 2]
+
+
 def test_a_timeout_kills_all_that_the_command_started(tmp_path):
     result = cellswarm.run(job(HANG.format(tmp_path / "pids"), timeout=2))
     assert result.failures == {"timeout": 1} and "stuck" in result.failure_samples[0].message

@@ -8,13 +8,18 @@ import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from processes import all_end
 
 import cellswarm
+from cellswarm.api.sending import packed
+from cellswarm.calling.child import in_child
+from cellswarm.calling.function import Call
 from cellswarm.engine.evaluators import Local
 from cellswarm.jobs import prepare
 
@@ -50,7 +55,8 @@ def with_helpers(offset):
 def test_each_job_has_its_own_modules_and_folder(tmp_path):
     before = Path.cwd(), list(sys.path)
     jobs = [project(tmp_path / str(offset), with_helpers(offset)) for offset in (1, 2)]
-    assert [cellswarm.run(job).fun for job in jobs] == [111, 222]
+    with ThreadPoolExecutor(2) as threads:
+        assert [result.fun for result in threads.map(cellswarm.run, jobs)] == [111, 222]
     assert [cellswarm.run(job, shards=1).fun for job in jobs] == [111, 222]
     assert (Path.cwd(), sys.path[-len(before[1]) :]) == before and "helper" not in sys.modules
 
@@ -129,6 +135,15 @@ def test_a_closure_gives_the_same_answer_on_shards(vectorized):
     assert (here.history, here.failures, here.slack) == (sharded.history, sharded.failures, sharded.slack)
 
 
+def test_a_users_own_module_travels_to_a_cluster_with_the_function(tmp_path, monkeypatch):
+    (tmp_path / "only_here.py").write_text("def loss(x):\n    return 2 * x")
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(tmp_path)
+        task = packed(Call(__import__("only_here").loss), (), with_modules=True)
+    with in_child(task, None, echo=True) as answering:
+        assert list(answering([1.5])) == [3]
+
+
 def test_what_cannot_be_pickled_is_named():
     guard = threading.Lock()
     with pytest.raises(ValueError, match="'guard'"):
@@ -147,6 +162,21 @@ def test_a_crash_on_a_shard_is_a_failed_evaluation():
     assert result.failures["crash"] >= 2 and result.nfev == 300 and result.fun < 0.1
     exited, faulted = (sample.message for sample in result.failure_samples[:2])
     assert "exit status 9" in exited and "Segmentation fault" in faulted and "in fragile" in faulted
+
+
+def test_a_compiled_function_that_crashes_its_shard_is_moved_to_a_child(monkeypatch):
+    @numba.njit
+    def fragile(x):
+        return x[2**44 if x[0] == -1 else 1]
+
+    monkeypatch.setattr("cellswarm.engine.driver.MOST_LOSSES", 0)
+    result = cellswarm.minimize(fragile, SQUARE, x0=[-1, 0], shards=1, evaluations=20, **RING)
+    assert result.success and result.failures == {"crash": 1}
+
+
+def test_compiling_does_not_count_against_the_timeout():
+    compiled = numba.njit(lambda x: x.sum())
+    assert cellswarm.minimize(compiled, SQUARE, timeout=0.3, shards=0, evaluations=5, **RING).success
 
 
 def test_a_timeout_kills_the_function_and_its_children_and_the_child_is_long_lived(tmp_path):

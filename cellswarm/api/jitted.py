@@ -1,5 +1,7 @@
 """A numba-compiled function, called from inside the compiled loop."""
 
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -9,7 +11,7 @@ from numba.core import errors, types
 from numba.extending import is_jitted
 
 from cellswarm.arrays import Array, Floats
-from cellswarm.calling.answers import Failure
+from cellswarm.calling.answers import Answering, Failure, Task
 from cellswarm.calling.function import Call
 from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput
@@ -23,21 +25,44 @@ _EXCEPTION = failed("exception")
 
 def compiled(call: Call, form: Form) -> Compiled | None:
     """None if Python has a part in the call: dicts, constraint functions, batches, or a value that is no scalar."""
+    if call.constraints or call.vectorized or not all(map(_is_plain_data, call.args)):
+        return None
+    if not isinstance(_compile(call, form), types.Float | types.Integer | types.Boolean):
+        return None
+    assert isinstance(form, Rows)
+    return Compiled(kernel=_over_rows(call.function, form.dtype), data=call.args)
+
+
+def as_task(call: Call, form: Form) -> Task:
+    return _CompiledFirst(call, form) if _compile(call, form) else call
+
+
+@dataclass(frozen=True)
+class _CompiledFirst:
+    """Compiles as it loads: in its first call, that would count against the timeout."""
+
+    call: Call
+    form: Form
+
+    def opened(self, scratch: str | None) -> AbstractContextManager[Answering]:
+        _compile(self.call, self.form)
+        return self.call.opened(scratch)
+
+
+def _compile(call: Call, form: Form) -> Any:
+    """The type that the function returns, or None if it is not numba's."""
     function: Any = call.function
     if not (is_jitted(function) and function.targetoptions.get("nopython") and isinstance(form, Rows)):
         return None
-    if call.constraints or call.vectorized or not all(map(_is_plain_data, call.args)):
-        return None
-    arguments = tuple(numba.typeof(argument) for argument in (np.empty(1, form.dtype), *call.args))
     try:
+        x = np.empty((1, 1) if call.vectorized else 1, form.dtype)
+        arguments = tuple(map(function.typeof_pyval, (x, *call.args)))
         signature = function.typingctx.resolve_function_type(numba.typeof(function), arguments, {})
-    except (errors.NumbaError, TypeError) as error:
+    except (errors.NumbaError, errors.UnsupportedBytecodeError, TypeError) as error:
         raise BadInput(f"numba cannot compile it: {error}", "fun") from None
     if signature is None:
         raise BadInput(f"it was not compiled for the arguments {arguments}", "fun")
-    if not isinstance(signature.return_type, types.Float | types.Integer | types.Boolean):
-        return None
-    return Compiled(kernel=_over_rows(function, form.dtype), data=call.args)
+    return signature.return_type
 
 
 def _is_plain_data(argument: Any) -> bool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from cellswarm.api.resuming import same_function
 from cellswarm.api.sending import packed
 from cellswarm.api.statement import Statement
 from cellswarm.api.watching import Watch, log
-from cellswarm.calling.answers import shown
+from cellswarm.calling.answers import Task, shown
 from cellswarm.calling.function import Call
 from cellswarm.engine import cluster
+from cellswarm.engine.crew import WorkerLost
 from cellswarm.engine.driver import Driver
 from cellswarm.errors import BadInput
 from cellswarm.job import ObjectiveSettings
@@ -91,8 +93,13 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         )
         args = tuple(args) if isinstance(args, tuple | list) else (args,)
         call = Call(fun, args, statement.constraints, bool(vectorized))
-        objective = _objective(call, statement, address, timeout)
-        return _execute(call, statement, objective, address, None if out is None else Path(out), callback)
+        execute = partial(_execute, call, statement, Watch(statement, callback), address, Path(out) if out else None)
+        if not timeout and (compiled := jitted.compiled(call, statement.form)):
+            try:
+                return execute(compiled)
+            except WorkerLost:
+                log.warning("The compiled function keeps crashing its shards; it now runs in child processes.")
+        return execute(_called(call, statement, address, timeout))
 
     optimize.__name__ = optimize.__qualname__ = sense
     optimize.__doc__ = _DOCSTRING.format(sense=sense, best=best)
@@ -102,24 +109,21 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
 minimize, maximize = _for_sense("minimize", 2.0), _for_sense("maximize", 5.0)
 
 
-def _objective(call: Call, statement: Statement, address: str | None, timeout: float | None) -> Objective:
-    if not timeout and (compiled := jitted.compiled(call, statement.form)):
-        return compiled
-    task: Call | bytes = call
+def _called(call: Call, statement: Statement, address: str | None, timeout: float | None) -> UserCode:
+    task: Task | bytes = call
     if timeout or statement.job.shards != 0:
         connection = cluster.current()
         elsewhere = not connection.embedded if connection else bool(address or os.environ.get("RAY_ADDRESS"))
-        task = packed(call, with_modules=elsewhere)
+        task = packed(jitted.as_task(call, statement.form), call.args, with_modules=elsewhere)
     return UserCode(task=task, form=statement.form, timeout=timeout, vectorized=call.vectorized, may_move=bool(timeout))
 
 
 def _execute(
-    call: Call, statement: Statement, objective: Objective, address: str | None, out: Path | None, callback: Any
+    call: Call, statement: Statement, watch: Watch, address: str | None, out: Path | None, objective: Objective
 ) -> Result:
-    watch = Watch(statement, callback)
     run = prepare(statement.job, Path(), out, objective)
     with same_function(call, run.problem, out) if out else nullcontext():
-        driver = Driver(run, address=address, out=out, watch=watch, every_generation=callback is not None)
+        driver = Driver(run, address=address, out=out, watch=watch, every_generation=watch.calls_back)
         result = statement.in_form(driver.execute())
     if isinstance(objective, Compiled):
         jitted.explain_exception(result, call)

@@ -3,25 +3,26 @@
 import sys
 from contextlib import ExitStack
 from types import ModuleType
+from typing import Any
 
 import cloudpickle
 
 from cellswarm.api.fingerprint import is_users
-from cellswarm.calling.function import Call
+from cellswarm.calling.answers import Task
 from cellswarm.engine.pickling import pickled
 from cellswarm.errors import BadInput
 
 
-def packed(call: Call, *, with_modules: bool) -> bytes:
+def packed(task: Task, args: tuple[Any, ...], *, with_modules: bool) -> bytes:
     """`with_modules`: the user's own modules go along, for nodes that cannot import them."""
     with ExitStack() as stack:
         for module in _users_modules() if with_modules else ():
             cloudpickle.register_pickle_by_value(module)
             stack.callback(cloudpickle.unregister_pickle_by_value, module)
         try:
-            return pickled(call)
+            return pickled(task)
         except BadInput:
-            for index, argument in enumerate(call.args):
+            for index, argument in enumerate(args):
                 try:
                     pickled(argument)
                 except BadInput as error:
@@ -31,5 +32,9 @@ def packed(call: Call, *, with_modules: bool) -> bytes:
 
 def _users_modules() -> list[ModuleType]:
     registered = cloudpickle.list_registry_pickle_by_value()
-    modules = {name: module for name, module in sys.modules.copy().items() if isinstance(module, ModuleType)}
-    return [module for name, module in modules.items() if is_users(name) and name == module.__name__ not in registered]
+    return [
+        module
+        for name, module in sys.modules.copy().items()
+        if type(module) is ModuleType and module.__name__ == name and name not in registered
+        if is_users(name) and str(vars(module).get("__file__")).endswith(".py")
+    ]

@@ -21,6 +21,7 @@ class Watch:
     def __init__(self, statement: Statement, callback: Callable[..., Any] | None) -> None:
         self._statement, self._shown = statement, False
         self._callback = None if callback is None else _adapted(callback)
+        self.calls_back = callback is not None
 
     def __call__(self, driver: Driver) -> None:
         tally = driver.run.tally

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import pkgutil
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
@@ -17,6 +18,7 @@ from cellswarm.calling.function import Call, raised
 from cellswarm.errors import BadInput, unknown
 
 SETTING = "objective.python"
+_one_at_a_time = threading.RLock()  # threads share the working folder and the modules
 
 
 @dataclass(frozen=True)
@@ -40,11 +42,11 @@ class Script:
             surroundings = _Surroundings(folder, [path.parent if path else folder, folder, *shipped])
             if path:
                 surroundings.claim(path.stem)
-            with surroundings:
+            with surroundings.entered():
                 answering = stack.enter_context(Call(self._load(path)).opened(scratch))
 
             def answers(arguments: Iterable[Any]) -> Iterator[Any]:
-                with surroundings:
+                with surroundings.entered():
                     yield from answering(arguments)
 
             yield answers
@@ -53,7 +55,9 @@ class Script:
         try:
             module = self._execute(path) if path else importlib.import_module(self.source)
         except (Exception, SystemExit) as error:
-            raise BadInput(f"{self.source} failed as it was imported: {_last_frame(error)}", SETTING) from error
+            missing = isinstance(error, ModuleNotFoundError | FileNotFoundError) and not self.bundle.is_at_home()
+            hint = "\nAway from the job's folder it has only the files listed in `ship`." * missing
+            raise BadInput(f"{self.source} failed as it was imported: {_last_frame(error)}{hint}", SETTING) from error
         try:
             function: Any = reduce(getattr, self.function.split("."), module)
         except AttributeError:
@@ -96,7 +100,7 @@ class _Surroundings:
     """
 
     def __init__(self, folder: Path, roots: list[Path]) -> None:
-        self._folder, self._roots = contextlib.chdir(folder), list(dict.fromkeys(map(str, roots)))
+        self._folder, self._roots = folder, list(dict.fromkeys(map(str, roots)))
         self._names: set[str] = set()
         self._packages: tuple[str, ...] = ()
         self._aside: dict[str, ModuleType] = {}
@@ -119,16 +123,15 @@ class _Surroundings:
         sys.modules.update(self._aside)
         self._aside = leaving
 
-    def __enter__(self) -> None:
-        self._folder.__enter__()
-        self._path, sys.path[:] = sys.path[:], self._roots + sys.path
-        self._swap_modules()
-
-    def __exit__(self, *error: Any) -> None:
-        self._swap_modules()
-        # What the user's code added to the path stays for its next call.
-        self._roots, sys.path[:] = (
-            [*dict.fromkeys(r for r in sys.path if r in self._roots or r not in self._path)],
-            self._path,
-        )
-        self._folder.__exit__(*error)
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        with _one_at_a_time, contextlib.chdir(self._folder):
+            ours, sys.path[:] = sys.path[:], self._roots + sys.path
+            self._swap_modules()
+            try:
+                yield
+            finally:
+                self._swap_modules()
+                # What the user's code added to the path stays for its next call.
+                self._roots = [root for root in dict.fromkeys(sys.path) if root in self._roots or root not in ours]
+                sys.path[:] = ours

@@ -114,7 +114,7 @@ class Pool:
         """Chunks shrink toward the end of a batch, so that the workers finish together."""
         if waiting * self.cost < CHUNK_SECONDS / 2:  # too quick to be worth balancing
             return -(-waiting // max(1, self._workers - len(self._running)))
-        return max(1, min(waiting // (3 * self._workers), int(_POOL_CHUNK_SECONDS / self.cost)))
+        return max(1, min(waiting // (2 * self._workers), int(_POOL_CHUNK_SECONDS / self.cost)))
 
     def _queue_length(self, waiting: int) -> int:
         """A second chunk in a queue hides the trip. Near the end, or behind a slow call, it would leave others idle."""

@@ -58,11 +58,12 @@ def _with_files(command: list[str], bundle: Bundle, files: Files) -> tuple[list[
         if on_path or Path(name).is_absolute() or not (name in files.carried or is_file(bundle.home / name)):
             continue
         inside = bundle.add(files, name, _SETTING)
-        command[index] = f"{option}={inside}" if option else inside
+        if ".." in Path(name).parts:
+            command[index] = f"{option}=./{inside}" if option else f"./{inside}"
         if index == 0 or (not option and Path(name).suffix.lower() in _SCRIPTS):
             code[index] = inside
     program = command[0]
-    if 0 in code and not bundle.files[program].executable:
+    if 0 in code and not bundle.files[code[0]].executable:
         raise BadInput(f"{program!r} is not executable; use chmod +x, or name its interpreter first", _SETTING)
     if 0 not in code and os.sep in program and not Path(program).is_absolute() and not any(placeholders(program)):
         raise BadInput(f"cannot find the program {program!r} in {bundle.home}", _SETTING)
