@@ -151,6 +151,7 @@ def _cases(file: StudyFile, base: dict[str, Any], grid: dict[str, dict[Label, An
             if isinstance(problem.objective, External):
                 raise BadInput("a study cannot wait for a client", "objective.external")
             Run(problem)  # the method checks its options
+            job.with_changes(seed=problem.seed + file.seeds - 1)
         except BadInput as error:
             raise BadInput(f"{error.reason} (where {describe(labels)})", error.field) from None
         yield Case(labels, problem, range(problem.seed, problem.seed + file.seeds), optimum)

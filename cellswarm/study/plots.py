@@ -109,6 +109,7 @@ def _label_values(panel: Any, title: str, values: Any) -> None:
             least = 10 ** np.floor(np.log10(max(positive.min(), 1e-300)))
             panel.set_yscale("symlog", linthresh=least, linscale=max(1, np.log10(positive.max() / least) / 8))
             panel.set_ylim(-0.2 * least, 2 * positive.max())
+            panel.locator_params("y", numticks=9)
 
 
 def _literal(text: object, width: int) -> str:

@@ -1,0 +1,62 @@
+"""The peers of benchmarks/throughput.py. Each function gives a call that runs that many generations."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+REACH = 2.048
+Call = Callable[[], object]
+
+
+def pygmo(name: str, dimensions: int, population: int, generations: int) -> Call:
+    """C++ throughout, with its own Rosenbrock."""
+    import pygmo
+
+    never_converged = {"ftol": 0, "xtol": 0} if name == "sade" else {}
+    algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=generations, seed=1, **never_converged))
+    first = pygmo.population(pygmo.rosenbrock(dimensions), population, seed=1)
+    return lambda: algorithm.evolve(first)
+
+
+def evosax(name: str, dimensions: int, population: int, generations: int) -> Call:
+    """The whole run as one compiled scan, in float64."""
+    import jax
+
+    jax.config.update("jax_platforms", "cpu")
+    jax.config.update("jax_enable_x64", True)
+    from evosax import algorithms
+
+    def rosenbrock(x: Any) -> Any:
+        return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1)
+
+    algorithm = getattr(algorithms, name)(population_size=population, solution=jax.numpy.zeros(dimensions))
+    settings, key = algorithm.default_params, jax.random.key(1)
+    points = jax.random.uniform(key, (population, dimensions), minval=-REACH, maxval=REACH)
+    first = algorithm.init(key, points, rosenbrock(points), settings)
+
+    def generation(state: Any, key: Any) -> tuple[Any, None]:
+        points, state = algorithm.ask(key, state, settings)
+        return algorithm.tell(key, points, rosenbrock(points), state, settings)[0], None
+
+    run = jax.jit(lambda state: jax.lax.scan(generation, state, jax.random.split(key, generations))[0].best_fitness)
+    return lambda: run(first).block_until_ready()
+
+
+def pyswarms(name: str, dimensions: int, population: int, generations: int) -> Call:
+    """OneMax in NumPy, with the whole swarm as each particle's neighbourhood."""
+
+    def run() -> None:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # it writes report.log where it runs
+            from pyswarms import discrete
+
+            logging.disable(logging.INFO)
+            np.random.seed(1)
+            settings = {"c1": 1, "c2": 1, "w": 1, "k": population, "p": 1}
+            swarm = getattr(discrete, name)(population, dimensions, settings, velocity_clamp=(-6, 6))
+            swarm.optimize(lambda bits: -bits.sum(axis=1), generations, verbose=False)
+
+    return run
