@@ -18,7 +18,7 @@ from cellswarm.errors import RunError
 PLACEMENT_SECONDS = 600.0  # time for a cloud to add a node
 MOST_LOSSES = 5  # of a worker, with no work finished in between
 _QUIET_SECONDS = 20.0
-_FEWEST_KEPT_WARM = 4
+KEPT_WARM = max(4, os.cpu_count() or 0)
 _RAYS_VARIABLES = "RAY_", "OMP_NUM_THREADS"
 
 
@@ -152,7 +152,7 @@ class Crew:
                 reuse = False
         idle = self._connection.idle
         for actor in actors:
-            if reuse and self.embedded and len(idle) < max(_FEWEST_KEPT_WARM, os.cpu_count() or 0):
+            if reuse and self.embedded and len(idle) < KEPT_WARM:
                 idle.append(actor)
             else:
                 ray.kill(actor)

@@ -31,6 +31,7 @@ def _embedded_environment() -> dict[str, str]:
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program would all but stop the shards
     }
 
 
