@@ -112,6 +112,7 @@ def _execute(prepare: "Callable[[], Run]", address: str | None, out: Path | None
 
         result = Driver(prepare(), address=address, out=out, watch=watch).execute()
     show_result(result, as_json)
+    os.dup2(2, 1)  # for what a user's code prints at exit
     if result.stopped == "interrupted" and out:
         click.echo(f"To continue: cellswarm resume {out}", err=True)
     sys.exit(0 if result.success and result.stopped != "interrupted" else 1)
