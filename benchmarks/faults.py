@@ -1,6 +1,6 @@
-"""Kills a server, its job runners and its Ray actors at random moments, and compares each job with an unbroken run.
+"""Kills a server, its job runners and its Ray processes at random moments, and compares each job with an unbroken run.
 
-python -m benchmarks.faults [KILLS]     100 kills take about five minutes
+python -m benchmarks.faults [KILLS]     100 kills take several minutes
 """
 
 import contextlib
@@ -51,8 +51,14 @@ JOBS: dict[str, dict[str, Any]] = {
     "auto": {"objective": {"benchmark": "rastrigin", "dimensions": 20}, "shards": 0, "stop": {"evaluations": 500_000}},
 }
 _COMPARED = "x", "fun", "nfev", "nit", "failures"
-_WORDS = {"runner": "service.children runner", "actor": "ray::_Host", "Ray's owner": "service.children cluster"}
-VICTIMS = ("actor", "runner", "server", "actor", "runner", "actor", "runner", "server", "actor", "Ray's owner")
+_WORDS = {
+    "runner": "service.children runner",
+    "actor": "ray::_Host",
+    "Ray's owner": "service.children cluster",
+    "raylet": "/raylet --",
+    "Ray's head": "/gcs_server --",
+}
+VICTIMS = 7 * ["actor"] + 6 * ["runner"] + 4 * ["server"] + ["Ray's owner", "raylet", "Ray's head"]
 
 
 @dataclass
@@ -78,14 +84,20 @@ def fault_run(folder: Path, victims: list[str], names: list[str], seed: int = 1)
             name = next(upcoming)
             accepted.append((server.submit(_job(name, tag=len(accepted))), name))
 
+    def evaluations() -> int:
+        keep_busy()
+        return sum(server.status(job_id)["progress"]["nfev"] for job_id, _ in accepted[-20:])
+
     def candidates() -> list[psutil.Process]:
         keep_busy()
         return server.descendants(_WORDS[victim])
 
     with Server(folder, "--objectives", folder / "objectives.toml", "--cpus", 2) as server:
         for victim in victims:
-            keep_busy()
-            time.sleep(chance.uniform(0, 2))
+            before = evaluations()
+            if chance.random() < 0.7:  # or most kills would land in the recovery from the one before
+                eventually(lambda before=before: evaluations() != before, 240)
+            time.sleep(chance.uniform(0, 1.5))
             if victim == "server":
                 found.kills.append((victim, time.time()))
                 server.kill()
@@ -137,8 +149,7 @@ def _count_repeats(calls: Path, tag: int, found: Findings) -> None:
 
 def main() -> None:
     kills = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-    victims = [VICTIMS[kill % len(VICTIMS)] for kill in range(kills)]
-    random.Random(1).shuffle(victims)
+    victims = random.Random(1).sample(VICTIMS * -(-kills // len(VICTIMS)), kills)
     with tempfile.TemporaryDirectory() as folder:
         found = fault_run(Path(folder), victims, list(JOBS))
     table(

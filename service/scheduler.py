@@ -7,7 +7,7 @@ from bisect import insort
 from dataclasses import dataclass
 
 from cellswarm.engine.crew import WorkerLost
-from cellswarm.errors import BadInput, RunError
+from cellswarm.errors import RunError
 from cellswarm.result import Progress
 from service import fairness, logs
 from service.config import Config
@@ -109,6 +109,15 @@ class Scheduler:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
             self._dispatch()
+            self._offer_spare_cpus()
+
+    def _offer_spare_cpus(self) -> None:
+        remote = bool(self.config.address)
+        running = self._running(remote)
+        wanted = self._waiting[remote] or self.ray.trouble
+        spare = 0 if wanted else self._capacity(remote) - sum(claim.cpus for claim in running)
+        for turn in self.turns.values():
+            turn.offer(max(1, spare + turn.claim.cpus * (turn.claim in running)))
 
     def _dispatch(self) -> None:
         for remote, waiting in self._waiting.items():
@@ -127,16 +136,13 @@ class Scheduler:
     def _hear(self, turn: Turn, progress: Progress) -> None:
         with contextlib.suppress(RunError):  # a full disk stops the run itself, with a message
             self.store.set_progress(turn.claim.job_id, progress)
-        remote = bool(self.config.address)
-        taken = sum(claim.cpus for claim in self._running(remote) if claim is not turn.claim)
-        turn.offer(1 if self._waiting[remote] or self.ray.trouble else max(1, self._capacity(remote) - taken))
 
     async def _see_through(self, turn: Turn) -> None:
         job_id, standing, error = turn.claim.job_id, None, None
         try:
             self.store.set_state(job_id, "running")
             standing = await turn.take(self.runners, self.config.folder(job_id), self.store.get(job_id).shards)
-        except (BadInput, RunError) as fault:
+        except Exception as fault:  # whatever it is, the job must not stay running
             error = await self._reason_to_give_up(turn, fault)
         state = await self._store_outcome(turn, standing, error)
         del self.turns[job_id]
@@ -153,7 +159,7 @@ class Scheduler:
         if turn.halted:
             return None
         logs.warning("turn broken off", job=job_id, cause=str(fault))
-        if self._remote(turn.claim.shards) and not await self.ray.reachable():
+        if turn.claim.shards and await self.ray.to_blame():
             return None
         if isinstance(fault, ChildLost | WorkerLost):
             losses = self._losses.setdefault(job_id, _Losses())

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from cellswarm.errors import RunError
 from service import logs
 from service.config import Config
-from service.processes import ChildLost, Pool
+from service.processes import Child, ChildLost, Pool
 
 _CENSUS_SECONDS = 2.0
 _ANSWER_SECONDS = 90.0
+_NOTICE_SECONDS = 1.0  # for the owner of the embedded Ray to see that a part of it has died
 
 
 class SharedRay:
@@ -22,15 +23,29 @@ class SharedRay:
         """Why a cluster given by address cannot be reached."""
         self._keeper = Pool("cluster", config, least=0, most=1)
         self._on_loss = on_loss
-        self._owner: object = None
+        self._owner: Child | None = None
+        self._embedded = not config.address
 
     async def ticket(self) -> dict[str, str]:
         """What a runner needs to join the embedded Ray, which starts now if it is not running."""
         async with self._keeper.lend() as keeper:
             if keeper is not self._owner:
                 self._owner = keeper
-                keeper.life.add_done_callback(lambda _: self._on_loss())
+                keeper.life.add_done_callback(lambda _: self._lose_owner(keeper))
             return dict(await keeper.call("share"))
+
+    def _lose_owner(self, keeper: Child) -> None:
+        if self._owner is keeper:
+            self._owner = None
+        self._on_loss()
+
+    async def to_blame(self) -> bool:
+        """After a run on it has failed: whether the cluster itself is gone."""
+        if not self._embedded:
+            return not await self._reachable()
+        if owner := self._owner:
+            await asyncio.wait([owner.life], timeout=_NOTICE_SECONDS)
+        return bool(owner and not owner.alive)
 
     async def count_cpus(self) -> None:
         """Of a cluster given by address."""
@@ -43,7 +58,7 @@ class SharedRay:
                 keeper.close()  # the next attempt starts afresh
                 raise
 
-    async def reachable(self) -> bool:
+    async def _reachable(self) -> bool:
         try:
             await self.count_cpus()
         except ChildLost:  # that says nothing about the cluster; the next keeper will
@@ -58,7 +73,7 @@ class SharedRay:
     async def keep_counting(self) -> None:
         while True:
             await asyncio.sleep(_CENSUS_SECONDS)
-            await self.reachable()
+            await self._reachable()
 
     async def close(self) -> None:
         await self._keeper.close()

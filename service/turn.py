@@ -29,6 +29,7 @@ class Turn:
         """Set when its outcome is in the store."""
         self._ray, self._on_progress = ray, on_progress
         self._runner: Child | None = None
+        self._offered = 1
         self._errand: asyncio.Task[None] | None = None
 
     async def take(self, runners: Pool, folder: Path, shards: int | None) -> Standing | None:
@@ -52,7 +53,8 @@ class Turn:
 
     def offer(self, cpus: int) -> None:
         """Tell a job that names no shards how many it may take."""
-        if self._runner:
+        if self._runner and cpus != self._offered:
+            self._offered = cpus
             self._runner.urge("offer", cpus)
 
     def give_way(self) -> None:

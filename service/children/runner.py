@@ -38,8 +38,9 @@ class Runner:
 
     def run(self, folder: Path, shards: int | None) -> Standing:
         run = prepare_served(read_job(folder / JOB_FILE).model_copy(update={"shards": shards}), self.config)
-        self._driver = driver = Driver(run, out=folder, watch=self._watch, cpus=1)
+        self._driver = driver = Driver(run, out=folder, watch=self._watch)
         try:
+            driver.cpus = self._cpus
             if self._halt:
                 driver.halt(self._halt)
             return standing_with(driver.execute(), run)
@@ -69,7 +70,7 @@ class Runner:
     def begin(self) -> None:
         """Forget the last turn."""
         self._halt: str | None = None
-        self._giving_way = False
+        self._giving_way, self._cpus = False, 1
         self._reported: float = -math.inf
         self._published: float = -math.inf
 
@@ -77,6 +78,7 @@ class Runner:
         self._tickets.put(ticket)
 
     def offer(self, cpus: int) -> None:
+        self._cpus = cpus
         if driver := self._driver:
             driver.cpus = cpus
 
