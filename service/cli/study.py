@@ -1,5 +1,6 @@
 """The `study` command."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -46,7 +47,7 @@ def study(source: str, out: Path, seeds: int | None, shards: int | None, address
     click.echo(f"{len(findings.runs):,} runs. See summary.md, summary.csv, runs.csv and the plots in {out}")
     if failed := [run for run in findings.runs if not run["success"]]:
         click.echo(f"{len(failed):,} runs did not succeed. The first: {failed[0]['message']}", err=True)
-        sys.exit(1 if len(failed) == len(findings.runs) else 0)
+    sys.exit(1 if len(failed) == len(findings.runs) else 0)
 
 
 @contextmanager
@@ -62,13 +63,8 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
         def watch(done: int, total: int) -> None:
             nonlocal due
             bar.update(task, completed=done, total=total)
-            if not due and done:
-                click.echo(f"{done:,} of {total:,} runs are kept from before", err=True)
-            elif not in_terminal and (time.monotonic() >= due or done == total):
-                click.echo(f"{done:,} of {total:,} runs", err=True)
-            else:
-                due = due or time.monotonic()
-                return
-            due = time.monotonic() + _SECONDS_BETWEEN_LINES
+            if time.monotonic() >= due:
+                click.echo(f"{done:,} of {total:,} runs" + " are kept from before" * bool(done and not due), err=True)
+                due = math.inf if in_terminal else time.monotonic() + _SECONDS_BETWEEN_LINES
 
         yield watch
