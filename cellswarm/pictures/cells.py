@@ -86,7 +86,10 @@ def spread(scene: Scene) -> Picture | None:
     traces = style.band(scene.frames["nfev"], widths, "median")
     caption = "How widely the automata sample, as a share of the box. It shrinks as they agree."
     drawn = figure(
-        traces, style.evaluations_axis(), axis("spread", type="log", minorloglabels="complete"), showlegend=False
+        traces,
+        style.evaluations_axis(),
+        axis("spread", type="log", minorloglabels="complete", nticks=6),
+        showlegend=False,
     )
     return Picture("Spread of the automata", caption, drawn) if traces else None
 

@@ -24,7 +24,7 @@ def convergence(scene: Scene) -> Picture | None:
             caption += " The dots are a sample of the feasible trials."
         else:
             traces = style.band(scene.frames["nfev"], values, "median")
-            caption += " The band holds four fifths of the population."
+            caption += " The band holds the middle 80%."
     best = _best_lines(scene, "best", style.CONTRAST)
     yaxis = _value_axis(np.concatenate([trace["y"] for trace in best]))
     zeros = scene.history["nfev"][scene.history["fun"] == 0]

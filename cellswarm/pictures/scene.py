@@ -76,7 +76,7 @@ class Scene:
                     groups[group][name] = archive[key]
                 return cls(**header, **groups)
         except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
-            raise BadInput(f"cannot read {path}: {error}; `cellswarm resume {folder}` writes a new one") from None
+            raise BadInput(f"cannot read {path}: {error}; resuming the run writes a new one") from None
 
 
 def evenly(count: int, most: int) -> Ints:

@@ -32,12 +32,12 @@ def literal(text: str, most: int = 40) -> str:
 
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
-    shared = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "e"}
+    shared = {"gridcolor": GRID, "zeroline": False, "automargin": True, "exponentformat": "e", "minexponent": 6}
     return {"title": {"text": title, "standoff": 8}, **shared, **settings}
 
 
 def evaluations_axis() -> dict[str, Any]:
-    return axis("evaluations", type="log", exponentformat="SI", minorloglabels="none")
+    return axis("evaluations", type="log", exponentformat="SI", minexponent=3, minorloglabels="none")
 
 
 def figure(traces: list[dict[str, Any]], xaxis: dict[str, Any], yaxis: dict[str, Any], **layout: Any) -> Figure:
