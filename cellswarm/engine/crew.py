@@ -83,6 +83,7 @@ class Crew:
         self.actors: list[Any] = [None] * len(arguments)
         self.places: list[dict[str, Any]] = [{}] * len(arguments)
         """Each actor's host, node and pid."""
+        self._hiring = False
         self._connection.crews.add(self)
         try:
             self.hire(list(range(len(arguments))))
@@ -97,6 +98,7 @@ class Crew:
         # Our own cluster gives the shards asked for, even past its CPUs.
         host = ray.remote(num_cpus=0 if self.embedded else 1, max_restarts=0)(_Host)
         surroundings = _Surroundings(sys.path, dict(os.environ), Path.cwd()) if self.embedded else None
+        self._hiring = True
         for member in members:
             self.actors[member] = self._warm_actor() or host.remote()
         opened = [self.actors[m].open.remote(self._create, self._arguments[m], surroundings) for m in members]
@@ -111,6 +113,7 @@ class Crew:
                 lost.append(member)
         if lost:
             self.hire(lost, attempts - 1)
+        self._hiring = False
 
     def _warm_actor(self) -> Any:
         try:
@@ -145,6 +148,7 @@ class Crew:
 
         actors, self.actors = [actor for actor in self.actors if actor is not None], []
         self._connection.crews.discard(self)
+        reuse = reuse and not self._hiring  # an actor that was never placed would never answer
         if reuse:
             try:
                 gather([actor.close.remote() for actor in actors])
