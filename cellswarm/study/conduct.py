@@ -10,7 +10,7 @@ from cellswarm.study import papers
 from cellswarm.study.design import Study, read_study
 from cellswarm.study.ledger import Ledger, fingerprint, open_ledger
 from cellswarm.study.plots import plots
-from cellswarm.study.runs import carry_out
+from cellswarm.study.runs import Task, carry_out
 from cellswarm.study.summary import Sample, summarise
 from cellswarm.study.tables import Rows, as_csv, as_markdown
 
@@ -65,7 +65,8 @@ def conduct(
 def _complete(studies: list[Study], ledger: Ledger, shards: int | None, address: str | None, watch: Watch) -> None:
     """Cases that are the same job share their runs."""
     cases = [case for study in studies for case in study.cases]
-    keys, missing = [fingerprint(case.problem) for case in cases], {}
+    keys = [fingerprint(case.problem) for case in cases]
+    missing: dict[tuple[str, int], Task] = {}
     for index, (case, key) in enumerate(zip(cases, keys, strict=True)):
         kept = ledger.records(key)
         missing |= {(key, seed): (index, seed) for seed in case.seeds if seed not in kept}

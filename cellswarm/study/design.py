@@ -68,9 +68,7 @@ def read_study(path: Path, seeds: int | None = None) -> Study:
     file = StudyFile.parse(given)
     if seeds is not None:
         file = StudyFile.parse(given | {"seeds": seeds})
-    job, folder = file.job, path.parent
-    if isinstance(job, str):
-        job, folder = read_job(folder / job).as_dict(), (folder / job).parent
+    job, folder = _job_and_folder(file.job, path.parent)
     grid = {axis: _levels(axis, values) for axis, values in _dotted(file.grid)}
     grid = grid or {"method": _levels("method", [job.get("method", "auto")])}
     count = math.prod(map(len, grid.values()))
@@ -93,6 +91,10 @@ def variant(problem: Problem, job: Job) -> Problem:
 
 def describe(labels: dict[str, Label]) -> str:
     return ", ".join(f"{axis} = {label}" for axis, label in labels.items())
+
+
+def _job_and_folder(job: str | dict[str, Any], folder: Path) -> tuple[dict[str, Any], Path]:
+    return (job, folder) if isinstance(job, dict) else (read_job(folder / job).as_dict(), (folder / job).parent)
 
 
 def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -151,7 +153,7 @@ def _cases(file: StudyFile, base: dict[str, Any], grid: dict[str, dict[Label, An
             if isinstance(problem.objective, External):
                 raise BadInput("a study cannot wait for a client", "objective.external")
             Run(problem)  # the method checks its options
-            job.with_changes(seed=problem.seed + file.seeds - 1)
+            job.with_changes(seed=problem.seed + file.seeds - 1)  # the last seed must be one too
         except BadInput as error:
             raise BadInput(f"{error.reason} (where {describe(labels)})", error.field) from None
         yield Case(labels, problem, range(problem.seed, problem.seed + file.seeds), optimum)

@@ -72,11 +72,10 @@ def _curves(samples: list[Sample], compare: str, along: str) -> Figure:
 def _boxes(samples: list[Sample], compare: str) -> Figure:
     figure = Figure(figsize=(min(30, max(10, 2.4 * len(samples))), 4.6), layout="constrained")
     values = [sample.values[np.isfinite(sample.values)] for sample in samples]
-    efforts = [[record["nfev_to_best"] for record in sample.records if record["success"]] for sample in samples]
+    efforts = [sample.figures("nfev_to_best") for sample in samples]
     labels = [
-        _literal(sample.case.labels[compare], 14) + f"\n({failed} failed)" * bool(failed)
-        for sample, good in zip(samples, values, strict=True)
-        for failed in [len(sample.records) - len(good)]
+        _literal(sample.case.labels[compare], 14) + f"\n({sample.failed} failed)" * bool(sample.failed)
+        for sample in samples
     ]
     panels = figure.subplots(1, 2)
     for panel, columns in zip(panels, (values, efforts), strict=True):

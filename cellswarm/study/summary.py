@@ -36,10 +36,17 @@ class Sample:
     def measure(self) -> str:
         return "best value" if self.case.optimum is None else f"gap to {self.case.optimum:.6g}"
 
+    @property
+    def failed(self) -> int:
+        return sum(not record["success"] for record in self.records)
+
+    def figures(self, name: str) -> Floats:
+        """A column of the runs that succeeded."""
+        return np.array([record[name] for record in self.records if record["success"]], float)
+
     def mean_of(self, name: str) -> float:
-        """Over the runs that succeeded."""
-        found = [record[name] for record in self.records if record["success"]]
-        return float(np.mean(found)) if found else np.nan
+        figures = self.figures(name)
+        return float(figures.mean()) if len(figures) else np.nan
 
     def statistics(self) -> dict[str, Any]:
         values = self.values
