@@ -19,6 +19,7 @@ from tests.serving import Server
 SMALL = {
     "objective": {"formula": "(a - 0.3)**2 + 100*(b - a**2)**2"},
     "variables": {"a": [-2, 2], "b": [-2, 2]},
+    "method": "adaptive-cla-ec",
     "stop": {"evaluations": 1000},
 }
 ENDLESS = {"objective": {"benchmark": "rastrigin", "dimensions": 100}, "method": "ccla-ec", "stop": {"seconds": 600}}
@@ -56,6 +57,8 @@ def _many_jobs(server: Server, count: int) -> int:
 def _load(server: Server, client: Client) -> Rows:
     _many_jobs(server, 3 * CLIENTS)
     yield "A small job, from POST to result", _milliseconds(lambda: client.wait(client.submit(SMALL)), 100)
+    client.wait(client.submit(auto := SMALL | {"method": "auto"}))
+    yield "The same with auto", _milliseconds(lambda: client.wait(client.submit(auto)), 20)
     yield "Memory before", _megabytes(server)
     began = time.perf_counter()
     succeeded = _many_jobs(server, JOBS)

@@ -28,8 +28,11 @@ class Runner:
         self.config, self._send = config, send
         self._tickets: SimpleQueue[dict[str, str] | RunError] = SimpleQueue()
         self._driver: Driver | None = None
+        self._reported: float
+        self._published: float
         self.begin()
         signal.signal(signal.SIGINT, lambda *_: None)  # `halt` may come just after a run has ended
+        os.environ["RAY_IGNORE_UNHANDLED_ERRORS"] = "1"  # the engine logs a lost shard, in one line
         # Either way, only a run that needs Ray joins it.
         if config.address:
             os.environ["RAY_ADDRESS"] = config.address
@@ -71,8 +74,7 @@ class Runner:
         """Forget the last turn."""
         self._halt: str | None = None
         self._giving_way, self._cpus = False, 1
-        self._reported: float = -math.inf
-        self._published: float = -math.inf
+        self._reported = self._published = -math.inf
 
     def take_ticket(self, ticket: dict[str, str] | RunError) -> None:
         self._tickets.put(ticket)
