@@ -11,7 +11,6 @@ from cellswarm.search.arena import Arena, Asking, ranking
 MOST_GENES = 20
 _MOST_POINTS = 120  # in the model, whose cost grows as their cube
 _CANDIDATES = 120
-_WARP = 1.0
 
 
 def search_by_model(arena: Arena, evaluations: int) -> Asking[Floats]:
@@ -37,7 +36,7 @@ def _data(arena: Arena) -> tuple[Floats, Floats]:
     feasible = outcomes[:, VIOLATION] == 0
     heights = outcomes[feasible, VALUE] - outcomes[0, VALUE]
     typical = np.median(heights[heights > 0]) if heights.any() else 1.0
-    values = np.log1p(np.minimum(heights / (_WARP * typical), 1e6))
+    values = np.log1p(np.minimum(heights / typical, 1e6))
     # Points that break constraints, and then failures, follow in their order.
     values = np.append(values, values.max(initial=0.0) + np.linspace(0.1, 1, len(outcomes) - len(values)))
     return points[kept], (values - values.mean()) / (values.std() or 1.0)

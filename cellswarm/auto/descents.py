@@ -9,13 +9,13 @@ from cellswarm.auto.local.least_squares import LeastSquares, Residuals
 from cellswarm.auto.local.quasi_newton import QuasiNewton
 from cellswarm.auto.local.section import Section
 from cellswarm.auto.modelled import Nearby
+from cellswarm.auto.starts import draw_starts
 from cellswarm.search.arena import Arena, Asking, ranking, score_of
 from cellswarm.search.state import Stateful
 
 _MOST_CONSTRAINED = 200  # real genes; a step of the constrained descent costs their cube
 _LONG, _SHORT = 0.3, 0.01  # first steps
 _NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
-_CHOICE = 3  # a descent starts from the best of this many points
 
 
 class Descents(Stateful):
@@ -23,6 +23,7 @@ class Descents(Stateful):
 
     def __init__(self, arena: Arena, residuals: Residuals | None, nearby: Nearby) -> None:
         self._arena, self._residuals, self._nearby = arena, residuals, nearby
+        self.futile = False
         self.polished = np.full(2, np.inf)
         """The best score, as it was when a descent last had no more to add to it."""
         self.settled = np.full(len(arena.box.discrete), np.nan)
@@ -35,22 +36,13 @@ class Descents(Stateful):
     def step(self) -> Asking[bool]:
         """A descent from anywhere, or from a hop away from the best point."""
         arena = self._arena
-        box, rng = arena.box, arena.rng
-        starts = box.uniform(rng, arena.in_whole_batches(_CHOICE))
-        if self._residuals:
-            starts = _of_any_magnitude(starts, box.clipped(np.zeros(box.size)), rng)
-        kind = rng.random()
-        if kind < 0.25:
-            starts = box.around(rng, arena.best, 1, 0.05)
-        elif kind < 0.6:
-            redrawn = rng.permutation(box.size) <= rng.integers((box.size + 1) // 2)
-            starts = np.where(redrawn, starts[:1], arena.best)
+        starts = draw_starts(arena, fit=self._residuals is not None)
         outcomes = yield from arena.evaluate(starts)
-        yield from self._descend(starts[ranking(outcomes)[0]], _LONG)
+        self.futile = not (yield from self._descend(starts[ranking(outcomes)[0]], _LONG))
         return True
 
     def open(self) -> Asking[None]:
-        return self._descend(self._arena.best, _LONG)
+        yield from self._descend(self._arena.best, _LONG)
 
     def polish(self) -> Asking[None]:
         """Descend from the best point, and from its discrete neighbours for as long as that gains."""
@@ -61,16 +53,20 @@ class Descents(Stateful):
             yield from self._try_neighbours()
         self.polished = arena.best_score
 
-    def _descend(self, start: Floats, reach: float) -> Asking[None]:
+    def _descend(self, start: Floats, reach: float) -> Asking[bool]:
+        """Returns whether it was worth making: it got going, and did not just lead back to the best."""
         arena, reals = self._arena, len(self._arena.box.reals)
         if not reals or (arena.constrained and reals > _MOST_CONSTRAINED):
-            return
+            return False
         before, descent = score_of(arena.best_score), self._descent(Section(arena, start), reach)
         end = yield from descent.run()
-        if score_of(arena.best_score) < before and not len(arena.box.discrete):
+        if not score_of(arena.best_score) < before:
+            return not (descent.retraced() or end is End.RUGGED)
+        if not len(arena.box.discrete):
             self.polished = arena.best_score
             if end is End.STALLED and descent.stride > 1e-9:
                 self._nearby.continue_from_best(descent.stride / reals**0.5)
+        return True
 
     def _descent(self, section: Section, reach: float) -> Descent:
         if self._arena.constrained:
@@ -94,9 +90,3 @@ class Descents(Stateful):
             yield from self._descend(genome / box.width, _SHORT)
             if (arena.best[box.discrete] != self.settled).any():
                 return
-
-
-def _of_any_magnitude(points: Floats, origin: Floats, rng: np.random.Generator) -> Floats:
-    """A fit's bounds are often generous by powers of ten, so some starts are drawn on that scale."""
-    decades = 3 * rng.random() ** 2
-    return origin + (points - origin) * 10 ** (-decades * rng.random(points.shape))

@@ -13,10 +13,8 @@ from cellswarm.search.gaussian import default_cells
 
 _AGREEMENT = 0.85  # Kendall's tau, above which fewer trials are evaluated
 _COMPARED = 15
-_FREE_FITS, _EVALUATIONS_PER_FIT = 800, 200  # which keeps the model's cost small in a long run
-_DATA = 2.0
-_CARRY = 0.5
-_NARROW = 0.1
+_FREE_FITS, _EVALUATIONS_PER_FIT = 400, 1000  # which keeps the model's cost small in a long run
+_LEAST_SHARE = 0.1
 
 
 class Modelled(Correlated):
@@ -29,7 +27,7 @@ class Modelled(Correlated):
         """The run's latest evaluations."""
         self.share = 1.0
         """Of a generation's trials, how many are evaluated."""
-        self.fits = 0
+        self.fits, self._fitted = 0, False
 
     def _begin(self, cells: int, mean: Floats, spread: float, root: Floats | None = None) -> None:
         super()._begin(cells, mean, spread, root)
@@ -62,15 +60,20 @@ class Modelled(Correlated):
         among_chosen, scores = yield from super()._judge(points[chosen])
         order[:count] = chosen = chosen[among_chosen]
         self._remember(points[chosen], scores[:, VALUE])
-        recent = max(_COMPARED, count)
+        recent = min(max(_COMPARED, count), 3 * _COMPARED)
         tau = _kendall(self._model.predict(self.gaussian.draws(self.points[-recent:])), self.values[-recent:])
         agrees = tau >= _AGREEMENT and scores[-1, VALUE] < np.inf
-        self.share = max(0.1, 0.6 * self.share) if agrees else min(1.0, 1.5 * self.share)
+        self.share = max(_LEAST_SHARE, 0.6 * self.share) if agrees else min(1.0, 1.5 * self.share)
         return order, scores
+
+    def _over(self, scores: Floats) -> bool:
+        """Also when a trusted model only leads back to the best point."""
+        return (self.futile and self._fitted and self.share < 0.5) or super()._over(scores)
 
     def _remember(self, points: Floats, values: Floats) -> None:
         if self._possible:
-            valid, kept = values < np.inf, max(int(_DATA * self._model.terms), 2 * self.cells)
+            terms = self._model.terms
+            valid, kept = values < np.inf, min(2 * max(terms, self.cells), 4 * terms)
             self.points = np.concatenate([self.points, points[valid][::-1]])[-kept:]
             self.values = np.concatenate([self.values, values[valid][::-1]])[-kept:]
 
@@ -80,8 +83,11 @@ class Widening(Modelled):
 
     def _restart(self) -> None:
         arena, gaussian = self._arena, self.gaussian
-        spread = WIDE if self.runs % 2 == 0 else _NARROW
-        self._begin(self._doubled(), arena.best, spread, _rounder(gaussian.root) if self.runs and _CARRY else None)
+        if not self.runs:
+            self._begin(self._doubled(), arena.best, WIDE)
+            return
+        mean = arena.box.clipped(gaussian.mean) if arena.noisy else arena.best
+        self._begin(self._doubled(), mean, WIDE / (1 + self.runs % 2), _rounder(gaussian.root))
 
 
 class Nearby(Modelled):
@@ -101,10 +107,9 @@ def _rounder(root: Floats) -> Floats | None:
     if root.ndim == 1 or not np.isfinite(root).all():
         return None
     axes, lengths, _ = np.linalg.svd(root)
-    return np.linalg.qr((axes * np.maximum(lengths / lengths[0], 1e-2) ** _CARRY).T, "r").T
+    return np.linalg.qr((axes * np.sqrt(np.maximum(lengths / lengths[0], 1e-2))).T, "r").T
 
 
 def _kendall(first: Floats, second: Floats) -> float:
-    first, second = first[-40:], second[-40:]
     concordance = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
     return float(concordance.sum() / max(1, np.count_nonzero(concordance)))

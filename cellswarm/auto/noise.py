@@ -9,7 +9,7 @@ from cellswarm.auto.embedded import Embedded
 from cellswarm.coding import Coding
 from cellswarm.method import Budget, Stepper, Told
 from cellswarm.scores import VALUE
-from cellswarm.search.arena import Asking, ranking
+from cellswarm.search.arena import Asking, evaluations_left, ranking
 from cellswarm.search.state import Stateful
 
 _LUCKY = 6  # draws that enter a contest
@@ -49,39 +49,35 @@ class Remeasured(Stateful):
         self._search.restore({name[7:]: array for name, array in arrays.items() if name.startswith("search.")})
 
     def _between_contests(self, batch: Genomes) -> Asking[Told]:
-        budget, parts = self._budget, []
-        while len(batch):
-            room = yield from self._contest_if_due()
-            before, part = budget.spent, batch[: max(1, min(room, len(batch)))]
-            told = yield part
-            paid = budget.spent - before
-            parts.append(Told(told.scores[:paid], told.margins[:paid]))
-            genomes, scores = np.vstack([part[:paid], self.lucky]), np.vstack([told.scores[:paid], self.lucky_scores])
-            best = ranking(scores)[:_LUCKY]
-            self.lucky, self.lucky_scores, batch = genomes[best], scores[best], batch[paid:]
-        columns = parts[-1].margins.shape[1]
-        margins = [
-            told.margins if told.margins.size else np.full((len(told.scores), columns), np.nan) for told in parts
-        ]
-        return Told(np.vstack([told.scores for told in parts]), np.vstack(margins))
+        """A search is told scores only: under noise it has no use for margins."""
+        budget, scores = self._budget, np.empty((0, 2))
+        while len(scores) < len(batch):
+            yield from self._contest_if_due()
+            before, part = budget.spent, batch[len(scores) :]
+            part = part[: self._before_final()] if self._before_final() > 0 else part
+            drawn = (yield part).scores[: budget.spent - before]
+            self._keep_lucky(part[: len(drawn)], drawn)
+            scores = np.vstack([scores, drawn])
+        return Told(scores, scores[:, :0])
 
-    def _contest_if_due(self) -> Asking[float]:
-        """Returns how many evaluations may pass before the final contest."""
-        budget = self._budget
-        if budget.spent >= self.next_contest:
-            self.next_contest = 2 * budget.spent
-            if self.next_contest < (budget.evaluations or math.inf):
-                yield from self._contest(_contest_size(budget.spent, _INTERIM_SHARE))
-        if self._room() > 0 or budget.spent == budget.evaluations:
-            return self._room() if self._room() > 0 else math.inf
-        yield from self._contest((budget.evaluations or 0) - budget.spent)
-        return max(self._room(), 1)
+    def _keep_lucky(self, genomes: Genomes, scores: Floats) -> None:
+        genomes, scores = np.vstack([genomes, self.lucky]), np.vstack([scores, self.lucky_scores])
+        best = ranking(scores)[:_LUCKY]
+        best = best[scores[best, VALUE] < np.inf]
+        self.lucky, self.lucky_scores = genomes[best], scores[best]
 
-    def _room(self) -> float:
-        limit = self._budget.evaluations
-        if limit is None:
-            return math.inf
-        return max(limit - _contest_size(limit, _FINAL_SHARE), self._starts, 1) - self._budget.spent
+    def _contest_if_due(self) -> Asking[None]:
+        spent, left = self._budget.spent, evaluations_left(self._budget)
+        if self._before_final() <= 0 < left:
+            yield from self._contest(left)
+        elif self.next_contest <= spent < left:
+            self.next_contest = 2 * spent
+            yield from self._contest(_contest_size(spent, _INTERIM_SHARE))
+
+    def _before_final(self) -> int:
+        """How many evaluations the search may still make. The job's starts come before any contest."""
+        spent, left = self._budget.spent, evaluations_left(self._budget)
+        return max(left - _contest_size(spent + left, _FINAL_SHARE), max(self._starts, 1) - spent)
 
     def _contest(self, evaluations: int) -> Asking[None]:
         """Halve the field until one is left. Its score is the mean of draws that had no part in choosing it."""
@@ -94,7 +90,7 @@ class Remeasured(Stateful):
             ]
         )
         field = field[np.sort(np.unique(field, axis=0, return_index=True)[1])][: max(1, evaluations // 3)]
-        if not len(field):
+        if not (len(self.lucky) or len(self.champion)):
             return
         self.lucky, self.lucky_scores = self.lucky[:0], self.lucky_scores[:0]
         draws, rounds = np.empty((0, len(field), 2)), math.ceil(math.log2(len(field)))

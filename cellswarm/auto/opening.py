@@ -6,7 +6,7 @@ from cellswarm.auto.descents import Descents
 from cellswarm.search.arena import Arena, Asking, ranking
 from cellswarm.search.gaussian import rates
 
-_SMALL_BUDGET = 300
+_SMALL_BUDGET, _MODEST_BUDGET = 300, 1000
 _MOST_MODELLED = 150
 
 
@@ -15,19 +15,27 @@ def first_points(arena: Arena) -> int:
 
 
 def open_search(arena: Arena, descents: Descents) -> Asking[Floats]:
-    """Returns the point to go on from."""
-    box = arena.box
-    small = arena.spent + arena.left <= _SMALL_BUDGET and box.size <= bayesian.MOST_GENES
+    """Returns its guess at the best point."""
+    modelled = _modelled_evaluations(arena)
     yield from _recombine(arena)
     if arena.noisy:
-        return (yield from bayesian.search_by_model(arena, min(arena.left, _MOST_MODELLED))) if small else arena.best
-    if not (small and len(box.discrete)):
+        return (yield from bayesian.search_by_model(arena, modelled))
+    if arena.constrained or not (modelled and len(arena.box.discrete)):
         yield from descents.open()
-    if small:
-        yield from bayesian.search_by_model(arena, min(arena.left, _MOST_MODELLED))
+    yield from bayesian.search_by_model(arena, modelled)
     if not arena.constrained and (yield from axes.genes_add_up(arena)):
         yield from axes.search_axes(arena)
     return arena.best
+
+
+def _modelled_evaluations(arena: Arena) -> int:
+    """A Gaussian process takes milliseconds per point, which is worth it only where evaluations are few."""
+    budget = arena.stated_budget
+    if arena.box.size > bayesian.MOST_GENES:
+        return 0
+    if budget and budget <= _SMALL_BUDGET:
+        return _MOST_MODELLED
+    return _MOST_MODELLED // 2 if len(arena.box.discrete) and (budget or 0) <= _MODEST_BUDGET else 0
 
 
 def _recombine(arena: Arena) -> Asking[None]:

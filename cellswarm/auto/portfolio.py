@@ -19,11 +19,14 @@ from cellswarm.search.stepper import Search
 
 WIDENING, DESCENTS, NEARBY, RING = range(4)
 _NOBODY = -1
-_REAL = [0.55, 0.12, 0.1, 0.23]
-LOG = None
+_LONGEST_TURN = 5000  # evaluations per gene, times the stage's share
 
 
 class Stage(Protocol):
+    @property
+    def futile(self) -> bool:
+        """Whether its last turn gave a reason to expect little of the next."""
+
     def step(self) -> Asking[bool]:
         """Returns whether the stage's turn is over."""
 
@@ -36,8 +39,9 @@ class Portfolio(Search):
         self.descents = Descents(arena, residuals, self.nearby)
         self._stages: list[Stage] = [self.widening, self.descents, self.nearby, self.ring]
         self.schedule = Schedule(np.array(self._shares(fit=residuals is not None)))
-        self.opened, self.playing = False, _NOBODY
+        self.opened, self.playing, self.turn_ends = False, _NOBODY, 0.0
         self.favourite = arena.best
+        """The opening's guess at the best point."""
 
     def _shares(self, *, fit: bool) -> list[float]:
         """Of the budget, at first: for wide runs, descents, nearby runs and the ring."""
@@ -45,8 +49,8 @@ class Portfolio(Search):
         if self.arena.noisy:
             return [0.7, 0, 0, 0.3 * box.unordered.any()]
         if fit:
-            return [0.05, 0.8, 0.02, 0.13]
-        return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else _REAL
+            return [0.05, 0.83, 0.02, 0.1]
+        return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         """Under noise, the middle of the trials is a better guess than the luckiest of them."""
@@ -63,27 +67,35 @@ class Portfolio(Search):
         if not self.opened:
             self.favourite, self.opened = (yield from open_search(arena, self.descents)), True
             self._moved_on()
-            if LOG is not None:
-                LOG.append(("open", arena.spent, arena.best_score[1]))
             return False
         if self._last_call():
             yield from self.descents.polish()
             return False
         if self.playing == _NOBODY:
-            self.playing = NEARBY if self.nearby.running else self.schedule.choose()
-        over = yield from self._stages[self.playing].step()
-        if over and LOG is not None:
-            LOG.append((self.playing, arena.spent, arena.best_score[1]))
+            self._begin_turn()
+        ended = yield from self._stages[self.playing].step()
+        over = ended or arena.spent > self.turn_ends
         if over and self.descents.unpolished and not arena.noisy:
             yield from self.descents.polish()
         self.schedule.charge(self.playing, max(1, arena.spent - before))
         if over:
-            if self._moved_on():
-                self.schedule.reward(self.playing)
-            self.playing = _NOBODY
-        return over
+            self._end_turn()
+        return ended
+
+    def _begin_turn(self) -> None:
+        handed_over = self.nearby.running and not self.nearby.gaussian.age
+        self.playing = NEARBY if handed_over else self.schedule.choose()
+        self.turn_ends = self.arena.spent + _LONGEST_TURN * self.arena.box.size * self.schedule.share(self.playing)
+
+    def _end_turn(self) -> None:
+        if self._moved_on():
+            self.schedule.reward(self.playing)
+        elif self.playing != WIDENING:  # which answers a futile run with more cells
+            self.schedule.note(self.playing, futile=self._stages[self.playing].futile)
+        self.playing = _NOBODY
 
     def _last_call(self) -> bool:
+        """Whether the budget is about to end on a best point that a descent may still improve."""
         arena = self.arena
         return not arena.noisy and self.descents.unpolished and arena.left < min(40 * arena.box.size, arena.spent / 8)
 

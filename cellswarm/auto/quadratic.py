@@ -27,10 +27,11 @@ class Quadratic:
         count, genes = len(points), self._genes
         terms = next((size for size in (self.terms, 2 * genes + 1) if count > 1.1 * size), genes + 1)
         first, second = self._first[:terms], self._second[:terms]
-        weights = np.empty(count)
-        weights[values.argsort()] = np.linspace(1, 0.05, count)
-        extended = np.vstack([points.T, np.ones(count)])
-        design = (extended * weights)[first] * extended[second]
+        weights = 1 - 0.95 / count * values.argsort().argsort()
+        extended = np.ones((genes + 1, count))
+        extended[:-1] = points.T
+        design = (extended * weights).take(first, axis=0)
+        design *= extended.take(second, axis=0)
         gram = blas.dsyrk(1.0, design.T, trans=True, lower=True)
         gram.flat[:: terms + 1] *= 1 + _RIDGE
         _, coefficients, faulty = lapack.dposv(gram, design @ (weights * (values - values.min())), True, True)
@@ -51,4 +52,5 @@ class Quadratic:
             curvatures, axes, _ = lapack.dsyev(hessian)
             slopes = gradient @ axes
             step = axes @ (-slopes / (np.abs(curvatures) + np.sqrt(slopes @ slopes) / radius))
-        return np.nan_to_num(step * min(1.0, radius / np.sqrt(step @ step)))
+        length = np.sqrt(step @ step)
+        return step * min(1.0, radius / length) if length < np.inf else np.zeros(self._genes)

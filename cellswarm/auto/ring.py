@@ -22,6 +22,8 @@ _CELLS = 5
 class Ring(Stateful):
     """It keeps its cells from turn to turn, and starts afresh once they agree."""
 
+    futile = False
+
     def __init__(self, problem: Problem, arena: Arena) -> None:
         self._arena, problem = arena, copy(problem)
         problem.starts = problem.starts[:0]

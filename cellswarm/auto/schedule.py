@@ -6,26 +6,37 @@ from cellswarm.arrays import Floats
 from cellswarm.search.state import Stateful
 
 _REWARD = 0.3
-_FIXED = 0.5
+_FIXED = 0.5  # of the first probabilities, so that no stage starves
+_MOST_DOUBT = 30
 
 
 class Schedule(Stateful):
-    """Linear reward and inaction. The stages differ too much in cost to be drawn by chance: the one whose spending
-    is furthest behind its probability goes next. Part of the first probabilities stays, so that no stage starves.
+    """Linear reward and inaction.
+
+    Turns differ too much in cost to be drawn by chance: the stage whose spending is furthest behind goes next.
     """
 
     def __init__(self, shares: Floats) -> None:
         self._first = shares / shares.sum()
         self.probabilities = self._first.copy()
-        self.debts = np.where(shares > 0, 0.0, np.inf)
-        """Each stage's evaluations, divided by its probability at the time."""
+        self.debts = np.array([1 / share if share else np.inf for share in self._first])
+        """Each stage's evaluations, divided by its share at the time."""
+        self.doubts = np.ones(len(shares))
+        """A stage's share is divided by this, which grows with each futile turn in a row."""
 
     def choose(self) -> int:
         return int(self.debts.argmin())
 
+    def share(self, stage: int) -> float:
+        return float(_FIXED * self._first[stage] + (1 - _FIXED) * self.probabilities[stage]) / self.doubts[stage]
+
     def charge(self, stage: int, evaluations: int) -> None:
-        self.debts[stage] += evaluations / (_FIXED * self._first[stage] + (1 - _FIXED) * self.probabilities[stage])
+        self.debts[stage] += evaluations / self.share(stage)
 
     def reward(self, stage: int) -> None:
         self.probabilities *= 1 - _REWARD
         self.probabilities[stage] += _REWARD
+        self.doubts[stage] = 1
+
+    def note(self, stage: int, *, futile: bool) -> None:
+        self.doubts[stage] = min(1.5 * self.doubts[stage], _MOST_DOUBT) if futile else 1

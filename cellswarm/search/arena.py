@@ -19,8 +19,13 @@ Asking = Generator[Genomes, Told, T]
 
 _REMEMBERED_POINTS, _REMEMBERED_GENES = 2**14, 2**18
 _MORE_IF_DISCRETE = 8  # where a search meets known points far more often
+_ELSEWHERE = 1e-3  # of the box: a point that is nearer than this to the best is in the same place
 _ENDLESS = 10**18
 _SINGLES_AT_ONCE = 128
+
+
+def evaluations_left(budget: Budget) -> int:
+    return (budget.evaluations or _ENDLESS) - budget.spent
 
 
 def ranking(outcomes: Floats) -> Ints:
@@ -60,7 +65,11 @@ class Arena(Stateful):
 
     @property
     def left(self) -> int:
-        return (self._budget.evaluations or _ENDLESS) - self._budget.spent
+        return evaluations_left(self._budget)
+
+    @property
+    def stated_budget(self) -> int | None:
+        return self._budget.evaluations if self._budget.stated else None
 
     @property
     def found(self) -> bool:
@@ -73,6 +82,9 @@ class Arena(Stateful):
     @property
     def exhausted(self) -> bool:
         return not self._noisy and self.archive.distinct >= self._box.count
+
+    def is_at_best(self, point: Floats) -> bool:
+        return bool(np.abs(point - self.best).max() <= _ELSEWHERE)
 
     def in_whole_batches(self, count: int) -> int:
         return count + -count % (self._cells or 1)

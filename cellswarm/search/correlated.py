@@ -11,6 +11,7 @@ from cellswarm.search.state import Stateful
 WIDE = 0.2  # a spread that covers the box
 _MOST_CELLS, _MOST_GENES = 4096, 2**20  # where doubling stops
 _RESOLUTION = 4 * np.finfo(float).eps
+_RETRACED = 1e-8  # a run that has narrowed this far ends, unless it has beaten the runs before it
 _HOPELESS = 100  # a run ends when it trails the best by this many times what still separates its own trials
 
 
@@ -22,6 +23,10 @@ class Correlated(Stateful):
         self.gaussian = Gaussian(genes)
         self.cells = self.runs = 0
         self.running = False
+        self.futile = False
+        """Whether the run has only found again what was known."""
+        self.rival = arena.best_score
+        """The best score when the run began."""
         self.medians = np.empty((0, 2))
         """The median score of the run's latest generations."""
 
@@ -35,6 +40,8 @@ class Correlated(Stateful):
         inside = arena.box.clipped(points)
         order, scores = yield from self._judge(inside)
         gaussian.learn(draws[_drawn_inward(order, points - inside)])
+        retraced = arena.is_at_best(inside[order[0]]) or scores[0].tolist() == arena.best_score.tolist()
+        self.futile = retraced and self._trails()
         self.running = not self._over(scores)
         return not self.running
 
@@ -45,13 +52,14 @@ class Correlated(Stateful):
     def _begin(self, cells: int, mean: Floats, spread: float, root: Floats | None = None) -> None:
         self.gaussian.restart(mean, spread, root)
         self.cells, self.runs, self.running = self._arena.in_whole_batches(cells), self.runs + 1, True
-        self.medians = self.medians[:0]
+        self.rival, self.medians = self._arena.best_score, self.medians[:0]
 
     def _doubled(self) -> int:
-        """Twice the cells, as far as such a run could end within the budget."""
+        """Twice the cells, as far as such a run could end within the budget; more after a futile run."""
         arena, genes = self._arena, self._arena.box.size
-        affordable = min(arena.left // (60 + 8 * genes), _MOST_CELLS, _MOST_GENES // genes)
-        return max(min(2 * self.cells, affordable), default_cells(genes))
+        affordable = arena.left // (60 + 8 * genes)
+        cells = min(4 * self.cells, max(self.cells, affordable)) if self.futile else min(2 * self.cells, affordable)
+        return max(min(cells, _MOST_CELLS, _MOST_GENES // genes), default_cells(genes))
 
     def _draw(self) -> Floats:
         return self._arena.rng.standard_normal((self.cells, self._arena.box.size))
@@ -62,6 +70,10 @@ class Correlated(Stateful):
         order = ranking(outcomes)
         return order, outcomes[order, :2]
 
+    def _trails(self) -> bool:
+        """Whether the run is yet to beat those before it. Under noise, that says little."""
+        return not self._arena.noisy and self.rival.tolist() == self._arena.best_score.tolist()
+
     def _over(self, scores: Floats) -> bool:
         gaussian, genes = self.gaussian, self._arena.box.size
         patience = 20 + 60 * genes // self.cells + 2 * genes
@@ -71,7 +83,9 @@ class Correlated(Stateful):
         if gaussian.age % 4:
             return False
         deviations = gaussian.deviations()
-        if not deviations.max() < 100 or (deviations < _RESOLUTION * (np.abs(gaussian.mean) + 1e-6)).all():
+        if not deviations.max() < 100 or (deviations < _RESOLUTION * (np.abs(gaussian.mean) + 1e-3)).all():
+            return True
+        if deviations.max() < _RETRACED and self._trails():
             return True
         column = VIOLATION if scores[0, VIOLATION] > 0 else VALUE
         medians = self.medians[:, column]

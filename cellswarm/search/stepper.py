@@ -1,16 +1,14 @@
 """What every search does around its own turns: the starts, a way off a plateau, and an end of its own."""
 
-import numpy as np
-
 from cellswarm.arrays import Floats, Genomes
 from cellswarm.coding import Coding
 from cellswarm.method import Budget
 from cellswarm.problem import Problem
+from cellswarm.scores import VIOLATION
 from cellswarm.search.archive import MARGINS
 from cellswarm.search.arena import Arena, Asking
 from cellswarm.search.state import Stateful
 
-_ELSEWHERE = 1e-3  # of the box: a better point that is nearer than this only refines the best
 _IDLE_TURNS = 8
 
 
@@ -68,7 +66,7 @@ class Search(Stateful):
 
     def _moved_on(self) -> bool:
         """Whether the best point has moved elsewhere since this was last asked."""
-        moved = bool(np.abs(self.arena.best - self.landmark).max() > _ELSEWHERE)
+        moved = not self.arena.is_at_best(self.landmark)
         if moved:
             self.landmark, self.landmark_at = self.arena.best, self.arena.spent
         return moved
@@ -77,8 +75,9 @@ class Search(Stateful):
         arena = self.arena
         self._moved_on()
         since = arena.spent - self.landmark_at
-        if self._budget.stated or self._has_target or arena.best_score[0] > 0:
+        if self._budget.stated or self._has_target or arena.best_score[VIOLATION] > 0:
             return None
-        if since < max(1000 * (arena.box.size + 1), 2 * self.landmark_at):
+        genes = arena.box.size
+        if since < max(250 * (genes + 1) * min(genes + 2, 12), 2 * self.landmark_at):
             return None
         return f"converged: the last {since:,} evaluations, with fresh starts, found no better region"

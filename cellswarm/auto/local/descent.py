@@ -10,9 +10,6 @@ from cellswarm.auto.local.section import Section
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.arena import Asking
 
-_HOPELESS = 10  # a descent ends when it trails the best by this many times its latest gains
-_LATEST = 4
-
 
 class End(Enum):
     CONVERGED = auto()
@@ -39,6 +36,11 @@ class Descent:
         self.values.append(float(outcome[VALUE]))
         return (yield from self._descend(outcome))
 
+    def retraced(self) -> bool:
+        """Whether it has come to the best point, or to one just as good."""
+        arena = self.section.arena
+        return self.values[-1:] == [arena.best_score[VALUE]] or arena.is_at_best(self.section.whole(self.point[None]))
+
     def _descend(self, outcome: Floats) -> Asking[End]:
         raise NotImplementedError
 
@@ -50,8 +52,11 @@ class Descent:
         self.point, self.stride = point, 0.8 * self.stride + 0.2 * math.dist(point, self.point)
         self.values.append(value)
 
-    def _hopeless(self, latest: int = _LATEST, factor: float = 1.0) -> bool:
-        values, best = self.values, self.section.arena.best_score
-        if len(values) <= latest or best[VIOLATION] > 0:
+    def _hopeless(self, latest: int = 4, factor: float = 10.0) -> bool:
+        """Whether it is back at the best point, or trails it by `factor` times the gain of its latest steps."""
+        arena, values = self.section.arena, self.values
+        gap = values[-1] - arena.best_score[VALUE]
+        if len(values) <= latest or arena.best_score[VIOLATION] > 0 or not gap > 0:
             return False
-        return bool(values[-1] - best[VALUE] > factor * _HOPELESS * np.ptp(values[-1 - latest :]))
+        recent = values[-1 - latest :]
+        return gap > factor * (max(recent) - min(recent)) or self.retraced()

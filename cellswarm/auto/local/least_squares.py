@@ -8,13 +8,13 @@ from cellswarm.arrays import Floats
 from cellswarm.auto.local.curvature import bounded_newton_step
 from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.section import Section, is_lost_in_rounding
+from cellswarm.scores import VALUE
 from cellswarm.search.arena import Asking
 
 Residuals = Callable[[Floats], Floats]
 """From genomes to a row of residuals each."""
 
 _MOST_ITERATIONS, _MOST_TRIALS = 500, 12
-_LATEST, _FACTOR = 5, 5
 _SETTLED = 1e-13  # a gain, as a share of the sum of squares
 _BEND_PROBE, _MOST_BEND = 0.1, 0.75
 
@@ -23,6 +23,10 @@ class LeastSquares(Descent):
     def __init__(self, section: Section, residuals: Residuals) -> None:
         super().__init__(section)
         self._residuals, self._damping = residuals, 0.1
+
+    def retraced(self) -> bool:
+        """By value: in a fit's generous box, distinct minima may lie very close."""
+        return bool(self.values and self.values[-1] <= (1 + 1e-6) * self.section.arena.best_score[VALUE])
 
     def _measure(self, points: Floats) -> Asking[Floats]:
         """Residuals are read only at points that were paid for."""
@@ -39,21 +43,27 @@ class LeastSquares(Descent):
             scales = np.maximum(0.5 * scales, np.linalg.norm(jacobian, axis=1))
             if not 0 < scales.max() < np.inf:
                 return End.HOPELESS
-            reached = yield from self._advance(jacobian, np.maximum(scales, 1e-12 * scales.max()), residuals)
+            scales = np.maximum(scales, 1e-12 * scales.max())
+            axes, singular, _ = np.linalg.svd(np.linalg.qr((jacobian / scales[:, None]).T, "r").T)
+            directions, squares = axes / scales[:, None], np.append(singular**2, np.zeros(len(axes) - len(singular)))
+            # A descent may crawl along a valley whose floor, by the linear model, lies below the best.
+            floor = self.values[-1] - ((jacobian @ residuals @ directions) ** 2 / (squares + 1e-14)).sum()
+            promising = floor < self.section.arena.best_score[VALUE]
+            reached = yield from self._advance(jacobian, scales, directions, squares, residuals)
             if reached is None or self.values[-2] - self.values[-1] <= _SETTLED * self.values[-1]:
                 return End.CONVERGED
             residuals = reached
-            if self._hopeless(latest=_LATEST, factor=_FACTOR):
+            if self._hopeless(latest=8, factor=300) or (self._hopeless(latest=2) and not promising):
                 return End.HOPELESS
         return End.STALLED
 
-    def _advance(self, jacobian: Floats, scales: Floats, residuals: Floats) -> Asking[Floats | None]:
+    def _advance(
+        self, jacobian: Floats, scales: Floats, directions: Floats, squares: Floats, residuals: Floats
+    ) -> Asking[Floats | None]:
         """Raise the damping until a step gains, and return the residuals there."""
-        axes, singular, _ = np.linalg.svd(np.linalg.qr((jacobian / scales[:, None]).T, "r").T)
-        squares = np.append(singular**2, np.zeros(len(axes) - len(singular)))
         lower, upper = self._room()
         for trial in range(_MOST_TRIALS):
-            root = axes / np.sqrt(squares + self._damping) / scales[:, None]
+            root = directions / np.sqrt(squares + self._damping)
             step = bounded_newton_step(root, jacobian @ residuals, lower, upper)
             if is_lost_in_rounding(step, self.point):
                 return None
