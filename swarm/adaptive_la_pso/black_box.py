@@ -10,8 +10,8 @@ from cellswarm.block import Block, cell_key, copy_row, take_trial
 from cellswarm.compiling import kernel
 from cellswarm.scores import VALUE, VIOLATION, better, precedes
 from swarm.adaptive_la_pso.flips import next_flip
-from swarm.adaptive_la_pso.learning import pull, reinforce_bits, settle
-from swarm.adaptive_la_pso.moves import few, jump, merge, neutral, run, sample, scatter
+from swarm.adaptive_la_pso.learning import BIT_RATE, pull, reinforce_bits, settle
+from swarm.adaptive_la_pso.moves import few, jump, merge, neutral, run, sample
 from swarm.adaptive_la_pso.particle import (
     ANNEAL,
     FEW,
@@ -23,6 +23,7 @@ from swarm.adaptive_la_pso.particle import (
     RUN,
     SAMPLE,
     SINGLE,
+    TRADE,
     WALKER,
     Particle,
     bit_hash,
@@ -30,8 +31,11 @@ from swarm.adaptive_la_pso.particle import (
     flip,
     particle,
 )
+from swarm.adaptive_la_pso.trades import trade
 
 _DRAWS, _UNIFORM_DRAWS = 40, 8  # for a point that is new; the last few are uniform
+_MEMORY = 2  # of the move automaton, in evaluations per bit
+_PRIORS = (0.5, 2.0, 0.6, 0.3, 0.05, 0.1, 0.15, 2.0)  # each move's favour while none has won lately
 
 
 class Rules(NamedTuple):
@@ -43,6 +47,7 @@ class Rules(NamedTuple):
 @kernel
 def propose(block: Block, generation: int) -> None:
     rules, best = block.settings, block.best[0]
+    surveyed = generation * rules.particles > len(best)
     for cell in range(len(block.trials)):
         me, key = particle(block.model, cell), cell_key(block, cell, generation, rng.PROPOSE)
         state, memory = me.state, block.model.memory[cell]
@@ -50,71 +55,64 @@ def propose(block: Block, generation: int) -> None:
         merging = state.fresh and rules.particles > 1 and (generation + block.first + cell) % rules.particles == 0
         for draw in range(_DRAWS):
             key = rng.bits(key, draw)
-            if merging and draw == 0:
-                state.move = MERGE
+            lost = draw >= _DRAWS - _UNIFORM_DRAWS or state.value[HOME] == np.inf
+            if lost or (merging and draw == 0):
+                state.move = JUMP if lost else MERGE
             elif draw % 4 == 0 or state.flips == 0 or state.move == MERGE:
-                state.move = _choose_move(state, rng.uniform(key, -2))
-            if draw >= _DRAWS - _UNIFORM_DRAWS or state.value[HOME] == np.inf:
-                state.move, state.flips = JUMP, scatter(me, key, 0.5)
+                state.move = _choose_move(state, rng.uniform(key, -2), surveyed)
+            move, place = state.move, WALKER if state.move == ANNEAL else HOME
+            if move <= ANNEAL:
+                state.flips = next_flip(me, place, rules.cycle, key)
+            elif move == NEUTRAL:
+                state.flips = neutral(me, key, surveyed)
+            elif move == FEW:
+                state.flips = few(me, key)
+            elif move == JUMP:
+                state.flips = jump(me, key, lost)
+            elif move == RUN:
+                state.flips = run(me, key)
+            elif move == SAMPLE:
+                state.flips = sample(me, block.model.p[cell], key)
+            elif move == TRADE:
+                state.flips = trade(me, key)
             else:
-                state.flips = _make_move(me, rules.cycle, block.model.p[cell], best, key)
-            state.trial_hash = state.hash[WALKER if state.move == ANNEAL else HOME]
+                state.flips, state.fresh = merge(me, best), False
+            state.trial_hash = state.hash[place]
             for i in range(state.flips):
                 state.trial_hash ^= bit_hash(me.flipped[i])
             known = entry(memory, state.trial_hash)
-            repeated = rules.remembers and known.hash == state.trial_hash
-            if (state.flips and not repeated) or draw == _DRAWS - 1:
+            if (state.flips and not (rules.remembers and known.hash == state.trial_hash)) or draw == _DRAWS - 1:
                 break
             if state.flips:
                 settle(me, known.violation, known.value)
-            elif state.move != MERGE:
-                state.uses[state.move] += 1
-            if state.move == MERGE:
-                state.fresh = False
-        copy_row(me.x, WALKER if state.move == ANNEAL else HOME, block.trials, cell)
+            elif move != MERGE:
+                state.uses[move] += 1
+        copy_row(me.x, place, block.trials, cell)
         for i in range(state.flips):
             block.trials[cell, me.flipped[i]] ^= 1
 
 
 @kernel(inline=True)
-def _favour(state: Any, move: int) -> float:
-    return (
-        state.wins[move] / (state.uses[move] + state.k[27])
-        + state.k[26] * state.k[move]
-        + state.k[7] * state.k[move] / (state.uses[move] + state.k[27])
-    )
+def _favour(state: Any, move: int, surveyed: bool) -> float:
+    """Recent improvements per evaluation. Most moves wait until every bit's effect has been measured."""
+    if not surveyed and move not in (SINGLE, NEUTRAL):
+        return 0.0
+    return (state.wins[move] + 0.15 * _PRIORS[move]) / (state.uses[move] + 15) + 0.003 * _PRIORS[move]
 
 
 @kernel(inline=True)
-def _choose_move(state: Any, uniform: float) -> int:
-    """In proportion to recent improvements per evaluation."""
+def _choose_move(state: Any, uniform: float, surveyed: bool) -> int:
     if state.suspects:
         return NEUTRAL
     total = 0.0
     for move in range(MOVES):
-        total += _favour(state, move)
+        total += _favour(state, move, surveyed)
     left = total * uniform
-    for move in range(MOVES - 1):
-        left -= _favour(state, move)
+    for move in range(MOVES):
+        left -= _favour(state, move, surveyed)
         if left < 0:
             return move
-    return MOVES - 1
-
-
-@kernel(inline=True)
-def _make_move(me: Particle, cycle: Array, p: Array, best: Array, key: np.uint64) -> int:
-    move = me.state.move
-    if move in (SINGLE, ANNEAL):
-        return next_flip(me, WALKER if move == ANNEAL else HOME, cycle, key)
-    if move == NEUTRAL:
-        return neutral(me, key)
-    if move == FEW:
-        return few(me, key)
-    if move == JUMP:
-        return jump(me, key)
-    if move == RUN:
-        return run(me, key)
-    return sample(me, p, key) if move == SAMPLE else merge(me, best)
+    return SINGLE
 
 
 @kernel
@@ -127,14 +125,13 @@ def accept(block: Block, generation: int) -> None:
         if generation == 0:
             state.hash[HOME], state.clock[HOME] = bit_hash(len(trial)), 1
             state.cursor[HOME] = state.cursor[WALKER] = (block.first + cell) * len(trial) // block.settings.particles
-            _move_home(me, block.model.memory[cell], trial, score)
             continue
         _remember(block.model.memory[cell], state.trial_hash, score)
         improved = settle(me, score[VIOLATION], score[VALUE])
         if state.move == MERGE:
             state.fresh = False
             continue
-        keep = 1 - 1 / (state.k[8] * len(trial))
+        keep = 1 - 1 / (_MEMORY * len(trial))
         for move in range(MOVES):
             state.wins[move] = max(keep * state.wins[move], 1e-30) + (improved and move == state.move)
             state.uses[move] = max(keep * state.uses[move], 1e-30) + (move == state.move)
@@ -142,7 +139,7 @@ def accept(block: Block, generation: int) -> None:
         if state.move == SAMPLE:
             reinforce_bits(state, p, trial, score[VALUE] + state.penalty * score[VIOLATION])
         elif improved:
-            pull(p, trial, state.k[21])
+            pull(p, trial, BIT_RATE)
 
 
 @kernel
@@ -152,7 +149,8 @@ def learn(block: Block, generation: int) -> None:
     for cell in range(len(block.trials)):
         me = particle(block.model, cell)
         state = me.state
-        if not state.fresh and precedes(score[VIOLATION], score[VALUE], state.violation[HOME], state.value[HOME]):
+        behind = precedes(score[VIOLATION], score[VALUE], state.violation[HOME], state.value[HOME])
+        if generation == 0 or (behind and not state.fresh):
             _move_home(me, block.model.memory[cell], block.best[0], score)
 
 

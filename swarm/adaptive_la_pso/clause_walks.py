@@ -73,7 +73,7 @@ def walking(formula: Formula, work: int) -> Walking:
     odds = (0.9 + breaks) ** -2.06 if length < 3.5 else min(0.85 * length - 0.55, 5.4) ** -breaks
     return Walking(
         formula=formula,
-        work=max(work, 16 * len(formula.literals)),
+        work=max(work, 10 * len(formula.literals)),
         odds=odds.astype(np.float32).astype(float),  # without the last digits, in which CPUs differ
         steps=steps,
         hard_weight=int(2 * weights.max()),

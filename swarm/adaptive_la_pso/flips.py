@@ -10,6 +10,11 @@ from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 from swarm.adaptive_la_pso.particle import HOME, WALKER, Particle, copy_place, known_loss
 
+_FIRST_EPISODE, _GROWTH = 3, 1.4  # in evaluations per bit, and from one episode to the next
+_HOT, _COLD = 0.15, 0.02  # the share of losses accepted as an episode begins, and as it ends
+_STALE = 0.1  # once this share of the bits has flipped, a measurement is as doubtful as it gets
+_IDLE_LUCK = 0.25  # a bit that has never had an effect is tried in about one round of five
+
 
 @kernel(inline=True)
 def next_flip(me: Particle, place: int, cycle: Array, key: np.uint64) -> int:
@@ -19,7 +24,7 @@ def next_flip(me: Particle, place: int, cycle: Array, key: np.uint64) -> int:
         if state.left <= 0:
             _begin_episode(me)
         temperature = state.cold + (state.hot - state.cold) * state.left / state.episode
-    cursor, now, ageing = state.cursor[place], state.clock[place], 1 / (state.k[15] * size)
+    cursor, now, ageing = state.cursor[place], state.clock[place], 1 / (_STALE * size)
     for step in range(size):
         cursor = cursor + 1 if cursor + 1 < size else 0
         bit = cycle[cursor]
@@ -28,12 +33,10 @@ def next_flip(me: Particle, place: int, cycle: Array, key: np.uint64) -> int:
         if age == 0 and place == HOME:
             continue
         # How far the loss may have moved since it was measured.
-        doubt = (
-            state.k[14]
-            * (effect.swing[value] + state.k[16] * state.usual_swing[value])
-            * np.sqrt(min(1.0, age * ageing))
-        )
+        doubt = (effect.swing[value] + 0.3 * state.usual_swing[value]) * np.sqrt(min(1.0, age * ageing))
         luck = rng.exponential(key, step)
+        if effect.clock[place] and loss == effect.swing[0] == effect.swing[1] == 0 and luck > _IDLE_LUCK:
+            continue
         if effect.clock[place] == 0 or (loss <= luck * (temperature + doubt) if np.isfinite(loss) else luck > 1):
             me.flipped[0], state.cursor[place], state.threshold = bit, cursor, luck * temperature
             return 1
@@ -43,8 +46,8 @@ def next_flip(me: Particle, place: int, cycle: Array, key: np.uint64) -> int:
 @kernel(inline=True)
 def _begin_episode(me: Particle) -> None:
     state = me.state
-    state.episode = state.left = max(state.k[10] * state.episode, state.k[9] * len(me.bits))
-    state.hot, state.cold = _temperature(me, state.k[11]), _temperature(me, state.k[12])
+    state.episode = state.left = max(_GROWTH * state.episode, _FIRST_EPISODE * len(me.bits))
+    state.hot, state.cold = _temperature(me, _HOT), _temperature(me, _COLD)
     copy_place(me, HOME, WALKER)
 
 

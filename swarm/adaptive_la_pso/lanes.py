@@ -10,7 +10,6 @@ from numba import types
 from numba.extending import intrinsic, models, register_model
 
 LANES = 32
-ALL_LANES = 2**LANES - 1
 _WORD = ir.IntType(LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 

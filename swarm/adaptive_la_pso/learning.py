@@ -7,7 +7,11 @@ import numpy as np
 from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 from cellswarm.scores import precedes
-from swarm.adaptive_la_pso.particle import ANNEAL, HOME, NEUTRAL, WALKER, Particle, copy_place, flip, known_loss
+from swarm.adaptive_la_pso.particle import ANNEAL, HOME, NEUTRAL, TRADE, WALKER, Particle, copy_place, flip, known_loss
+from swarm.adaptive_la_pso.trades import rate_trade
+
+BIT_RATE = 0.02  # of the per-bit automata
+_PENALTY_STEP = 1.02
 
 
 @kernel(inline=True)
@@ -26,16 +30,17 @@ def settle(me: Particle, violation: float, value: float) -> bool:
         accepted |= place == WALKER and known_loss(state, first, WALKER) <= state.threshold
     if state.move == NEUTRAL:
         _narrow_suspects(me, improved, hurt)
+    if state.move == TRADE:
+        rate_trade(me, value - state.value[HOME], improved)
     if accepted:
         for i in range(state.flips):
             flip(me, place, me.flipped[i])
         if state.flips == 1 and state.value[place] < np.inf:
             first.clock[place] = state.clock[place]
         state.violation[place], state.value[place] = violation, value
-    if (place == WALKER and not hurt and (improved or state.k[23] > 0)) or (improved and state.k[25] > 0):
+    if improved:
         copy_place(me, place, 1 - place)
-        state.suspects = 0
-    state.fresh |= improved
+        state.suspects, state.fresh = 0, True
     return improved
 
 
@@ -45,7 +50,7 @@ def _steer_penalty(state: Any, place: int, overstep: float, change: float) -> No
     if state.penalty == 0:
         state.penalty = abs((change if change else 1.0) / overstep)
     if place == WALKER:
-        state.penalty *= state.k[19] if state.violation[WALKER] > 0 else 1 / state.k[19]
+        state.penalty *= _PENALTY_STEP if state.violation[WALKER] > 0 else 1 / _PENALTY_STEP
     state.penalty = min(max(state.penalty, 1e-150), 1e150)
 
 
@@ -53,13 +58,15 @@ def _steer_penalty(state: Any, place: int, overstep: float, change: float) -> No
 def _note_effect(state: Any, effect: Any, bit: int, place: int, overstep: float, change: float) -> None:
     before, measured = known_loss(state, effect, place), effect.clock[place]
     effect.violation[place], effect.value[place], effect.clock[place] = overstep, change, state.clock[place]
+    if np.isfinite(change):
+        effect.hope[bit], effect.hope[1 - bit] = min(effect.hope[bit], change), min(effect.hope[1 - bit], -change)
     swing = abs(known_loss(state, effect, place) - before)
     if not np.isfinite(swing):
         return
     if measured == 0:
-        effect.swing[0] = effect.swing[1] = state.k[13] * swing
+        effect.swing[0] = effect.swing[1] = swing
     elif measured < state.clock[place]:
-        effect.swing[bit] += state.k[17] * (swing - effect.swing[bit])
+        effect.swing[bit] += 0.3 * (swing - effect.swing[bit])
         state.usual_swing[bit] += 0.02 * (swing - state.usual_swing[bit])
 
 
@@ -89,7 +96,7 @@ def reinforce_bits(state: Any, p: Array, x: Array, score: float) -> None:
     state.samples += 1
     gain, rate = state.sample_mean - score, max(1 / state.samples, 0.1)
     if state.sample_deviation > 0:
-        pull(p, x, state.k[20] * min(max(gain / state.sample_deviation, -2.0), 2.0))
+        pull(p, x, BIT_RATE * min(max(gain / state.sample_deviation, -2.0), 2.0))
     state.sample_mean -= rate * gain
     if state.samples > 1:
         state.sample_deviation += rate * (abs(gain) - state.sample_deviation)

@@ -9,16 +9,22 @@ from swarm.adaptive_la_pso.particle import HOME, Particle, known_loss
 
 
 @kernel(inline=True)
-def neutral(me: Particle, key: np.uint64) -> int:
+def neutral(me: Particle, key: np.uint64, surveyed: bool) -> int:
     """Half of the bits that had no effect; after that hurt, half of those that are still suspected."""
     count = me.state.suspects // 2
     for i in range(count):
         me.flipped[i] = me.bits[i].suspect
     if count:
         return count
-    for bit in range(me.x.shape[1]):
-        effect = me.bits[bit]
-        if effect.clock[HOME] and known_loss(me.state, effect, HOME) == 0 and rng.bits32(key, bit) & 1:
+    measured = idle = 0
+    for effect in me.bits:
+        measured += effect.clock[HOME] > 0
+        idle += effect.clock[HOME] > 0 and known_loss(me.state, effect, HOME) == 0
+    mostly_idle = idle > 0.8 * measured + 2  # then so are the bits that are yet to be measured
+    if not (surveyed or mostly_idle):
+        return 0
+    for bit, effect in enumerate(me.bits):
+        if (mostly_idle or effect.clock[HOME]) and known_loss(me.state, effect, HOME) == 0 and rng.bits32(key, bit) & 1:
             me.flipped[count] = bit
             count += 1
     return count
@@ -26,23 +32,18 @@ def neutral(me: Particle, key: np.uint64) -> int:
 
 @kernel(inline=True)
 def few(me: Particle, key: np.uint64) -> int:
-    """Two or three bits, each the least harmful of a random handful. The second is often unlike the first."""
-    size, count = me.x.shape[1], 0
-    entrants = 1 + rng.below(key, 0, int(me.state.k[18]))
-    swap = rng.uniform(key, 1) < me.state.k[24]
-    for pick in range(2 + (rng.uniform(key, 2) < 0.3)):
-        winner, seen = -1, 0
-        for draw in range(8 * entrants):
-            bit = rng.below(key, 3 + 3 * draw + pick, size)
-            if _listed(me.flipped, count, bit) or (
-                swap and count == 1 and me.x[HOME, bit] == me.x[HOME, me.flipped[0]]
-            ):
-                continue
-            if winner < 0 or known_loss(me.state, me.bits[bit], HOME) < known_loss(me.state, me.bits[winner], HOME):
-                winner = bit
-            seen += 1
-            if seen == entrants:
-                break
+    """Two to four bits, each the least harmful of a random handful. Half of the time, neutral bits sit out."""
+    size, count = len(me.bits), 0
+    entrants = 1 + int(min(size, 1000) / 3 * rng.uniform(key, 0) ** 3)
+    neutral_loss = np.inf if rng.uniform(key, 1) < 0.5 else 0.0
+    for pick in range(2 + int(3 * rng.uniform(key, 2) ** 3)):
+        winner, least = -1, np.inf
+        for draw in range(entrants):
+            bit = rng.below(key, 3 + pick * entrants + draw, size)
+            loss = abs(known_loss(me.state, me.bits[bit], HOME))
+            loss = loss if loss else neutral_loss
+            if (winner < 0 or loss < least) and not _listed(me.flipped, count, bit):
+                winner, least = bit, loss
         if winner >= 0:
             me.flipped[count] = winner
             count += 1
@@ -64,10 +65,11 @@ def _heavy_tailed(key: np.uint64, most: int) -> int:
 
 
 @kernel(inline=True)
-def scatter(me: Particle, key: np.uint64, share: float) -> int:
-    """Each bit with the same chance."""
-    count = 0
-    for bit in range(me.x.shape[1]):
+def jump(me: Particle, key: np.uint64, anywhere: bool) -> int:
+    """A heavy-tailed number of bits, at random; or to a uniform point."""
+    size, count = len(me.bits), 0
+    share = 0.5 if anywhere else min(0.5, _heavy_tailed(key, size) / size)
+    for bit in range(size):
         if rng.uniform32(key, bit) < share:
             me.flipped[count] = bit
             count += 1
@@ -75,15 +77,9 @@ def scatter(me: Particle, key: np.uint64, share: float) -> int:
 
 
 @kernel(inline=True)
-def jump(me: Particle, key: np.uint64) -> int:
-    size = me.x.shape[1]
-    return scatter(me, key, _heavy_tailed(key, (size + 1) // 2) / size)
-
-
-@kernel(inline=True)
 def run(me: Particle, key: np.uint64) -> int:
     """Adjacent bits, which often belong together."""
-    size = me.x.shape[1]
+    size = len(me.bits)
     count = _heavy_tailed(key, size)
     first = rng.below(key, 1, size - count + 1)
     for i in range(count):
@@ -95,7 +91,7 @@ def run(me: Particle, key: np.uint64) -> int:
 def sample(me: Particle, p: Array, key: np.uint64) -> int:
     """Each bit's automaton chooses, as in LA-PSO."""
     count = 0
-    for bit in range(me.x.shape[1]):
+    for bit in range(len(me.bits)):
         if (rng.uniform32(key, bit) < p[bit]) != me.x[HOME, bit]:
             me.flipped[count] = bit
             count += 1

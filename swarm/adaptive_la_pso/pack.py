@@ -9,14 +9,18 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.block import Block, cell_key
 from cellswarm.compiling import kernel
 from cellswarm.scores import VALUE
-from swarm.adaptive_la_pso.graph import Graph
-from swarm.adaptive_la_pso.lanes import ALL_LANES, LANES, add, at_most, filled, load, multiply, store, where
+from swarm.adaptive_la_pso.graph import Graph, descend, fill_followers
+from swarm.adaptive_la_pso.lanes import LANES, add, at_most, filled, load, multiply, store, where
 from swarm.adaptive_la_pso.particle import record
 
-KS = np.array([0.55, 0.1, 2.0, 32, 1, 0.0, 0, 0.0, 0, 0])
 _TABLE_BITS = 10
+_HOT, _COOL = 0.38, 0.1  # of the mean loss of a flip at a local optimum
+_FIRST_SWEEPS = 48  # of the first episode. Each is twice as long as the one before
+_LAST_EPISODE = 12  # one that would fit fewer times than this into the rest of the run takes it all
+_COPIES = 256  # of the best lane over the worst, in a long episode
 _STATE = record(
     length="f8",  # of this episode, in generations
+    last="?",  # whether it is to end with the run
     progress="f8",  # through it, from 0 to 1
     known_best="f8",  # GB's value a generation ago
     energies=f"{LANES}f8",
@@ -27,24 +31,42 @@ class Annealing(NamedTuple):
     graph: Graph
     sweeps: int  # in a generation
     first_length: float
+    temperatures: Floats  # through an episode
     luck: Array  # exponential quantiles, shuffled
     ceiling: float  # of a threshold
-    k: Floats
 
 
 class Packs(NamedTuple):
     state: Array
-    x: Array  # per bit, a mask of the lanes in which it is 1
-    fields: Array  # per bit and lane
+    x: Array  # per node, a mask of the lanes in which it is 1
+    fields: Array  # per node and lane
 
 
 def annealing(graph: Graph, work: int, seed: int) -> Annealing:
-    sweeps = max(4, work // (len(graph.neighbours) + 4 * len(graph.linear)))
-    count = 2**_TABLE_BITS
-    luck = np.random.default_rng(seed).permutation(-np.log((np.arange(count) + 0.5) / count)).astype(np.float32)
-    number = graph.linear.dtype
-    ceiling = float(np.iinfo(number).max // 2) if number.kind == "i" else np.inf
-    return Annealing(graph, sweeps, max(1.0, KS[3] / sweeps), np.resize(luck, count + LANES), ceiling, KS)
+    random, count, number = np.random.default_rng(seed), 2**_TABLE_BITS, graph.linear.dtype
+    # Single precision drops the last digits, in which CPUs differ.
+    luck = random.permutation(-np.log((np.arange(count) + 0.5) / count)).astype(np.float32)
+    sweeps = max(8, work // (len(graph.neighbours) + 8 * len(graph.linear) + count // 2))
+    return Annealing(
+        graph=graph,
+        sweeps=sweeps,
+        first_length=np.ceil(_FIRST_SWEEPS * (1 - 0.9 * graph.bias) / sweeps),
+        temperatures=_temperatures(graph, random),
+        luck=np.resize(luck, count + LANES),
+        ceiling=float(np.iinfo(number).max) if number.kind == "i" else np.inf,
+    )
+
+
+def _temperatures(graph: Graph, random: np.random.Generator) -> Floats:
+    """From where a local optimum melts to where its weakest bits freeze, and then 0."""
+    losses = np.zeros(len(graph.linear))
+    descend(graph, random.integers(2, size=len(losses), dtype=np.uint8), losses, 8)
+    losses = losses[losses > 0] if losses.any() else np.ones(1)
+    scale = losses.mean() * (1 - graph.bias / 2)  # a bias inflates the losses, and needs no heat
+    hot, cool = _HOT * scale, _COOL * scale
+    cold = min(cool / 2, 0.2 * np.quantile(losses, 0.1))
+    tail = np.geomspace(cool, cold, int(20 * min(np.log2(cool) - np.log2(cold), 30)))
+    return np.concatenate([np.linspace(hot, cool, 200), tail, np.zeros(8)]).astype(np.float32).astype(float)
 
 
 def first_packs(particles: int, graph: Graph) -> Packs:
@@ -52,6 +74,11 @@ def first_packs(particles: int, graph: Graph) -> Packs:
     state["progress"] = 1
     fields = _aligned((particles, size * LANES), graph.linear.dtype)
     return Packs(state, np.zeros((particles, size), np.uint32), fields)
+
+
+def room_for(rules: Annealing) -> tuple[Array, Array]:
+    """For the thresholds at the present temperature, and for a row of lanes."""
+    return np.empty(len(rules.luck), rules.graph.linear.dtype), np.empty(LANES, rules.graph.linear.dtype)
 
 
 def _aligned(shape: tuple[int, int], number: np.dtype[Any]) -> Array:
@@ -62,115 +89,100 @@ def _aligned(shape: tuple[int, int], number: np.dtype[Any]) -> Array:
 
 
 def lane_shares(block: Block, cells: Ints) -> Array:
-    return np.asarray(np.bitwise_count(block.model.x[cells]) / LANES)
+    shares = block.trials[cells].astype(float)
+    shares[:, block.settings.graph.bits] = np.bitwise_count(block.model.x[cells]) / LANES
+    return shares
 
 
 @kernel
 def propose(block: Block, generation: int) -> None:
-    rules, thresholds, sums = block.settings, block.scratch[0], block.scratch[1]
+    rules, (thresholds, sums) = block.settings, block.scratch
     graph, generations_left = rules.graph, max(1, block.horizon[0] - generation)
     for cell in range(len(block.trials)):
         state, x, fields = block.model.state[cell], block.model.x[cell], block.model.fields[cell]
         key, energies = cell_key(block, cell, generation, rng.PROPOSE), state.energies
-        if state.progress >= 1:
-            length = max(rules.first_length, np.ceil(rules.k[2] * state.length))
-            # An episode that would leave too little for a longer one takes all that is left.
-            state.length = (
-                length if (1 + rules.k[2]) * length <= generations_left else max(generations_left, rules.first_length)
-            )
-            state.progress = 0.0
-            for bit in range(len(x)):
-                x[bit] = rng.bits32(key, bit)
-            _measure(graph, x, fields, energies, ALL_LANES)
+        changed = state.progress >= 1
+        if changed:
+            for node in range(len(x)):
+                x[node] = rng.bits32(key, node)
+            state.length = max(rules.first_length, 2 * state.length)
+            state.progress, state.last = 0.0, _LAST_EPISODE * state.length > generations_left
         elif block.best_score[0, VALUE] < min(state.known_best, block.scores[cell, VALUE]):
-            _adopt(graph, x, fields, energies, block.best[0])
+            changed, worst = True, np.uint32(np.argmax(energies))
+            for node, bit in enumerate(graph.bits):
+                x[node] ^= ((x[node] >> worst ^ block.best[0, bit]) & 1) << worst
+        if changed:
+            _measure(graph, x, fields, energies)
         state.known_best = block.best_score[0, VALUE]
-        # The horizon is an estimate: an episode speeds up if it would end late.
-        stride = max(1 / state.length, (1 - state.progress) / generations_left)
-        for sweep in range(rules.sweeps):
-            if sweep < 4 or sweep * 64 // rules.sweeps != (sweep - 1) * 64 // rules.sweeps:
-                temperature = _temperature(rules, state.progress + stride * (sweep + 1) / rules.sweeps)
-                for i in range(len(thresholds)):
-                    thresholds[i] = min(np.float32(temperature) * rules.luck[i], rules.ceiling)
+        # The horizon is an estimate, so the pace is set anew in each generation.
+        stride = max(0.0 if state.last else 1 / state.length, (1 - state.progress) / generations_left) + 1e-12
+        for sweep in range(1, rules.sweeps + 1):
+            progress = state.progress + stride * sweep / rules.sweeps
+            temperature = rules.temperatures[int(min(progress, 1.0) * (len(rules.temperatures) - 1))]
+            for i in range(len(thresholds)):
+                thresholds[i] = min(temperature * rules.luck[i], rules.ceiling)
             _sweep(graph, x, fields, energies, thresholds, sums, rng.bits(key, sweep))
-        state.progress += stride * (1 + 1e-9)
-        best, trial = np.argmin(energies), block.trials[cell]
-        for bit in range(len(x)):
-            trial[bit] = (x[bit] >> np.uint32(best)) & 1
-        if rng.uniform(key, -2) < rules.k[4] and (rules.k[5] == 0 or rng.uniform(key, -3) * state.length < rules.k[5]):
-            for _ in range(1 + int(rules.k[6] / state.length)):
-                _copy_lane(x, fields, energies, best, np.argmax(energies))
-
-
-@kernel(inline=True)
-def _temperature(rules: Annealing, progress: float) -> float:
-    hot, cold = rules.k[0] * rules.graph.typical, rules.k[1] * rules.graph.typical
-    if progress < 0.95:
-        return hot + (cold - hot) * progress / 0.95
-    return cold * max(0.0, 1 - progress) / 0.05
+            if rng.uniform(key, -sweep - 1) < min(0.5, _COPIES * stride / rules.sweeps):
+                _copy_lane(x, fields, energies, np.argmin(energies), np.argmax(energies))
+        state.progress += stride
+        best, trial = np.uint32(np.argmin(energies)), block.trials[cell]
+        for node, bit in enumerate(graph.bits):
+            trial[np.uint64(bit)] = x[node] >> best & 1
+        fill_followers(graph, trial)
 
 
 @kernel(inline=True)
 def _sweep(
     graph: Graph, x: Array, fields: Array, energies: Floats, thresholds: Array, sums: Array, key: np.uint64
 ) -> None:
-    """Offer each bit a flip, in every lane."""
+    """Offer each node a flip, in every lane."""
     up, down, still = filled(fields, 1), filled(fields, -1), filled(fields, 0)
     for first in range(0, len(x), graph.safe_run):
         change = still
-        for bit in range(first, min(first + graph.safe_run, len(x))):
+        for node in range(first, min(first + graph.safe_run, len(x))):
             key = key * np.uint64(6364136223846793005) + np.uint64(1)
-            ones = x[np.uint64(bit)]
+            ones = x[np.uint64(node)]
             step = where(ones, down, up)
-            loss = multiply(step, load(fields, bit * LANES))
+            loss = multiply(step, load(fields, node * LANES))
             flipped = at_most(loss, load(thresholds, key >> np.uint64(64 - _TABLE_BITS)))
             if flipped:
-                x[np.uint64(bit)] = ones ^ flipped
+                x[np.uint64(node)] = ones ^ flipped
                 change = add(change, where(flipped, loss, still))
-                _spread(graph, fields, bit, where(flipped, step, still))
+                _spread(graph, fields, node, where(flipped, step, still))
         store(sums, 0, change)
         for lane in range(LANES):
             energies[lane] += sums[lane]
 
 
 @kernel(inline=True)
-def _spread(graph: Graph, fields: Array, bit: int, step: Any) -> None:
-    """Tell a bit's neighbours that it went up or down by `step`."""
-    for edge in range(graph.starts[np.uint64(bit)], graph.starts[np.uint64(bit + 1)]):
+def _spread(graph: Graph, fields: Array, node: int, step: Any) -> None:
+    """Tell a node's neighbours that it went up or down by `step`."""
+    for edge in range(graph.starts[np.uint64(node)], graph.starts[np.uint64(node + 1)]):
         at, coupling = graph.neighbours[np.uint64(edge)] * LANES, graph.couplings[np.uint64(edge)]
         store(fields, at, add(load(fields, at), multiply(step, filled(fields, coupling))))
 
 
 @kernel(inline=True)
-def _measure(graph: Graph, x: Array, fields: Array, energies: Floats, lanes: int) -> None:
+def _measure(graph: Graph, x: Array, fields: Array, energies: Floats) -> None:
     """Work out the fields and energies afresh."""
-    for bit in range(len(x)):
-        store(fields, bit * LANES, filled(fields, graph.linear[bit]))
+    for node in range(len(x)):
+        store(fields, node * LANES, filled(fields, graph.linear[node]))
     for lane in range(LANES):
         energies[lane] = 0.0
-    for bit in range(len(x)):
-        ones, field = x[bit], fields[bit * LANES : (bit + 1) * LANES]
+    for node in range(len(x)):
+        ones, field = x[node], fields[node * LANES : (node + 1) * LANES]
         for lane in range(LANES):
             energies[lane] += field[lane] * ((ones >> np.uint32(lane)) & 1)
-        _spread(graph, fields, bit, where(ones, filled(fields, 1), filled(fields, 0)))
-
-
-@kernel(inline=True)
-def _adopt(graph: Graph, x: Array, fields: Array, energies: Floats, best: Array) -> None:
-    """Put GB in the worst lane."""
-    lane = np.uint32(1) << np.uint32(np.argmax(energies))
-    for bit in range(len(x)):
-        x[bit] = x[bit] | lane if best[bit] else x[bit] & ~lane
-    _measure(graph, x, fields, energies, 0)
+        _spread(graph, fields, node, where(ones, filled(fields, 1), filled(fields, 0)))
 
 
 @kernel(inline=True)
 def _copy_lane(x: Array, fields: Array, energies: Floats, source: int, target: int) -> None:
     energies[target] = energies[source]
-    for bit in range(len(x)):
-        x[bit] ^= (((x[bit] >> source) ^ (x[bit] >> target)) & 1) << target
-    for bit in range(len(x)):
-        fields[np.uint64(bit * LANES + target)] = fields[np.uint64(bit * LANES + source)]
+    for node in range(len(x)):
+        x[node] ^= (((x[node] >> source) ^ (x[node] >> target)) & 1) << target
+    for node in range(len(x)):
+        fields[np.uint64(node * LANES + target)] = fields[np.uint64(node * LANES + source)]
 
 
 @kernel

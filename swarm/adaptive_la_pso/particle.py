@@ -9,40 +9,8 @@ from cellswarm import rng
 from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 
-KS = np.zeros(40)
-KS[:28] = [
-    1,
-    2,
-    0.3,
-    0.3,
-    0.05,
-    0.1,
-    0.15,
-    0.1,
-    5,
-    2,
-    1.5,
-    0.06,
-    0.008,
-    1,
-    1.0,
-    0.1,
-    0.3,
-    0.3,
-    8,
-    1.02,
-    0.02,
-    0.02,
-    1,
-    1,
-    0.5,
-    1,
-    0.003,
-    10,
-]
-
 HOME, WALKER = 0, 1  # the places: LB or a GB that it adopted, and where annealing has got to
-SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, MERGE = range(8)
+SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, TRADE, MERGE = range(9)
 MOVES = MERGE  # those that the move automaton chooses from
 _MEMORY, _LEAST_MEMORY, _PROBES = 1 << 16, 1 << 11, 8  # points, in the whole swarm and in one particle
 
@@ -58,6 +26,9 @@ _BIT = record(
     value="2f8",
     clock="2i8",
     swing="2f8",  # per value of the bit: how much that effect changes between measurements
+    hope="2f8",  # per value of the bit: the least loss that a flip has ever made, or 0
+    bulk="f8",  # for trades: beyond what its price suggests
+    games="f8",  # how well that is known
     anchor="i8",  # the bit of GB as last adopted
     suspect="i8",  # not of this bit: the first `suspects` rows list a group of neutral bits that hurt
 )
@@ -87,9 +58,13 @@ _STATE = record(
     samples="i8",
     sample_mean="f8",
     sample_deviation="f8",
+    # Trades.
+    blocked="i8",  # the value from which flips are
+    usual_price="f8",  # of a flip the other way
+    candidate="4i4",
+    chosen="4i4",
     suspects="i8",
     fresh="i8",  # whether home has improvements that GB lacks
-    k="40f8",
 )
 
 
@@ -113,7 +88,7 @@ class Particle(NamedTuple):
 
 def first_swarm(particles: int, bits: int, in_all: int) -> Swarm:
     state = np.zeros(particles, _STATE)
-    state["k"] = KS
+    state["wins"][:, SINGLE] = 3
     return Swarm(
         state=state,
         x=np.zeros((particles, 2, bits), np.uint8),
