@@ -81,7 +81,7 @@ def test_submit_watch_cancel_resume_download_and_delete(page, server):
     visit(page, server)
     assert "token" not in page.url
     page.get_by_role("link", name="New job").click()
-    page.get_by_label("cells").fill("50")
+    page.get_by_role("textbox", name="cells").fill("50")
     page.get_by_label("Shards").fill("0")
     page.get_by_label("Generations").fill("1e9")
     press(page, "Run")

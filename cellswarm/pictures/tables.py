@@ -25,7 +25,7 @@ def entries(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict):
         for key, part in value.items():
             yield from entries(part, f"{name} {key}" if name else str(key))
-    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0):
+    elif isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0:
         for index, part in enumerate(value):
             yield from entries(part, f"{name or 'x'}[{index}]")
     else:

@@ -17,7 +17,8 @@ export function formPage() {
 }
 
 function group(title, path, ...nodes) {
-  const node = element("section", { className: "card" }, element("h2", {}, title), element("div", { className: "row" }, ...nodes));
+  const row = element("div", { className: "row" }, ...nodes);
+  const node = element("section", { className: "card" }, element("h2", {}, title), row);
   node.dataset.path = path;
   return node;
 }
