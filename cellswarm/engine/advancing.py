@@ -27,7 +27,7 @@ class Windows:
 
     unfinished = None
 
-    def __init__(self, run: Run, shards: int, halt: Halt, longest: Callable[[], int] | None) -> None:
+    def __init__(self, run: Run, shards: int, halt: Halt, longest: Callable[[], int]) -> None:
         assert isinstance(run.plan, Cells)
         self.run, self._longest, self._generations = run, longest, 1
         self._seconds, self._most = _WINDOW_SECONDS, _WINDOW_GENERATIONS
@@ -50,7 +50,7 @@ class Windows:
 
     def advance(self) -> None:
         run, before, began = self.run, self.run.tally.nit, now()
-        run.advance(min(self._generations, self._longest()) if self._longest else self._generations)
+        run.advance(min(self._generations, self._longest()))
         took, seconds = max(now() - began, 1e-6), self._seconds
         if run.stop.seconds:
             seconds = min(seconds, run.stop.seconds / 20, run.stop.seconds - run.tally.seconds - took)

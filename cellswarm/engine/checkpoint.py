@@ -82,8 +82,8 @@ class Checkpoint:
             self._read(member)
 
     def restore_tally(self, run: Run) -> None:
-        arrays = {name: array for name, _, array in self._pieces("tally")}
-        run.tally = Tally(**self._header["tally"], **{"point": run.tally.point, **arrays})
+        arrays = {"point": run.tally.point} | {name: array for name, _, array in self._pieces("tally")}
+        run.tally = Tally(**self._header["tally"] | arrays)
         run.budget.spent = run.tally.nfev
 
     def restore(self, run: Run) -> None:

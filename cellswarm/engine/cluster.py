@@ -113,7 +113,6 @@ def free_cpus() -> int:
 def most_cpus() -> int:
     """Those that the cluster has, or that its autoscaler may give it."""
     from ray._private.state import state
-    from ray.util.client import ray as client
 
-    limits = {} if client.is_connected() else state.get_max_resources_from_cluster_config() or {}
+    limits = state.get_max_resources_from_cluster_config() or {}
     return max(cpus(), limits.get("CPU", 0))

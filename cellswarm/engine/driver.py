@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
@@ -60,7 +61,7 @@ class Driver:
         return self._work.places() if self._work else []
 
     def result(self) -> Result:
-        stopped, unfinished = self.run.stopped() or self._halt.reason, self._work and self._work.unfinished
+        stopped, unfinished = self.run.stopped() or self._halt.reason, self._work.unfinished if self._work else None
         return outcome.result(self.run, stopped, shards=self.shards, unfinished=unfinished)
 
     def execute(self) -> Result:
@@ -105,8 +106,7 @@ class Driver:
         """Set up whoever does the work from now on. If that fails, the run stays where it is."""
         run, before = self.run, self._work
         if placement.shardable(run) or (placement.fused(run) and not shards):
-            longest = (lambda: 1) if self._every_generation else self.recording and self.recording.generations_to_next
-            self._work = Windows(run, shards, self._halt, longest)
+            self._work = Windows(run, shards, self._halt, self._longest_window)
             if shards and not self._keeper:
                 self._keeper = self._resources.enter_context(closing(Scratch(run)))
         else:
@@ -115,6 +115,9 @@ class Driver:
         self.shards = shards
         if before:
             before.close(reuse=True)
+
+    def _longest_window(self) -> int:
+        return 1 if self._every_generation else self.recording.generations_to_next() if self.recording else sys.maxsize
 
     def _close(self, *, reuse: bool) -> None:
         if self._work:

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
+from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -88,7 +89,7 @@ def _joining(address: str) -> Iterator[None]:
 
 def _knock(address: str) -> None:
     try:
-        parts = urlsplit("//" + address.removeprefix("ray://"))
+        parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port
     except ValueError:
         host = port = None
@@ -139,10 +140,9 @@ def _init(**options: Any) -> None:
 
 def _reread_settings() -> None:
     """Ray keeps the settings and the token that it first read, which may have been long ago."""
-    from ray._raylet import AuthenticationTokenLoader, Config
-
-    Config.initialize("")
-    AuthenticationTokenLoader.instance().reset_cache()
+    native = import_module("ray._raylet")
+    native.Config.initialize("")
+    native.AuthenticationTokenLoader.instance().reset_cache()
 
 
 def _leave_nothing_behind() -> None:

@@ -1,0 +1,148 @@
+"""What shards give and cost: memory, rate beside independent processes, the exchange, and a projection from it.
+
+python -m benchmarks.scaling [memory] [rate] [exchange] [keeping]     Linux, with two idle cores
+"""
+
+import multiprocessing
+import os
+import re
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import psutil
+
+import cellswarm
+from benchmarks.common import fastest, table
+from cellswarm.engine import checkpoint, crew
+from cellswarm.engine.driver import Driver
+from cellswarm.job import Job
+from cellswarm.jobs import prepare
+
+CELLS, VARIABLES = 100_000, 100
+METHODS = {"ring (ccla-ec)": ("ccla-ec", "cells"), "swarm (pso)": ("pso", "particles")}
+BIT_SWARM = {"swarm (la-pso, 8 bits a variable)": ("la-pso", "particles")}
+RUN_SECONDS, PAIRS = 1.5, 3
+EXCHANGE_SHARDS, EXCHANGE_STEPS = (2, 4, 8, 16), 1600
+
+
+def job_of(kind: str, cells: int, generations: int, shards: int) -> dict[str, Any]:
+    name, count = (METHODS | BIT_SWARM)[kind]
+    return {
+        "objective": {"benchmark": "rosenbrock", "dimensions": VARIABLES},
+        "method": {"name": name, count: cells} | ({"bits": 8} if kind in BIT_SWARM else {}),
+        "stop": {"generations": generations},
+        "seed": 1,
+        "shards": shards,
+    }
+
+
+def watched(job: dict[str, Any], watch: Callable[[Driver], None], out: Path | None = None) -> None:
+    Driver(prepare(Job.parse(job), None), watch=watch, out=out).execute()
+
+
+def megabytes(pid: int, field: str) -> float:
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+def peak_memory(kind: str, shards: int) -> tuple[object, ...]:
+    """Of a run that writes a checkpoint, and of the run that resumes it."""
+    pids = {os.getpid()}
+    watched(job_of(kind, 100, 1, shards), lambda driver: pids.update(place["pid"] for place in driver.places()))
+    before = {pid: megabytes(pid, "VmRSS") for pid in pids}
+    for pid in pids:
+        Path(f"/proc/{pid}/clear_refs").write_text("5")  # forgets the peak so far
+    with tempfile.TemporaryDirectory() as out:
+        for generations in (2, 4):
+            cellswarm.run(job_of(kind, CELLS, generations, shards), out=out)
+        state = (Path(out) / checkpoint.NAME).stat().st_size / 2**20
+    grown = {pid: round(megabytes(pid, "VmHWM") - before[pid]) for pid in pids}
+    driver = grown.pop(os.getpid())
+    return kind, shards, round(state), round(state / shards), max(grown.values()), driver
+
+
+def memory() -> None:
+    header = ["Method", "Shards", "State, MB", "A shard's share", "Largest shard grew by", "Driver grew by"]
+    table(header, (peak_memory(kind, shards) for shards in (2, 4) for kind in METHODS))
+
+
+def rate_of(job: dict[str, Any]) -> float:
+    result = cellswarm.run(job)
+    return result.nfev / result.seconds
+
+
+def rates(kind: str, apart: ProcessPoolExecutor) -> tuple[object, ...]:
+    """Each independent process has half of the cells, and exchanges nothing."""
+
+    def independent(generations: int) -> float:
+        return sum(apart.map(rate_of, [job_of(kind, CELLS // 2, generations, 0)] * 2))
+
+    generations = max(8, round(RUN_SECONDS * independent(4) / CELLS))
+    pairs = [(independent(generations), rate_of(job_of(kind, CELLS, generations, 2))) for _ in range(PAIRS)]
+    alone, sharded = (median(column) for column in zip(*pairs, strict=True))
+    return kind, generations, alone, sharded, f"{sharded / alone:.0%}"
+
+
+def rate() -> None:
+    header = ["Method", "Generations", "Two processes, evaluations/s", "Two shards", "Ratio (target 90%)"]
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as apart:
+        table(header, (rates(kind, apart) for kind in METHODS | BIT_SWARM))
+
+
+class Exchange(NamedTuple):
+    """Milliseconds of one generation whose blocks have next to no work."""
+
+    kind: str
+    shards: int
+    driver: float  # of CPU, per shard
+    actor: float  # of CPU, per shard
+    wall: float
+
+
+def time_exchange(kind: str, shards: int) -> Exchange:
+    marks = []
+
+    def mark(driver: Driver) -> None:
+        actors = sum(sum(psutil.Process(place["pid"]).cpu_times()[:2]) for place in driver.places())
+        marks.append((driver.run.tally.nit, time.process_time() / shards, actors / shards, time.perf_counter()))
+
+    watched(job_of(kind, 4 * shards, EXCHANGE_STEPS // shards, shards), mark)
+    generations, *seconds = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
+    return Exchange(kind, shards, *(1000 * spent / generations for spent in seconds))
+
+
+def projection(measured: list[Exchange]) -> Iterator[tuple[object, ...]]:
+    """A generation lasts max(work / N + trip, N x driver): the one driver submits every step, ahead of the shards."""
+    for kind in METHODS:
+        fewest, *_, most = (exchange for exchange in measured if exchange.kind == kind)
+        for cores in (16, 100, 1000):
+            share = max(9 * fewest.wall, 0.9 * cores * most.driver)
+            yield kind, cores, max(fewest.wall, cores * most.driver), share, share * cores / 1000
+
+
+def exchange() -> None:
+    crew.KEPT_WARM = max(EXCHANGE_SHARDS)
+    measured = sorted(time_exchange(kind, shards) for shards in EXCHANGE_SHARDS for kind in METHODS)
+    table(["Method", "Shards", "Driver CPU per shard, ms", "CPU of a shard, ms", "A generation, ms"], measured)
+    print("\nA projection from these figures, not a measurement. It leaves out the network.")
+    header = ["Method", "Cores", "Shortest generation, ms", "For 90%: work per shard, ms", "Work per generation, s"]
+    table(header, projection(measured))
+
+
+def keeping() -> None:
+    job = job_of("ring (ccla-ec)", 47, 20, 0)
+    with tempfile.TemporaryDirectory() as folder:
+        plain = fastest(lambda: cellswarm.run(job), 20)
+        kept = fastest(lambda: cellswarm.run(job, out=tempfile.mkdtemp(dir=folder)), 20)
+    table(["A small job, ms", "With a folder, ms"], [(1000 * plain, 1000 * kept)])
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (keeping, memory, rate, exchange)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,0 +1,81 @@
+# A KubeRay cluster with the server beside its head. docs/deploy.md says how to make the image and the secret.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: cellswarm
+spec:
+  rayVersion: 2.61.0
+  headGroupSpec:
+    rayStartParams:
+      num-cpus: "0" # kept free for the drivers
+      disable-usage-stats: "true"
+    template:
+      metadata:
+        labels: { app: cellswarm }
+      spec:
+        terminationGracePeriodSeconds: 120
+        securityContext: { fsGroup: 1000 }
+        containers:
+          - name: ray-head
+            image: &image registry.example.com/cellswarm:0.1.0
+            env:
+              - &ray-token
+                name: RAY_AUTH_TOKEN
+                valueFrom:
+                  secretKeyRef: { name: cellswarm, key: ray-token }
+            resources:
+              limits: { cpu: "1", memory: 4Gi }
+            volumeMounts:
+              - &ray-sockets { name: ray-sockets, mountPath: /tmp/ray }
+          - name: server
+            image: *image
+            command: [cellswarm, serve, --host, 0.0.0.0, --data, /data, --address, "127.0.0.1:6379"]
+            env:
+              - *ray-token
+              - name: CELLSWARM_TOKEN
+                valueFrom:
+                  secretKeyRef: { name: cellswarm, key: api-token }
+            ports:
+              - { name: api, containerPort: 8000 }
+            resources:
+              limits: { cpu: "2", memory: 4Gi }
+            volumeMounts:
+              - *ray-sockets
+              - { name: data, mountPath: /data }
+        volumes:
+          - { name: ray-sockets, emptyDir: {} }
+          - name: data
+            persistentVolumeClaim: { claimName: cellswarm }
+  workerGroupSpecs:
+    - groupName: shards
+      replicas: 2
+      minReplicas: 2
+      maxReplicas: 2
+      rayStartParams: {}
+      template:
+        spec:
+          containers:
+            - name: ray-worker
+              image: *image
+              env:
+                - *ray-token
+              resources:
+                limits: { cpu: "4", memory: 8Gi }
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: cellswarm
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: { storage: 20Gi }
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: cellswarm
+spec:
+  selector: { app: cellswarm }
+  ports:
+    - { name: api, port: 8000, targetPort: api }

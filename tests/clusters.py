@@ -1,0 +1,75 @@
+"""What the tests of Ray, checkpoints and deployment share."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from cellswarm.compiling import CACHE
+from cellswarm.engine.driver import Driver
+from cellswarm.job import Job
+from cellswarm.jobs import prepare
+
+RING = {
+    "objective": {"benchmark": "rosenbrock", "dimensions": 6},
+    "method": {"name": "ccla-ec", "cells": 23, "radius": 2},
+    "seed": 3,
+    "stop": {"generations": 40},
+}
+SWARM = RING | {"objective": {"benchmark": "onemax", "dimensions": 300}, "method": {"name": "la-pso", "particles": 23}}
+
+
+def answer(result):
+    """All of a result that must not depend on where it ran. It may be given as parsed JSON."""
+    plain = result if isinstance(result, dict) else json.loads(result.model_dump_json())
+    return {name: value for name, value in plain.items() if name not in ("shards", "seconds")}
+
+
+def driver_of(job, folder=None, **options):
+    return Driver(prepare(Job.parse(job), folder), **options)
+
+
+def at_generation(generation, action):
+    """Options for a Driver that call `action(driver)` once, when that generation has ended."""
+    pending = [action]
+
+    def watch(driver):
+        if pending and driver.run.tally.nit == generation:
+            pending.pop()(driver)
+
+    return {"watch": watch, "every_generation": True}
+
+
+def confined(home):
+    """An environment in which even a plain `ray.init` stays on loopback, and writes its token to `home`."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    return os.environ | quiet | {"HOME": str(home), "CELLSWARM_CACHE": str(CACHE)}
+
+
+def observe(scenario, home, *arguments, wrapper=()):
+    """Run a script of tests/scenarios in a process of its own, and return the JSON of its last line."""
+    command = [*wrapper, sys.executable, "-m", f"scenarios.{scenario}", *arguments]
+    environment = confined(home) | {"PYTHONPATH": os.pathsep.join(map(str, Path(__file__).resolve().parents[:2]))}
+    done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True, timeout=280)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def survivors(processes, seconds=30):
+    """Those that have not ended after a while."""
+    deadline = time.monotonic() + seconds
+    while (alive := [process for process in processes if _lives(process)]) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return alive
+
+
+def _lives(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

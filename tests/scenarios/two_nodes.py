@@ -1,0 +1,91 @@
+"""Runs jobs on a cluster of two nodes with a CPU each, and reports where they ran and what they found."""
+
+import json
+import os
+import shutil
+import signal
+import tempfile
+import threading
+from pathlib import Path
+
+import ray
+from clusters import RING, SWARM, at_generation, driver_of
+from ray.cluster_utils import Cluster
+
+import cellswarm
+from cellswarm.engine import crew
+
+NODE = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "object_store_memory": 100_000_000}
+# Quick to miss a node, and not starved on a busy machine.
+SETTINGS = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "worker_niceness": 0}
+MODEL = """
+import os, pathlib
+def loss(x):
+    with open({calls!r}, "a") as calls:
+        print(os.environ["RAY_RAYLET_PID"], x["a"], file=calls)
+    return (x["a"] - float((pathlib.Path(__file__).parent / "data" / "centre.txt").read_text())) ** 2
+"""
+
+
+def losing_a_node(nodes, node, driver):
+    seen = {"removed": node.node_id}
+
+    def watch(driver):
+        if "before" not in seen and driver.run.tally.nit == 2:
+            seen["before"] = [place["node"] for place in driver.places()]
+            nodes.remove_node(node, allow_graceful=False)
+        seen["after"] = [place["node"] for place in driver.places()]
+
+    driver.watch = watch
+    seen["result"] = driver.execute().model_dump(mode="json")
+    return seen
+
+
+def python_job(folder):
+    (folder / "data").mkdir(parents=True)
+    (folder / "data" / "centre.txt").write_text("0.25")
+    (folder / "model.py").write_text(MODEL.format(calls=str(Path("calls").absolute())))
+    objective = {"python": "model.py:loss", "ship": ["data"]}
+    return RING | {"objective": objective, "variables": {"a": [0, 1]}, "stop": {"generations": 4}, "shards": 2}
+
+
+def refusal(job, address):
+    try:
+        cellswarm.run(job, address=address)
+    except cellswarm.RunError as error:
+        return str(error)
+
+
+def main(nodes):
+    seen, options = {"head": nodes.head_node.node_id}, {"address": nodes.address, "every_generation": True}
+    terminate = at_generation(3, lambda driver: os.kill(os.getpid(), signal.SIGTERM))
+    seen["terminated"] = driver_of(RING, out=Path("out"), **options | terminate).execute().stopped
+    seen["too_many"] = refusal(RING | {"shards": 3}, nodes.address)
+
+    for name, job in (("ring", RING), ("swarm", SWARM)):
+        seen[name] = losing_a_node(nodes, nodes.add_node(**NODE), driver_of(job | {"shards": 2}, **options))
+
+    folder = Path("job").absolute()
+    driver = driver_of(python_job(folder), folder, **options)
+    shutil.rmtree(folder)  # the nodes share our disk, so only its absence shows that the files were sent
+    seen["python"] = losing_a_node(nodes, nodes.add_node(**NODE), driver)
+    seen["calls"] = [line.split() for line in Path("calls").read_text().splitlines()]
+
+    taken = ray.util.placement_group([{"CPU": 1}])
+    taken.wait(60)
+    waiting = driver_of(RING | {"shards": 1}, address=nodes.address)
+    threading.Timer(0.5, waiting.halt, ["cancelled"]).start()
+    seen["cancelled"] = waiting.execute().stopped
+    crew.PLACEMENT_SECONDS = 0.5
+    seen["busy"] = refusal(RING | {"shards": 1}, nodes.address)
+    print(json.dumps(seen))
+
+
+if __name__ == "__main__":
+    head = NODE | {"include_dashboard": False, "_system_config": SETTINGS}
+    # Ray notes this cluster as the machine's current one, so it gets a folder of its own, short enough for sockets.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as os.environ["RAY_TMPDIR"]:
+        nodes = Cluster(initialize_head=True, head_node_args=head)
+        main(nodes)
+        ray.shutdown()
+        nodes.shutdown()

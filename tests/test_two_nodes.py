@@ -1,0 +1,43 @@
+"""A cluster of two nodes, one of which is removed in the middle of each run."""
+
+import pytest
+from clusters import RING, SWARM, answer, observe
+
+import cellswarm
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    return observe("two_nodes", tmp_path_factory.mktemp("home"))
+
+
+@pytest.mark.parametrize("name", ["ring", "swarm", "python"])
+def test_a_run_spans_both_nodes_and_ends_on_the_one_that_is_left(seen, name):
+    run = seen[name]
+    assert sorted(run["before"]) == sorted([seen["head"], run["removed"]])
+    assert (run["after"], run["result"]["shards"]) == ([seen["head"]], 1)
+
+
+@pytest.mark.parametrize(("name", "job"), [("ring", RING), ("swarm", SWARM)])
+def test_losing_a_node_does_not_change_the_answer(seen, name, job):
+    assert answer(seen[name]["result"]) == answer(cellswarm.run(job))
+
+
+def test_a_python_objective_and_its_shipped_files_reach_both_nodes(seen):
+    job = RING | {"objective": {"formula": "(a - 0.25)**2"}, "variables": {"a": [0, 1]}, "stop": {"generations": 4}}
+    assert answer(seen["python"]["result"]) == answer(cellswarm.run(job))
+    assert len({raylet for raylet, _ in seen["calls"]}) == 2
+    assert len(seen["calls"]) == 4 * 23
+
+
+def test_a_job_that_can_never_be_placed_says_so(seen):
+    assert seen["too_many"] == "3 shards cannot be placed: each takes a CPU, and the cluster has at most 1"
+
+
+def test_a_wait_for_cpus_can_be_cancelled_and_has_an_end(seen):
+    assert seen["cancelled"] == "cancelled"
+    assert "1 of 1 shards have not started; the cluster has 1 CPUs, 0 of them free" in seen["busy"]
+
+
+def test_ray_does_not_take_sigterm_from_a_run(seen):
+    assert seen["terminated"] == "interrupted"
