@@ -58,9 +58,9 @@ class Descents(Stateful):
         arena, reals = self._arena, len(self._arena.box.reals)
         if not reals or (arena.constrained and reals > _MOST_CONSTRAINED):
             return False
-        before, descent = score_of(arena.best_score), self._descent(Section(arena, start), reach)
+        descent = self._descent(Section(arena, start), reach)
         end = yield from descent.run()
-        if not score_of(arena.best_score) < before:
+        if not descent.leads():
             return not (descent.retraced() or end is End.RUGGED)
         if not len(arena.box.discrete):
             self.polished = arena.best_score

@@ -8,7 +8,7 @@ import numpy as np
 from cellswarm.arrays import Floats
 from cellswarm.auto.local.section import Section
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.arena import Asking
+from cellswarm.search.arena import Asking, score_of
 
 
 class End(Enum):
@@ -25,6 +25,7 @@ class Descent:
 
     def __init__(self, section: Section) -> None:
         self.section, self.point = section, section.start
+        self._rival = score_of(section.arena.best_score)
         self.values: list[float] = []
         self.stride = 0.0
         """The typical length of the latest steps."""
@@ -35,6 +36,10 @@ class Descent:
             return End.HOPELESS
         self.values.append(float(outcome[VALUE]))
         return (yield from self._descend(outcome))
+
+    def leads(self) -> bool:
+        """Whether the best point has improved since it began."""
+        return score_of(self.section.arena.best_score) < self._rival
 
     def retraced(self) -> bool:
         """Whether it has come to the best point, or to one just as good."""
@@ -56,7 +61,7 @@ class Descent:
         """Whether it is back at the best point, or trails it by `factor` times the gain of its latest steps."""
         arena, values = self.section.arena, self.values
         gap = values[-1] - arena.best_score[VALUE]
-        if len(values) <= latest or arena.best_score[VIOLATION] > 0 or not gap > 0:
+        if len(values) <= latest or arena.best_score[VIOLATION] > 0 or gap <= 0 or self.leads():
             return False
         recent = values[-1 - latest :]
         return gap > factor * (max(recent) - min(recent)) or self.retraced()
