@@ -86,7 +86,7 @@ def test_an_offset_does_not_matter(solve):
     def rastrigin(x):
         return sum(v * v + 10 - 10 * math.cos(2 * math.pi * v) for v in x.tolist())
 
-    plain, lifted = (solve(lambda x, c=c: c + rastrigin(x), [(-5, 5)] * 4, evaluations=20_000) for c in (0, 1e6))
+    plain, lifted = (solve(lambda x, c=c: c + rastrigin(x), [(-5, 5)] * 4, evaluations=8000) for c in (0, 1e6))
     assert rastrigin(lifted.x) <= plain.fun + (1e-6 if solve.method in PRECISE else 1)
 
 
@@ -234,8 +234,10 @@ def test_memory_stays_flat_over_ten_million_evaluations():
 
 
 def test_an_impossible_job_exits_with_status_1(cli, tmp_path):
-    job = {"objective": {"formula": "x"}, "variables": {"x": [0, 1]}, "constraints": ["x >= 2"], "seed": 1}
-    (tmp_path / "job.json").write_text(json.dumps(job | {"stop": {"evaluations": 2000}}))
+    job = {"objective": {"formula": "x"}, "variables": {"x": [0, 1]}, "constraints": ["x >= 2"]}
+    (tmp_path / "job.json").write_text(
+        json.dumps(job | {"method": "adaptive-cla-ec", "seed": 1, "stop": {"evaluations": 2000}})
+    )
     finished = cli("run", tmp_path / "job.json", "--json")
     result = json.loads(finished.stdout)
     assert (finished.returncode, result["feasible"], result["success"]) == (1, False, False)

@@ -76,6 +76,12 @@ def test_carried_files_come_first(tmp_path, monkeypatch):
     assert cellswarm.run(job | {"files": with_helpers(2)}).fun == 222
 
 
+def test_a_job_that_ships_its_whole_folder_resumes(tmp_path):
+    job = project(tmp_path, with_helpers(1), ship=["."])
+    cellswarm.run(job, out=tmp_path / "out")
+    assert cellswarm.resume(tmp_path / "out", evaluations=90).nfev == 90
+
+
 def test_an_edited_file_is_not_resumed(tmp_path):
     cellswarm.run(project(tmp_path, {"model.py": "loss = lambda p: 1"}), out=tmp_path / "out")
     with pytest.raises(ValueError, match="'model.py' has changed"):
@@ -196,11 +202,23 @@ def test_a_slow_call_holds_up_no_other(tmp_path):
     """The first point ends only when the other shard has done nearly all the rest."""
 
     def uneven(x):
-        while x[0] == -1 and len(list(tmp_path.iterdir())) < 19:
+        while x[0] == -1 and len(list(tmp_path.iterdir())) < 7:
             time.sleep(0.01)
         (tmp_path / repr(x[0])).touch()
-        time.sleep(0.11)
+        time.sleep(0.26)
         return x[0]
 
-    result = cellswarm.minimize(uneven, SQUARE, x0=[-1, 0], shards=2, timeout=60, evaluations=20, **RING)
+    result = cellswarm.minimize(uneven, SQUARE, x0=[-1, 0], shards=2, timeout=60, evaluations=8, **RING)
     assert result.fun == -1 and not result.failures
+
+
+def test_a_chunk_that_turns_out_slow_loses_and_repeats_no_point(tmp_path):
+    def uneven(x):
+        with (tmp_path / "calls").open("a") as file:
+            file.write("call\n")
+        time.sleep(0.05 * (hash(x[0] + x[1]) % 20 == 0))
+        return {"fun": abs(x).sum(), "constraints": [0.1 - x[0]]}
+
+    sharded = cellswarm.minimize(uneven, SQUARE, shards=2, evaluations=300, **RING)
+    assert (tmp_path / "calls").read_text().count("call") == 300
+    assert sharded.history == cellswarm.minimize(uneven, SQUARE, evaluations=300, **RING).history

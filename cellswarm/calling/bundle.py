@@ -89,5 +89,9 @@ def _walk(home: Path, folder: Path) -> Iterator[str]:
     for path in sorted((home / folder).iterdir()):
         if path.is_file():
             yield str(folder / path.name)
-        elif path.is_dir() and not (path.name.startswith((".", "__pycache__")) or (path / "checkpoint.zip").exists()):
+        elif path.is_dir() and not (path.name.startswith((".", "__pycache__")) or _holds_results(path)):
             yield from _walk(home, folder / path.name)
+
+
+def _holds_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in ("checkpoint.zip", "runs.sqlite"))

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import pickle
 import select
 import signal
 import socket
@@ -62,7 +63,7 @@ class _Child:
         for descriptor in (self._calls.fileno(), self._errors):
             self._poller.register(descriptor, select.POLLIN)
         try:
-            refusal = self._exchange(self._calls.send_bytes, task, None)
+            refusal = self._exchange(task, None)
         except _Lost as lost:
             refusal = BadInput(
                 f"its process ended while loading it: {self._explained(*lost.args).message}", "objective"
@@ -74,14 +75,14 @@ class _Child:
     def answer(self, argument: Any, timeout: float | None) -> Any:
         self._tail = b""
         try:
-            answer = self._exchange(self._calls.send, argument, timeout)
+            answer = self._exchange(pickle.dumps(argument, pickle.HIGHEST_PROTOCOL), timeout)
         except _Lost as lost:
             return self._explained(*lost.args)
         return self._explained(answer) if isinstance(answer, Failure) and not self._echo else answer
 
-    def _exchange(self, send: Any, message: Any, timeout: float | None) -> Any:
+    def _exchange(self, message: bytes, timeout: float | None) -> Any:
         try:
-            send(message)
+            self._calls.send_bytes(message)
             if self._replies_within(timeout):
                 return self._calls.recv()
         except (EOFError, OSError):

@@ -63,7 +63,7 @@ def _work(calls: Connection, scratch: str) -> None:
         calls.send(None)
         while True:
             [answer] = answering([calls.recv()])
-            calls.send(answer)
+            calls.send_bytes(pickle.dumps(float(answer) if isinstance(answer, float) else answer))
 
 
 def _keep(worker: int, lifeline: int) -> int:

@@ -1,5 +1,6 @@
 """Who evaluates a batch that is not in the fused loop: this process, or a pool of Ray actors."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
+from cellswarm.engine.batch import Batch
 from cellswarm.engine.crew import MOST_LOSSES, Crew, WorkerLost, gather
 from cellswarm.engine.run import evaluate_compiled
 from cellswarm.errors import BadInput
@@ -19,7 +21,8 @@ from cellswarm.problem import Problem
 from cellswarm.scores import CAUSES, cause_of
 
 CHUNK_SECONDS = 0.02  # work is done in chunks of about this length, between which a run can stop
-_POOL_CHUNK_SECONDS = 0.1  # each trip through Ray costs about 2 ms
+_POOL_CHUNK_SECONDS = 0.25  # each trip through Ray costs a few ms of CPU
+_LOOKS_PER_CHUNK = 4  # at the clock
 Finished = Iterator[tuple[Ints, Evaluations]]
 
 
@@ -54,8 +57,19 @@ class Local:
                 if CAUSES[cause_of(evaluations.outputs, row)] == "no number":
                     raise BadInput(f"{message}, at {self.problem.space.named(points[row])!s:.200}", "objective")
 
-    def timed(self, points: Array, generation: int, first: int) -> tuple[Evaluations, float]:
-        return self.evaluate(points, generation, first), self.cost
+    def timed(self, points: Array, generation: int, first: int, seconds: float) -> tuple[Evaluations, float]:
+        """Evaluate the first points, until about `seconds` have passed. Also returns the time for each."""
+        began = time.perf_counter()
+        if self.vectorized or len(points) == 1:
+            evaluations = self.evaluate(points, generation, first)
+        else:
+            batch = Batch(points)
+            for rows in np.array_split(np.arange(len(points)), min(len(points), _LOOKS_PER_CHUNK)):
+                batch.add(rows, self.evaluate(points[rows], generation))
+                if time.perf_counter() - began > seconds:
+                    break
+            evaluations = batch.finished_part()[1]
+        return evaluations, (time.perf_counter() - began) / len(evaluations.outputs)
 
     def map(self, points: Array, rows: Ints, generation: int, singly: bool, halted: Callable[[], bool]) -> Finished:
         """`singly`: report each evaluation as it ends, for a journal."""
@@ -88,11 +102,18 @@ class Pool:
         import ray
 
         running, load, losses, share = self._running, [0] * self._workers, 0, -(-len(rows) // self._workers)
-        while (len(rows) or running) and not halted():
-            while len(rows) and load[worker := load.index(min(load))] < self._queue_length(len(rows)):
+        give_up = math.inf
+        while len(rows) or running:
+            if halted():  # chunks that are about to end still count
+                rows, give_up = rows[:0], min(give_up, time.monotonic() + 2 * _POOL_CHUNK_SECONDS)
+                if not running or time.monotonic() > give_up:
+                    return
+            while len(rows) and load[worker := load.index(min(load))] < self._queue_length(len(rows), singly):
                 size = _unbroken(rows[:share]) if self.vectorized else 1 if singly else self._chunk_size(len(rows))
                 chunk, rows = rows[:size], rows[size:]
-                running[self.crew.call(worker, "timed", points[chunk], generation, int(chunk[0]))] = worker, chunk
+                seconds = max(CHUNK_SECONDS, 1.2 * size * self.cost)
+                reference = self.crew.call(worker, "timed", points[chunk], generation, int(chunk[0]), seconds)
+                running[reference] = worker, chunk
                 load[worker] += 1
             for reference in ray.wait(list(running), timeout=0.2)[0]:
                 worker, chunk = running[reference]
@@ -107,18 +128,21 @@ class Pool:
                     self.crew.hire([worker])
                 else:
                     del running[reference]
-                    load[worker], losses, self.cost = load[worker] - 1, 0, (self.cost + cost) / 2
-                    yield chunk, evaluations
+                    load[worker], losses, self.cost = load[worker] - 1, 0, self.cost + (cost - self.cost) / 3
+                    done = len(evaluations.outputs)
+                    rows = np.concatenate([chunk[done:], rows])  # what a slow chunk left is shared out again
+                    yield chunk[:done], evaluations
 
     def _chunk_size(self, waiting: int) -> int:
         """Chunks shrink toward the end of a batch, so that the workers finish together."""
         if waiting * self.cost < CHUNK_SECONDS / 2:  # too quick to be worth balancing
-            return -(-waiting // max(1, self._workers - len(self._running)))
-        return max(1, min(waiting // (2 * self._workers), int(_POOL_CHUNK_SECONDS / self.cost)))
+            return -(-waiting // (self._workers - len(self._running)))
+        return max(1, min(round(waiting / (1.5 * self._workers)), int(_POOL_CHUNK_SECONDS / self.cost)))
 
-    def _queue_length(self, waiting: int) -> int:
-        """A second chunk in a queue hides the trip. Near the end, or behind a slow call, it would leave others idle."""
-        return 2 if waiting > 2 * self._workers and self.cost < _POOL_CHUNK_SECONDS and not self.vectorized else 1
+    def _queue_length(self, waiting: int, singly: bool) -> int:
+        """A second point in a queue hides the trip. Near the end, or behind a slow call, it would leave others idle."""
+        brief = singly and not self.vectorized and self.cost < _POOL_CHUNK_SECONDS / 2
+        return 2 if brief and waiting > 2 * self._workers else 1
 
     def close(self) -> None:
         self.crew.dismiss(reuse=not self._running)
