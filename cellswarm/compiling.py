@@ -58,6 +58,7 @@ def function_type(callee: Kernel, *arguments: Any) -> Any:
 class _Dispatcher(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any], twin: Kernel = None) -> None:
         self._twin = twin
+        self._found: dict[int, tuple[Any, Any]] = {}
         super().__init__(function, locals={}, targetoptions=options)
         self._cache = _SourceCache(function, options)
 
@@ -68,6 +69,12 @@ class _Dispatcher(CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
         # Else each constant argument would get a compiled copy of its own.
         return super().get_call_template([types.unliteral(argument) for argument in args], kws)
+
+    def get_compile_result(self, sig: Any) -> Any:
+        # numba asks at each call that passes this kernel on, always with the same object, and hashing it is slow.
+        if id(sig) not in self._found:
+            self._found[id(sig)] = sig, super().get_compile_result(sig)
+        return self._found[id(sig)][1]
 
     def __reduce__(self) -> str:
         # Pickled by name, so that a worker finds its own cached copy.

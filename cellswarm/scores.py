@@ -38,10 +38,12 @@ def better(scores: Floats, row: int, others: Floats, other_row: int) -> bool:
 @kernel(inline=True)
 def best_row(scores: Floats) -> int:
     """The row of the best score; of equals, the first."""
-    best = 0
-    for row in range(1, len(scores)):
-        if better(scores, row, scores, best):
-            best = row
+    best, violation, value = 0, np.inf, np.inf
+    for row in range(len(scores)):
+        # Few rows pass the first test, so it becomes a branch that the CPU predicts, not a chain that it waits on.
+        if scores[row, VALUE] < value or scores[row, VIOLATION] < violation:  # noqa: SIM102
+            if precedes(scores[row, VIOLATION], scores[row, VALUE], violation, value):
+                best, violation, value = row, scores[row, VIOLATION], scores[row, VALUE]
     return best
 
 

@@ -5,6 +5,7 @@ with probability CR. F and CR are the actions of its two continuous automata. A 
 bit, is the action of a finite automaton instead.
 """
 
+from functools import partial
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -13,20 +14,21 @@ from pydantic import Field
 from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.automata import Scheme, choose, reinforce, scheme
-from cellswarm.block import Block, cell_key, copy_row, explore_where_lost, take_trial
+from cellswarm.block import Block, cell_key, copy_row, explore_where_lost
 from cellswarm.coding import real_coding
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
+from cellswarm.reals import Tile, tile_for
 from cellswarm.scores import VALUE, VIOLATION, better
 from cellswarm.settings import Settings
-from cellswarm.space import CHOICE, STEPPED
+from cellswarm.space import CHOICE, STEPPED, Space
 
 # What neighbours see beside the genome: the last trial's gain, its F and CR weighted by it, and the previous genome.
 _GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, _PREVIOUS = range(5)
 _MEAN_F, _MEAN_CR, _F, _CR = range(4)
 _LEARNING_RATE = 0.1
-_TOURNAMENT = 4
+_OTHERWISE = 4  # a stream of random numbers
 _MUTATION = 0.15  # the chance, per trial, of a blind change to one discrete gene
 
 
@@ -50,41 +52,90 @@ class Genes(NamedTuple):
     reward: Scheme
 
 
+class Scratch(NamedTuple):
+    tile: Tile
+    rates: Array  # CR, for each gene of a tile
+    words: Array  # each cell's random bits, in two rows
+    payoffs: Floats  # of the cells and their halos, side by side
+    sums: Floats  # of the payoffs in each neighbourhood
+
+
 @kernel
 def propose(block: Block, generation: int) -> None:
-    for cell in range(len(block.trials)):
-        key, row = cell_key(block, cell, generation, rng.PROPOSE), block.halo + cell
-        f, cr = _draw_actions(block.model.continuous[cell], key)
-        picks, width = rng.bits(key, 2), 2 * block.halo + 1
-        good = cell + _pick(picks, 0, width)
-        for rival in range(1, _TOURNAMENT):
-            other = cell + _pick(picks, rival, width)
-            good = other if better(block.scores, other, block.scores, good) else good
-        picks = rng.bits(key, 3)
-        first = _pick(picks, 0, width)
-        second = cell + (first + 1 + _pick(picks, 1, width - 1)) % width
-        x, trial, target, plus = (
-            block.genomes[row],
-            block.trials[cell],
-            block.genomes[good],
-            block.genomes[cell + first],
-        )
-        minus = block.shared[second, _PREVIOUS:] if _pick(picks, 2, 2) else block.genomes[second]
-        # Mostly a trial stops halfway to a bound that it would cross; at times on it, where optima often lie.
-        keep = 0.5 if _pick(picks, 3, 16) else 0.0
-        forced, genes_key, moved = rng.below(key, 4, len(x)), rng.bits(key, 5), False
-        for j in range(len(x)):
-            low, high = block.low[j], block.high[j]
-            value = x[j] + f * ((target[j] - x[j]) + (plus[j] - minus[j]))
-            value = low + keep * (x[j] - low) if value < low else value
-            value = high + keep * (x[j] - high) if value > high else value
-            trial[j] = value if (rng.uniform32(genes_key, j) < cr) | (j == forced) else x[j]
-            moved |= trial[j] != x[j]
-        if len(block.settings.discrete):
-            _vary_discrete(block, cell, cr, rng.bits(key, 6))
-        if not moved:
-            _jump(block, trial, forced, rng.bits(key, 7))
+    tile, key = block.scratch.tile, rng.key(block.seed, 0, generation, rng.PROPOSE)
+    _draw_actions(block, rng.bits(key, 0))
+    for start in range(0, len(block.trials), tile.cells):
+        end = min(start + tile.cells, len(block.trials))
+        for cell in range(start, end):
+            _step_by_differences(block, cell, block.scratch.rates[cell - start])
+        _cross_over(block, start, end, rng.skipped32(key, (block.first + start) * len(block.low)))
+        for cell in range(start, end):
+            if len(block.settings.discrete) or _unmoved(block, cell):
+                _vary_otherwise(block, cell, cell_key(block, cell, generation, _OTHERWISE))
     explore_where_lost(block, generation)
+
+
+@kernel(inline=True)
+def _draw_actions(block: Block, key: np.uint64) -> None:
+    """F is heavy-tailed about its mean, and CR is nearly normal."""
+    words = block.scratch.words
+    for cell in range(len(block.trials)):
+        automata, draw = block.model.continuous[cell], 3 * (block.first + cell)
+        word, words[0, cell], words[1, cell] = rng.bits(key, draw), rng.bits(key, draw + 1), rng.bits(key, draw + 2)
+        u = (_pick(word, 3, 65536) - 32767.5) * 2.0**-15
+        f = automata[_MEAN_F] + 0.1 * u * (0.9 + 0.3 / (1.01 - abs(u)))
+        bell = (_pick(word, 0, 1024) + _pick(word, 1, 1024) + _pick(word, 2, 1024) - 1534.5) * 2.0**-9
+        automata[_F] = min(f, 1.0) if f > 0.0 else automata[_MEAN_F]
+        automata[_CR] = min(max(automata[_MEAN_CR] + 0.1 * bell, 0.0), 1.0)
+
+
+@kernel(inline=True)
+def _step_by_differences(block: Block, cell: int, rates: Array) -> None:
+    """Leave the step in the cell's trial. The neighbourhood is the rows from `cell` on."""
+    width, rivals, picks = 2 * block.halo + 1, block.scratch.words[0, cell], block.scratch.words[1, cell]
+    scores, genomes = block.scores[cell:], block.genomes[cell:]
+    one = _winner(scores, _pick(rivals, 0, width), _pick(rivals, 1, width))
+    good = _winner(scores, one, _winner(scores, _pick(rivals, 2, width), _pick(rivals, 3, width)))
+    first = _pick(picks, 0, width)
+    second = _pick(picks, 1, width - 1)
+    second += second >= first
+    x, target, plus, step = genomes[block.halo], genomes[good], genomes[first], block.trials[cell]
+    minus = block.shared[cell + second, _PREVIOUS:] if picks >> np.uint64(32) & np.uint64(1) else genomes[second]
+    f, cr = block.model.continuous[cell, _F], np.float32(block.model.continuous[cell, _CR])
+    for j in range(len(x)):
+        step[j] = f * ((target[j] - x[j]) + (plus[j] - minus[j]))
+        rates[j] = cr
+    rates[(int(picks >> np.uint64(33)) * len(x)) >> 31] = 1.0  # one gene always moves
+
+
+@kernel(inline=True)
+def _winner(scores: Floats, one: int, other: int) -> int:
+    return one + (other - one) * better(scores, other, scores, one)
+
+
+@kernel(inline=True)
+def _cross_over(block: Block, start: int, end: int, key: np.uint64) -> None:
+    tile, rates = block.scratch.tile, block.scratch.rates.reshape(-1)
+    x, trial = block.genomes[block.halo + start : block.halo + end].reshape(-1), block.trials[start:end].reshape(-1)
+    for j in range(len(x)):
+        crossing, landing = rng.uniform16_pair(key, j)
+        # Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie.
+        keep, low, high, value = 0.5 if landing > np.float32(0.06) else 0.0, tile.low[j], tile.high[j], x[j] + trial[j]
+        value = low + keep * (x[j] - low) if value < low else value
+        value = high + keep * (x[j] - high) if value > high else value
+        trial[j] = value if crossing < rates[j] else x[j]
+
+
+@kernel(inline=True)
+def _unmoved(block: Block, cell: int) -> bool:
+    x, trial = block.genomes[block.halo + cell], block.trials[cell]
+    for start in range(0, len(x), 16):
+        moved = False
+        for j in range(start, min(start + 16, len(x))):
+            moved |= x[np.uint64(j)] != trial[np.uint64(j)]
+        if moved:
+            return False
+    return True
 
 
 @kernel(inline=True)
@@ -94,26 +145,20 @@ def _pick(word: np.uint64, part: int, count: int) -> int:
 
 
 @kernel(inline=True)
-def _draw_actions(automata: Floats, key: np.uint64) -> tuple[float, np.float32]:
-    """F is heavy-tailed about its mean, and CR is normal."""
-    u, v = 2.0 * rng.uniform(key, 0) - 1.0, rng.bits(key, 1)
-    f = automata[_MEAN_F] + 0.1 * u * (0.9 + 0.3 / (1.01 - abs(u)))
-    nearly_normal = (_pick(v, 0, 1024) + _pick(v, 1, 1024) + _pick(v, 2, 1024) - 1534.5) / 512
-    automata[_F] = min(f, 1.0) if f > 0.0 else automata[_MEAN_F]
-    automata[_CR] = min(max(automata[_MEAN_CR] + 0.1 * nearly_normal, 0.0), 1.0)
-    return automata[_F], np.float32(automata[_CR])
-
-
-@kernel(inline=True)
-def _vary_discrete(block: Block, cell: int, cr: float, key: np.uint64) -> None:
+def _vary_otherwise(block: Block, cell: int, key: np.uint64) -> None:
+    """Draw the unordered genes. Change a gene blindly where differences cannot: once the neighbours agree on it."""
     genes, x, trial = block.settings, block.genomes[block.halo + cell], block.trials[cell]
     for index, gene in enumerate(genes.unordered):
         probabilities = block.model.finite[cell, genes.offsets[index] : genes.offsets[index + 1]]
-        drawn = rng.uniform(key, 2 * index + 3) < cr
+        drawn = rng.uniform(key, 2 * index + 3) < block.model.continuous[cell, _CR]
         trial[gene] = choose(probabilities, rng.uniform(key, 2 * index + 4)) if drawn else x[gene]
-    # Once neighbours agree on a discrete value, no difference between them could ever change it.
-    if rng.uniform(key, 0) < _MUTATION:
-        _jump(block, trial, genes.discrete[rng.below(key, 1, len(genes.discrete))], rng.bits(key, 2))
+    if _unmoved(block, cell):
+        gene = rng.below(key, 1, len(x))
+    elif rng.uniform(key, 0) < _MUTATION:
+        gene = genes.discrete[rng.below(key, 1, len(genes.discrete))]
+    else:
+        return
+    _jump(block, trial, gene, rng.bits(key, 2))
 
 
 @kernel(inline=True)
@@ -137,8 +182,10 @@ def accept(block: Block, generation: int) -> None:
             part = VIOLATION if block.scores[row, VIOLATION] > block.trial_scores[cell, VIOLATION] else VALUE
             if block.scores[row, VALUE] < np.inf:
                 gain = min(block.scores[row, part] - block.trial_scores[cell, part], 1e300)
-            copy_row(block.genomes, row, block.shared[:, _PREVIOUS:], row)
-            take_trial(block, cell)
+            previous, x, trial = shared[_PREVIOUS:], block.genomes[row], block.trials[cell]
+            for j in range(len(x)):
+                previous[j], x[j] = x[j], trial[j]
+            copy_row(block.trial_scores, cell, block.scores, row)
         shared[_GAIN], shared[_GAIN_CR] = gain, gain * actions[_CR]
         shared[_GAIN_F], shared[_GAIN_F_SQUARED] = gain * actions[_F], gain * actions[_F] ** 2
 
@@ -146,13 +193,22 @@ def accept(block: Block, generation: int) -> None:
 @kernel
 def learn(block: Block, generation: int) -> None:
     """Each mean moves toward the actions that paid off in the neighbourhood, weighted by their gain."""
-    shared, genes = block.shared, block.settings
+    genes, payoffs, sums = block.settings, block.scratch.payoffs, block.scratch.sums
+    for row in range(len(payoffs)):
+        for column in range(_PREVIOUS):
+            payoffs[row, column] = block.shared[row, column]
+    total = sums.reshape(-1)
+    for offset in range(2 * block.halo + 1):
+        seen = payoffs[offset:].reshape(-1)
+        for index in range(len(total)):
+            total[index] = (total[index] if offset else 0.0) + seen[index]
     for cell in range(len(block.trials)):
-        gain = f = f_squared = cr = 0.0
-        for row in range(cell, cell + 2 * block.halo + 1):
-            seen = shared[np.uint64(row)]
-            gain, cr = gain + seen[_GAIN], cr + seen[_GAIN_CR]
-            f, f_squared = f + seen[_GAIN_F], f_squared + seen[_GAIN_F_SQUARED]
+        gain, f, f_squared, cr = (
+            sums[cell, _GAIN],
+            sums[cell, _GAIN_F],
+            sums[cell, _GAIN_F_SQUARED],
+            sums[cell, _GAIN_CR],
+        )
         if f > 0.0:
             means = block.model.continuous[cell]
             means[_MEAN_F] += _LEARNING_RATE * (f_squared / f - means[_MEAN_F])  # Lehmer's mean favours long moves
@@ -164,6 +220,12 @@ def learn(block: Block, generation: int) -> None:
             for index, gene in enumerate(genes.unordered):
                 probabilities = block.model.finite[cell, genes.offsets[index] : genes.offsets[index + 1]]
                 reinforce(probabilities, min(int(winner[gene] + 0.5), len(probabilities) - 1), True, genes.reward)
+
+
+def _scratch(space: Space, radius: int, cells: int) -> Scratch:
+    tile, payoffs = tile_for(space, cells), np.empty((cells + 2 * radius, _PREVIOUS))
+    rates = np.empty((tile.cells, space.genes), np.float32)
+    return Scratch(tile, rates, np.empty((2, cells), np.uint64), payoffs, np.empty((cells, _PREVIOUS)))
 
 
 def _spread(block: Block, cells: Ints) -> Floats:
@@ -180,17 +242,19 @@ def plan(problem: Problem, options: Options) -> Cells:
     levels = space.levels[unordered]
     undecided = np.repeat(1 / levels, levels).astype(np.float32)
     whole = (space.kinds == STEPPED) | (space.kinds >= CHOICE)
+    radius = options.radius or max(1, min(8, count // 3))
     reward = scheme(_LEARNING_RATE, 0.0)
     return Cells(
         topology="ring",
         count=count,
-        radius=options.radius or max(1, min(8, count // 3)),
+        radius=radius,
         coding=real_coding(space, problem.starts),
         propose=propose,
         accept=accept,
         learn=learn,
         settings=Genes(unordered, np.append(0, np.cumsum(levels)), np.flatnonzero(space.levels), whole, reward),
         model=lambda cells: Automata(np.full((cells, 4), 0.5), np.tile(undecided, (cells, 1))),
+        scratch=partial(_scratch, space, radius),
         shared=_PREVIOUS + space.genes,
         evaluations=int(np.clip(5_000 * space.genes, 10_000, 1_000_000)),
         spread=_spread,
