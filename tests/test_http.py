@@ -337,11 +337,16 @@ def test_neither_client_nor_server_loads_numba():
 
 
 def test_schemathesis_finds_no_server_error(server, client, tmp_path):
-    """It reaches real jobs through the examples in the schema, and through the id that we give it."""
-    (tmp_path / "schemathesis.toml").write_text(f'[parameters]\n"path.id" = "{client.submit(EXTERNAL)["id"]}"')
+    """It is given real jobs: for a stream one that has ended, and for DELETE one of its own."""
+    running, ended, spare = client.submit(EXTERNAL), *(client.wait(client.submit(SMALL)) for _ in range(2))
+    (tmp_path / "schemathesis.toml").write_text(f"""
+        parameters."path.id" = "{running["id"]}"
+        operations = [
+            {{ include-path-regex = "/events$", parameters."path.id" = "{ended["id"]}" }},
+            {{ include-method = "DELETE", parameters."path.id" = "{spare["id"]}" }},
+        ]
+    """)
     options = "--checks=not_a_server_error", "--max-examples=10", "--seed=1", "--phases=examples,fuzzing"
-    # A stream stays open while its job runs, and a deleted job would leave only 404s.
-    left_out = "--exclude-path-regex=/events$", "--exclude-method=DELETE"
     command = "schemathesis", "run", f"{server.url}/openapi.json", f"--header=Authorization: Bearer {server.token}"
-    done = subprocess.run([*command, *options, *left_out], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run([*command, *options, "--request-timeout=120"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
