@@ -12,7 +12,8 @@ from cellswarm.scores import VALUE
 from cellswarm.search.arena import Arena, Asking
 
 _MOST_ROUNDS, _PATIENCE = 250, 60
-_ROUNDS_FOR_ONE_DIP = 12
+_ROUNDS_FOR_ONE_DIP = 8
+_FLOOR = 1e-3  # of an axis's typical height: how far below its best the search hopes to get
 
 
 def genes_add_up(arena: Arena) -> Asking[bool]:
@@ -26,6 +27,14 @@ def genes_add_up(arena: Arena) -> Asking[bool]:
 
 
 def search_axes(arena: Arena) -> Asking[None]:
+    """A second time if the first began so high that rounding hid the finest gains."""
+    first = abs(arena.best_score[VALUE])
+    yield from _search_through_best(arena)
+    if abs(arena.best_score[VALUE]) < 1e-3 * first:
+        yield from _search_through_best(arena)
+
+
+def _search_through_best(arena: Arena) -> Asking[None]:
     """Each round tries one more place on every axis through the best point, then joins the best places."""
     box, base, value = arena.box, arena.best, arena.best_score[VALUE]
     genes = np.arange(box.size)
@@ -34,13 +43,17 @@ def search_axes(arena: Arena) -> Asking[None]:
         lowest = rises.min(axis=1)
         noise = 16 * EPSILON * (abs(value) - lowest.sum())
         tried = (box.low, box.high)[round_] if round_ < 2 else _next_places(places, rises, noise, round_)
+        if round_ == 2:  # three places on each axis are enough for a bowl
+            yield from arena.evaluate(tried[None])
         measured = (yield from arena.evaluate_singly(base, genes, tried))[:, VALUE] - value
         places, rises = np.column_stack([places, tried]), np.column_stack([rises, measured])
         order = places.argsort(axis=1)
         places, rises = places[genes[:, None], order], rises[genes[:, None], order]
         if (measured < lowest - noise).any():
-            last_gain = round_
-            yield from arena.evaluate(places[genes, rises.argmin(axis=1)][None])
+            last_gain, expected = round_, rises.min(axis=1).sum()
+            joined = yield from arena.evaluate(places[genes, rises.argmin(axis=1)][None])
+            if not abs(joined[0, VALUE] - value - expected) <= 1e-6 * -expected + box.size * noise:
+                return  # the genes interact after all
         one_dip = round_ - last_gain >= _ROUNDS_FOR_ONE_DIP and _dips(rises, noise).sum(axis=1).max() <= 1
         if one_dip or round_ - last_gain >= _PATIENCE:
             return
@@ -55,7 +68,7 @@ def _next_places(places: Floats, rises: Floats, noise: float, round_: int) -> Fl
     genes, widths = np.arange(len(places)), np.diff(places, axis=1)
     heights = rises - rises.min(axis=1, keepdims=True)
     heights = np.minimum(heights, np.where(heights < np.inf, heights, 0.0).max(axis=1, keepdims=True))
-    roots = np.sqrt(heights + noise + 1e-3 * np.median(heights, axis=1, keepdims=True))
+    roots = np.sqrt(heights + noise + _FLOOR * np.median(heights, axis=1, keepdims=True))
     easiest = np.nan_to_num((roots[:, :-1] + roots[:, 1:]) / widths, nan=np.inf).argmin(axis=1)
     middles = places[genes, easiest] + widths[genes, easiest] / 2
     if round_ % 8 == 7:
@@ -63,8 +76,9 @@ def _next_places(places: Floats, rises: Floats, noise: float, round_: int) -> Fl
     slopes = np.diff(heights, axis=1) / widths
     bends = np.diff(slopes, axis=1) / (widths[:, :-1] + widths[:, 1:])
     tilts = slopes[:, :-1] + bends * widths[:, :-1]
-    bottoms = np.where(_dips(heights, 0.0) & (bends < np.inf), heights[:, 1:-1] - tilts**2 / (4 * bends), np.inf)
+    offsets = -tilts / (2 * bends)
+    between = (bends > 0) & (-widths[:, :-1] < offsets) & (offsets < widths[:, 1:])
+    trusted = between & (_dips(heights, 0.0) | (round_ == 2))
+    bottoms = np.where(trusted, heights[:, 1:-1] + tilts * offsets / 2, np.inf)
     deepest = genes, bottoms.argmin(axis=1)
-    return np.where(
-        bottoms[deepest] < -noise, places[:, 1:-1][deepest] - tilts[deepest] / (2 * bends[deepest]), middles
-    )
+    return np.where(bottoms[deepest] < -noise, places[:, 1:-1][deepest] + offsets[deepest], middles)

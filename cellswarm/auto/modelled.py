@@ -67,8 +67,10 @@ class Modelled(Correlated):
         return order, scores
 
     def _over(self, scores: Floats) -> bool:
-        """Also when a trusted model only leads back to the best point."""
-        return (self.futile and self._fitted and self.share < 0.5) or super()._over(scores)
+        """Also when the model is all but exact, and only leads back to the best point."""
+        gap = scores[0, VALUE] - self._arena.best_score[VALUE]
+        exact = self.futile and self._fitted and self.share < 0.5 and gap <= 1e-12 * np.ptp(self.values)
+        return bool(exact) or super()._over(scores)
 
     def _remember(self, points: Floats, values: Floats) -> None:
         if self._possible:

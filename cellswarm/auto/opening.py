@@ -20,11 +20,14 @@ def open_search(arena: Arena, descents: Descents) -> Asking[Floats]:
     yield from _recombine(arena)
     if arena.noisy:
         return (yield from bayesian.search_by_model(arena, modelled))
-    if arena.constrained or not (modelled and len(arena.box.discrete)):
-        yield from descents.open()
-    yield from bayesian.search_by_model(arena, modelled)
+    if modelled:
+        if arena.constrained or not len(arena.box.discrete):
+            yield from descents.open()
+        yield from bayesian.search_by_model(arena, modelled)
     if not arena.constrained and (yield from axes.genes_add_up(arena)):
         yield from axes.search_axes(arena)
+    if descents.unpolished:
+        yield from descents.open()
     return arena.best
 
 
