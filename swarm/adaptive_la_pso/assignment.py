@@ -9,7 +9,7 @@ from cellswarm.arrays import Array, Ints
 from cellswarm.compiling import kernel
 from cellswarm.objectives.instance.clauses import Clauses
 from cellswarm.objectives.instance.weights import proportions
-from swarm.adaptive_la_pso.particle import record
+from swarm.adaptive_la_pso.records import record
 
 SOFT, HARD = 0, 1
 _WEIGHT_BITS = 58  # of the soft weights together, with room for the hard clauses' pull
@@ -63,8 +63,12 @@ def formula_of(clauses: Clauses) -> Formula:
     matrix, weights = matrix[kept], weights[kept[: len(weights)]]
     excess = np.frexp(weights.max(initial=1) * 4 * count)[1] - _WEIGHT_BITS
     columns = matrix.tocsc()
-    arrays = (part.astype(np.uint32) for part in (matrix.indptr, matrix.indices, columns.indptr, columns.indices))
-    return Formula(*arrays, np.ceil(np.ldexp(weights, -max(0, excess))).astype(np.int64))
+    starts, literals, holder_starts, holders = (
+        part.astype(np.uint32) for part in (matrix.indptr, matrix.indices, columns.indptr, columns.indices)
+    )
+    return Formula(
+        starts, literals, holder_starts, holders, np.ceil(np.ldexp(weights, -max(0, excess))).astype(np.int64)
+    )
 
 
 def room_for(formula: Formula) -> Assignment:

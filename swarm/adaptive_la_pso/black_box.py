@@ -46,6 +46,7 @@ class Rules(NamedTuple):
 
 @kernel
 def propose(block: Block, generation: int) -> None:
+    """Draw moves until one leads to a new point. A remembered point is learned from like any other, for free."""
     rules, best = block.settings, block.best[0]
     surveyed = generation * rules.particles > len(best)
     for cell in range(len(block.trials)):
@@ -61,7 +62,7 @@ def propose(block: Block, generation: int) -> None:
             elif draw % 4 == 0 or state.flips == 0 or state.move == MERGE:
                 state.move = _choose_move(state, rng.uniform(key, -2), surveyed)
             move, place = state.move, WALKER if state.move == ANNEAL else HOME
-            if move <= ANNEAL:
+            if move in (SINGLE, ANNEAL):
                 state.flips = next_flip(me, place, rules.cycle, key)
             elif move == NEUTRAL:
                 state.flips = neutral(me, key, surveyed)

@@ -25,7 +25,7 @@ from swarm.adaptive_la_pso.assignment import (
     span,
     survey,
 )
-from swarm.adaptive_la_pso.particle import record
+from swarm.adaptive_la_pso.records import record
 
 FOCUSED, WEIGHTING, ANNEALING = range(3)
 _WALKS = 3
@@ -148,7 +148,7 @@ def _focused(rules: Walking, now: Assignment, key: np.uint64) -> int:
             breaks += now.clauses[formula.holders[holder]].true == 1
         odds = rules.odds[min(breaks, _MOST_BREAKS)]
         total += odds
-        chosen = np.int64(literal >> 1) if rng.uniform32(key, position) * total <= odds else chosen
+        chosen = int(np.int64(literal >> 1)) if rng.uniform32(key, position) * total <= odds else chosen
     return chosen
 
 
@@ -182,7 +182,7 @@ def _preferred(now: Assignment, candidate: int, chosen: int) -> int:
     """The greater gain; of equals, the one left alone for longer."""
     new, old = now.variables[candidate], now.variables[max(chosen, 0)]
     wins = chosen < 0 or new.gain > old.gain or (new.gain == old.gain and new.flipped_at < old.flipped_at)
-    return np.int64(candidate) if wins else chosen
+    return int(np.int64(candidate)) if wins else chosen
 
 
 @kernel(inline=True)

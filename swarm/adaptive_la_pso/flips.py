@@ -35,9 +35,11 @@ def next_flip(me: Particle, place: int, cycle: Array, key: np.uint64) -> int:
         # How far the loss may have moved since it was measured.
         doubt = (effect.swing[value] + 0.3 * state.usual_swing[value]) * np.sqrt(min(1.0, age * ageing))
         luck = rng.exponential(key, step)
-        if effect.clock[place] and loss == effect.swing[0] == effect.swing[1] == 0 and luck > _IDLE_LUCK:
-            continue
-        if effect.clock[place] == 0 or (loss <= luck * (temperature + doubt) if np.isfinite(loss) else luck > 1):
+        if loss == effect.swing[0] == effect.swing[1] == 0:
+            worth_trying = luck <= _IDLE_LUCK
+        else:  # a flip that failed may work by now
+            worth_trying = loss <= luck * (temperature + doubt) if np.isfinite(loss) else luck > 1
+        if worth_trying or effect.clock[place] == 0:
             me.flipped[0], state.cursor[place], state.threshold = bit, cursor, luck * temperature
             return 1
     return 0

@@ -9,7 +9,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.compiling import kernel
 from cellswarm.objectives.instance.quadratic import Quadratic
 from cellswarm.objectives.instance.weights import proportions
-from swarm.adaptive_la_pso.particle import record
+from swarm.adaptive_la_pso.records import record
 
 _NUMBERS = (np.int16, 2**15 - 1), (np.int32, 2**31 - 1), (np.float64, np.inf)
 _WORTH_A_ROUND = 0.01  # the share of the bits that a round must eliminate
@@ -33,10 +33,10 @@ def graph_of(terms: Quadratic, sign: float) -> Graph:
     size, weights, apart = terms.size, sign * proportions(terms.weights), terms.left != terms.right
     left, right, pairs = terms.left[apart], terms.right[apart], weights[apart]
     if terms.cut:  # an edge is cut by x + y - 2xy
-        linear, pairs = np.bincount(left, pairs, size) + np.bincount(right, pairs, size), -2 * pairs
+        sums, pairs = np.bincount(left, pairs, size) + np.bincount(right, pairs, size), -2 * pairs
     else:
-        linear = np.bincount(terms.left[~apart], weights[~apart], size)
-    linear, matrix, bits, followers = _eliminate(linear.astype(float), _symmetric(left, right, pairs, size))
+        sums = np.bincount(terms.left[~apart], weights[~apart], size)
+    linear, matrix, bits, followers = _eliminate(sums.astype(float), _symmetric(left, right, pairs, size))
     # In order of degree, the CPU can predict where each loop over neighbours ends.
     order = np.argsort(np.diff(matrix.indptr), kind="stable")
     linear, matrix, bits = linear[order], matrix[order][:, order], bits[order]

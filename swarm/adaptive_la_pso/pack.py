@@ -11,7 +11,7 @@ from cellswarm.compiling import kernel
 from cellswarm.scores import VALUE
 from swarm.adaptive_la_pso.graph import Graph, descend, fill_followers
 from swarm.adaptive_la_pso.lanes import LANES, add, at_most, filled, load, multiply, store, where
-from swarm.adaptive_la_pso.particle import record
+from swarm.adaptive_la_pso.records import record
 
 _TABLE_BITS = 10
 _HOT, _COOL = 0.38, 0.1  # of the mean loss of a flip at a local optimum
@@ -106,7 +106,7 @@ def propose(block: Block, generation: int) -> None:
             for node in range(len(x)):
                 x[node] = rng.bits32(key, node)
             state.length = max(rules.first_length, 2 * state.length)
-            state.progress, state.last = 0.0, _LAST_EPISODE * state.length > generations_left
+            state.progress, state.last = 0.0, True
         elif block.best_score[0, VALUE] < min(state.known_best, block.scores[cell, VALUE]):
             changed, worst = True, np.uint32(np.argmax(energies))
             for node, bit in enumerate(graph.bits):
@@ -115,6 +115,7 @@ def propose(block: Block, generation: int) -> None:
             _measure(graph, x, fields, energies)
         state.known_best = block.best_score[0, VALUE]
         # The horizon is an estimate, so the pace is set anew in each generation.
+        state.last &= _LAST_EPISODE * state.length > generations_left
         stride = max(0.0 if state.last else 1 / state.length, (1 - state.progress) / generations_left) + 1e-12
         for sweep in range(1, rules.sweeps + 1):
             progress = state.progress + stride * sweep / rules.sweeps

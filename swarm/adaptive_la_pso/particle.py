@@ -8,16 +8,12 @@ import numpy as np
 from cellswarm import rng
 from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
+from swarm.adaptive_la_pso.records import record
 
 HOME, WALKER = 0, 1  # the places: LB or a GB that it adopted, and where annealing has got to
 SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, TRADE, MERGE = range(9)
 MOVES = MERGE  # those that the move automaton chooses from
 _MEMORY, _LEAST_MEMORY, _PROBES = 1 << 16, 1 << 11, 8  # points, in the whole swarm and in one particle
-
-
-def record(**fields: Any) -> np.dtype[Any]:
-    return np.dtype(list(fields.items()), align=True)
-
 
 _POINT = record(hash="u8", violation="f8", value="f8")
 _BIT = record(
@@ -59,8 +55,8 @@ _STATE = record(
     sample_mean="f8",
     sample_deviation="f8",
     # Trades.
-    blocked="i8",  # the value from which flips are
-    usual_price="f8",  # of a flip the other way
+    blocked="i8",  # the value from which a flip is blocked
+    usual_price="f8",  # the mean gain of such a flip, where there is room
     candidate="4i4",
     chosen="4i4",
     suspects="i8",

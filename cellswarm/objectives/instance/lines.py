@@ -72,10 +72,10 @@ class Lines:
         if len(word) < 20 and word.removeprefix("-").isdecimal():
             return int(word)
         try:
-            weight = Decimal(word)
+            weight = Decimal(word[: 3 * MAX_DIGITS])
             places = -int(weight.as_tuple().exponent)
         except (InvalidOperation, ValueError):  # the exponent of NaN or infinity is a letter
             raise self.unexpected("a finite number as the weight", [word]) from None
-        if places > MAX_DIGITS or weight.adjusted() > MAX_DIGITS:
+        if len(word) > 3 * MAX_DIGITS or places > MAX_DIGITS or weight.adjusted() > MAX_DIGITS:
             raise self.fault(f"the weight {word[:60]} has more than {MAX_DIGITS} digits before or after its point")
         return weight

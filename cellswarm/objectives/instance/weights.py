@@ -51,7 +51,8 @@ def pack(weights: list[Weight], lines: Lines, doubled: Array | None = None) -> t
     total = sum(map(abs, whole))
     if total > _LARGEST_SUM * scale:
         raise lines.fault(f"the weights add up to more than {_LARGEST_SUM:.0e}")
-    rest, rows = np.array(whole, np.int64 if total < 2**62 else object), []
+    rest = np.array(whole, np.int64 if total < 2**62 else object)
+    rows: list[Array] = []
     while not rows or rest.any():
         digit = (rest + _HALF_DIGIT) % (2 * _HALF_DIGIT) - _HALF_DIGIT
         rows.append(digit.astype(np.int32))
@@ -80,7 +81,10 @@ def proportions(weights: Weights) -> Floats:
     """Floats in proportion to the weights, for a search: the whole numbers themselves, if they have two digits."""
     rows = len(weights.digits)
     shift = min(0, 2 - rows)
-    return sum(np.ldexp(weights.digits[row].astype(float), _DIGIT_BITS * (row + shift)) for row in range(rows))
+    total = np.zeros(weights.digits.shape[1])
+    for row in range(rows):
+        total += np.ldexp(weights.digits[row].astype(float), _DIGIT_BITS * (row + shift))
+    return total
 
 
 def exact_sum(weights: Weights, counted: Array, places: int) -> str:
