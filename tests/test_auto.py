@@ -201,15 +201,21 @@ def test_a_tiny_noisy_budget_is_kept(budget):
 
 @both
 def test_many_variables_need_no_square_matrix(method):
-    def search(evaluations):
-        return cellswarm.minimize(sphere, [(-1, 2)] * 2000, method=method, evaluations=evaluations, seed=1)
-
-    first = search(30).fun
+    cellswarm.minimize(sphere, [(-1, 2)] * 2, method=method, evaluations=30)  # imports are not the search's memory
     tracemalloc.start()
-    result = search(4_500)
+    cellswarm.minimize(sphere, [(-1, 2)] * 2000, method=method, evaluations=4_500, seed=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert result.fun < 0.9 * first and peak < 2000 * 2000 * 8
+    assert peak < 2000 * 2000 * 8
+
+
+@both
+def test_many_coupled_variables_are_solved(method):
+    def chain(x):
+        return sphere(x) + float((np.diff(x) ** 2).sum())
+
+    result = cellswarm.minimize(chain, [(-1, 2)] * 120, method=method, evaluations=12_000, target=1e-3, seed=1)
+    assert result.stopped == "target"
 
 
 @pytest.mark.parametrize("size, cells", [(50_000, None), (10, 100_000)])

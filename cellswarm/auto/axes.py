@@ -6,7 +6,7 @@ Pošík (2015) proposed.
 
 import numpy as np
 
-from cellswarm.arrays import Floats
+from cellswarm.arrays import Array, Floats
 from cellswarm.auto.local.section import EPSILON
 from cellswarm.scores import VALUE
 from cellswarm.search.arena import Arena, Asking
@@ -59,7 +59,7 @@ def _search_through_best(arena: Arena) -> Asking[None]:
             return
 
 
-def _dips(rises: Floats, noise: float) -> Floats:
+def _dips(rises: Floats, noise: float) -> Array:
     return (rises[:, 1:-1] < rises[:, :-2] - noise) & (rises[:, 1:-1] < rises[:, 2:] - noise)
 
 

@@ -9,7 +9,7 @@ from cellswarm.auto import quadratic
 from cellswarm.scores import VALUE
 from cellswarm.search.arena import Arena, Asking
 from cellswarm.search.correlated import WIDE, Correlated
-from cellswarm.search.gaussian import default_cells
+from cellswarm.search.gaussian import default_cells, lower_root
 
 _AGREEMENT = 0.85  # Kendall's tau, above which fewer trials are evaluated
 _COMPARED = 15
@@ -86,7 +86,8 @@ class Widening(Modelled):
     def _restart(self) -> None:
         arena, gaussian = self._arena, self.gaussian
         if not self.runs:
-            self._begin(self._doubled(), arena.best, WIDE)
+            against_noise = min(math.isqrt(max(arena.left, 0)), 12 * arena.box.size) if arena.noisy else 0
+            self._begin(max(self._doubled(), against_noise), arena.best, WIDE)
             return
         mean = arena.box.clipped(gaussian.mean) if arena.noisy else arena.best
         self._begin(self._doubled(), mean, WIDE / (1 + self.runs % 2), _rounder(gaussian.root))
@@ -109,7 +110,7 @@ def _rounder(root: Floats) -> Floats | None:
     if root.ndim == 1 or not np.isfinite(root).all():
         return None
     axes, lengths, _ = np.linalg.svd(root)
-    return np.linalg.qr((axes * np.sqrt(np.maximum(lengths / lengths[0], 1e-2))).T, "r").T
+    return lower_root(axes * np.sqrt(np.maximum(lengths / lengths[0], 1e-2)))
 
 
 def _kendall(first: Floats, second: Floats) -> float:

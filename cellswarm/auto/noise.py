@@ -35,7 +35,7 @@ class Remeasured(Stateful):
             except StopIteration as end:
                 if end.value:
                     yield from self._contest(_contest_size(self._budget.spent, _FINAL_SHARE))
-                return end.value  # type: ignore[no-any-return]
+                return end.value
             told = yield from self._between_contests(batch)
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:

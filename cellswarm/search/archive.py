@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellswarm.arrays import Arrays, Floats
+from cellswarm.arrays import Array, Arrays, Floats
 from cellswarm.method import Told
 from cellswarm.search.state import Stateful
 
@@ -60,4 +60,5 @@ class Archive(Stateful):
         self._rows = dict(zip(self._keys(self.genomes[: self.count]), range(self.count), strict=True))
 
     def _keys(self, genomes: Floats) -> list[bytes]:
-        return list(np.ascontiguousarray(genomes).view(self._key_type).ravel().tolist())
+        keys: Array = np.ascontiguousarray(genomes).view(self._key_type)
+        return keys.ravel().tolist()

@@ -21,6 +21,11 @@ def default_cells(genes: int) -> int:
     return 4 + int(3 * math.log(genes)) + 2 * (genes == 1)
 
 
+def lower_root(matrix: Floats) -> Floats:
+    """The lower triangular root of matrix @ matrix.T."""
+    return np.transpose(np.linalg.qr(matrix.T, "r"))
+
+
 class Rates(NamedTuple):
     weights: Floats  # by rank; negative for the worse half
     parents: int

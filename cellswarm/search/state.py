@@ -17,7 +17,7 @@ class Stateful:
     """
 
     def snapshot(self) -> Arrays:
-        arrays = {}
+        arrays: Arrays = {}
         for name, value in self._attributes():
             if isinstance(value, Stateful):
                 arrays |= {f"{name}.{inner}": array for inner, array in value.snapshot().items()}

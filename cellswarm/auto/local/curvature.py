@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from cellswarm.arrays import Floats
+from cellswarm.arrays import Array, Floats
 
 _REMEMBERED_STEPS = 20
 _MOST_GROWTH = 100.0
@@ -33,7 +33,7 @@ class Curvature:
         if not 0 < sy < np.inf:
             return
         # BFGS is slow to correct a curvature that it took too high, so then all of it is scaled down (Al-Baali).
-        growth = 1.0 if damped else min(max(1.0, ss / sy), _MOST_GROWTH)
+        growth = 1.0 if damped else min(max(1.0, float(ss / sy)), _MOST_GROWTH)
         moved = (self.root @ s)[:, None]
         self.root = math.sqrt(growth) * (self.root - moved * (y / sy)) + moved * (s / np.sqrt(ss * sy))
 
@@ -82,6 +82,6 @@ def bounded_newton_step(root: Floats, gradient: Floats, lower: Floats, upper: Fl
     return step
 
 
-def _pressed(gradient: Floats, lower: Floats, upper: Floats) -> Floats:
+def _pressed(gradient: Floats, lower: Floats, upper: Floats) -> Array:
     """The genes at a bound that the gradient pushes against it."""
     return np.where(gradient > 0, lower > -1e-15, upper < 1e-15)

@@ -10,6 +10,7 @@ from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.section import Section, is_lost_in_rounding
 from cellswarm.scores import VALUE
 from cellswarm.search.arena import Asking
+from cellswarm.search.gaussian import lower_root
 
 Residuals = Callable[[Floats], Floats]
 """From genomes to a row of residuals each."""
@@ -44,7 +45,7 @@ class LeastSquares(Descent):
             if not 0 < scales.max() < np.inf:
                 return End.HOPELESS
             scales = np.maximum(scales, 1e-12 * scales.max())
-            axes, singular, _ = np.linalg.svd(np.linalg.qr((jacobian / scales[:, None]).T, "r").T)
+            axes, singular, _ = np.linalg.svd(lower_root(jacobian / scales[:, None]))
             directions, squares = axes / scales[:, None], np.append(singular**2, np.zeros(len(axes) - len(singular)))
             # A descent may crawl along a valley whose floor, by the linear model, lies below the best.
             floor = self.values[-1] - ((jacobian @ residuals @ directions) ** 2 / (squares + 1e-14)).sum()

@@ -77,7 +77,7 @@ class QuasiNewton(Descent):
         probes = section.clipped(point + directions)
         outcomes = yield from section.evaluate(probes)
         try:
-            return np.linalg.solve(probes - point, outcomes[:, VALUE] - value)
+            return np.linalg.solve(probes - point, outcomes[:, VALUE] - value).astype(float)
         except np.linalg.LinAlgError:
             return np.full(len(point), np.nan)
 
