@@ -15,6 +15,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 
 import cellswarm
@@ -28,7 +29,7 @@ CELLS, VARIABLES = 100_000, 100
 METHODS = {"ring (ccla-ec)": ("ccla-ec", "cells"), "swarm (pso)": ("pso", "particles")}
 BIT_SWARM = {"swarm (la-pso, 8 bits a variable)": ("la-pso", "particles")}
 RUN_SECONDS, PAIRS = 1.5, 3
-EXCHANGE_SHARDS, EXCHANGE_STEPS = (2, 4, 8, 16), 1600
+EXCHANGE_SHARDS, EXCHANGE_STEPS = (2, 4, 8, 16), 1280
 
 
 def job_of(kind: str, cells: int, generations: int, shards: int) -> dict[str, Any]:
@@ -105,15 +106,24 @@ class Exchange(NamedTuple):
 
 
 def time_exchange(kind: str, shards: int) -> Exchange:
+    """Ray's processes use some CPU while they wait. That is measured afterwards, and taken off."""
+    actors: list[psutil.Process] = []
     marks = []
 
+    def clocks() -> Any:
+        return np.array([time.process_time(), sum(sum(actor.cpu_times()[:2]) for actor in actors), time.perf_counter()])
+
     def mark(driver: Driver) -> None:
-        actors = sum(sum(psutil.Process(place["pid"]).cpu_times()[:2]) for place in driver.places())
-        marks.append((driver.run.tally.nit, time.process_time() / shards, actors / shards, time.perf_counter()))
+        actors[:] = actors or [psutil.Process(place["pid"]) for place in driver.places()]
+        marks.append((driver.run.tally.nit, clocks()))
 
     watched(job_of(kind, 4 * shards, EXCHANGE_STEPS // shards, shards), mark)
-    generations, *seconds = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
-    return Exchange(kind, shards, *(1000 * spent / generations for spent in seconds))
+    generations, spent = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
+    before = clocks()
+    time.sleep(1)
+    idle = clocks() - before
+    driver, actor = (spent[:2] - idle[:2] * spent[2] / idle[2]) / shards
+    return Exchange(kind, shards, *(1000 * float(seconds) / generations for seconds in (driver, actor, spent[2])))
 
 
 def projection(measured: list[Exchange]) -> Iterator[tuple[object, ...]]:

@@ -96,7 +96,7 @@ class Crew:
         import ray
 
         # Our own cluster gives the shards asked for, even past its CPUs.
-        host = ray.remote(num_cpus=0 if self.embedded else 1, max_restarts=0)(_Host)
+        host = ray.remote(num_cpus=0 if self.embedded else 1, max_restarts=0, enable_task_events=False)(_Host)
         surroundings = _Surroundings(sys.path, dict(os.environ), Path.cwd()) if self.embedded else None
         self._hiring = True
         for member in members:

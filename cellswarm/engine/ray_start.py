@@ -33,6 +33,7 @@ def _embedded_environment() -> dict[str, str]:
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program would all but stop the shards
+        "RAY_free_objects_batch_size": "1",  # else a second's worth of a checkpoint's pieces stays in memory
     }
 
 
@@ -107,6 +108,7 @@ def _init(**options: Any) -> None:
     from ray._private import ray_constants, worker
 
     _reread_settings()
+    os.environ.setdefault("RAY_IGNORE_UNHANDLED_ERRORS", "1")  # one loss would be printed for each step of its window
     on_loopback = os.environ.get("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER") == "0"
     constants = {
         "ENABLE_RAY_CLUSTER": ray_constants.ENABLE_RAY_CLUSTER and not on_loopback,

@@ -15,6 +15,8 @@ from cellswarm.method import Cells
 from cellswarm.problem import Problem
 from cellswarm.scores import COUNT, VALUE, VIOLATION, best_row
 
+_FEW_SHARDS = 2  # so few each elect GB for themselves, which saves a trip
+
 
 class _Member(Shard):
     """A shard in its actor. Its messages are bytes, which Ray passes faster than arrays."""
@@ -53,8 +55,8 @@ class _Member(Shard):
 
     def receive(self, *messages: bytes) -> None:
         block, halo = self.block, self.block.halo
-        if len(messages) == 1:
-            _unpack(messages[0], block.best_score, block.best)
+        if messages and self.plan.topology == "swarm":
+            _unpack(self.elect(*messages), block.best_score, block.best)
         elif messages:
             left, right = messages
             arrays = block.genomes, block.scores, block.shared
@@ -101,7 +103,8 @@ class Sharded:
     def _deliveries(self, messages: list[Any]) -> list[tuple[Any, ...]]:
         """What each member takes from an exchange: its two neighbours' messages, or GB, elected once."""
         if self.plan.topology == "swarm":
-            return [(self.crew.call(0, "elect", *messages),)] * len(messages)
+            few = len(messages) <= _FEW_SHARDS
+            return [tuple(messages) if few else (self.crew.call(0, "elect", *messages),)] * len(messages)
         return [(messages[member - 1], messages[(member + 1) % len(messages)]) for member in self.members]
 
     def advance(self, window: Window) -> Trace:
