@@ -13,17 +13,16 @@ _MOST_POINTS = 120  # in the model, whose cost grows as their cube
 _CANDIDATES = 120
 
 
-def search_by_model(arena: Arena, evaluations: int) -> Asking[Floats]:
-    """Spend about that many evaluations. Returns the point that the model then holds best."""
-    model, end, favourite = Kriging(arena.box.unordered, arena.noisy), arena.spent + evaluations, arena.best
+def search_by_model(arena: Arena, evaluations: int) -> Asking[None]:
+    """Spend about that many evaluations."""
+    model, end = Kriging(arena.box.unordered, arena.noisy), arena.spent + evaluations
     while arena.spent < end and not arena.exhausted:
         points, values = _data(arena)
         model.fit(points, values)
         means = model.predict(points)[0]
         leaders = points[means.argsort()[:4]]
-        chosen, favourite = _most_promising(arena, model, leaders, means.min()), leaders[0]
+        chosen, arena.favourite = _most_promising(arena, model, leaders, means.min()), leaders[0]
         yield from arena.evaluate_genomes(chosen) if len(chosen) else arena.explore(1)
-    return favourite
 
 
 def _data(arena: Arena) -> tuple[Floats, Floats]:

@@ -10,7 +10,7 @@ from cellswarm.engine.shard import Shard
 from cellswarm.method import Cells, Told
 from cellswarm.problem import Problem
 from cellswarm.search.arena import Asking
-from cellswarm.search.state import Stateful
+from cellswarm.search.state import Stateful, under, within
 
 _FRESH_SCORES_EVERY = 4  # generations, under noise
 
@@ -45,7 +45,7 @@ class Embedded(Stateful):
     def snapshot(self) -> Arrays:
         arrays = super().snapshot()
         if self._shard is not None:
-            arrays |= {f"cells.{name}": array.copy() for name, array in self._shard.arrays().items()}
+            arrays |= under({name: array.copy() for name, array in self._shard.arrays().items()}, "cells")
             arrays["clock"] = np.array([self._shard.generation, self._shard.proposed])
         return arrays
 
@@ -53,5 +53,5 @@ class Embedded(Stateful):
         super().restore(arrays)
         if "clock" in arrays:
             generation, proposed = arrays["clock"].tolist()
-            pieces = ((name, 0, arrays[f"cells.{name}"]) for name in self.shard.arrays())
+            pieces = ((name, 0, array) for name, array in within(arrays, "cells").items())
             self.shard.load(pieces, generation, bool(proposed))

@@ -10,7 +10,7 @@ from cellswarm.coding import Coding
 from cellswarm.method import Budget, Stepper, Told
 from cellswarm.scores import VALUE
 from cellswarm.search.arena import Asking, evaluations_left, ranking
-from cellswarm.search.state import Stateful
+from cellswarm.search.state import Stateful, under, within
 
 _LUCKY = 6  # draws that enter a contest
 _FIRST_CONTEST = 30  # evaluations; the next ones follow whenever their number has doubled
@@ -42,11 +42,11 @@ class Remeasured(Stateful):
         return (self.champion[0], self.champion_score) if self.champion_score[VALUE] < np.inf else None
 
     def snapshot(self) -> Arrays:
-        return super().snapshot() | {f"search.{name}": array for name, array in self._search.snapshot().items()}
+        return super().snapshot() | under(self._search.snapshot(), "search")
 
     def restore(self, arrays: Arrays) -> None:
         super().restore(arrays)
-        self._search.restore({name[7:]: array for name, array in arrays.items() if name.startswith("search.")})
+        self._search.restore(within(arrays, "search"))
 
     def _between_contests(self, batch: Genomes) -> Asking[Told]:
         """A search is told scores only: under noise it has no use for margins."""
@@ -81,17 +81,11 @@ class Remeasured(Stateful):
 
     def _contest(self, evaluations: int) -> Asking[None]:
         """Halve the field until one is left. Its score is the mean of draws that had no part in choosing it."""
-        favourite = self._search.recommendation()
-        field = np.vstack(
-            [
-                favourite[0] if favourite else self.lucky[:0],
-                self.champion,
-                self.lucky[self.lucky_scores[:, VALUE] < np.inf],
-            ]
-        )
-        field = field[np.sort(np.unique(field, axis=0, return_index=True)[1])][: max(1, evaluations // 3)]
         if not (len(self.lucky) or len(self.champion)):
             return
+        favourite = self._search.recommendation()
+        field = np.vstack([favourite[0] if favourite else self.lucky[:0], self.champion, self.lucky])
+        field = field[np.sort(np.unique(field, axis=0, return_index=True)[1])][: max(1, evaluations // 3)]
         self.lucky, self.lucky_scores = self.lucky[:0], self.lucky_scores[:0]
         draws, rounds = np.empty((0, len(field), 2)), math.ceil(math.log2(len(field)))
         for rounds_left in range(rounds, 0, -1):

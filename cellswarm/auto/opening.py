@@ -1,6 +1,5 @@
 """How `auto` begins, once its first points differ in value: the cheap bets that often settle a problem."""
 
-from cellswarm.arrays import Floats
 from cellswarm.auto import axes, bayesian
 from cellswarm.auto.descents import Descents
 from cellswarm.search.arena import Arena, Asking, ranking
@@ -14,12 +13,12 @@ def first_points(arena: Arena) -> int:
     return min(max(arena.box.size // 2 + 2, 6), 20)
 
 
-def open_search(arena: Arena, descents: Descents) -> Asking[Floats]:
-    """Returns its guess at the best point."""
-    modelled = _modelled_evaluations(arena)
+def open_search(arena: Arena, descents: Descents) -> Asking[None]:
+    modelled, arena.favourite = _modelled_evaluations(arena), arena.best
     yield from _recombine(arena)
     if arena.noisy:
-        return (yield from bayesian.search_by_model(arena, modelled))
+        yield from bayesian.search_by_model(arena, modelled)
+        return
     if modelled:
         if arena.constrained or not len(arena.box.discrete):
             yield from descents.open()
@@ -28,7 +27,6 @@ def open_search(arena: Arena, descents: Descents) -> Asking[Floats]:
         yield from axes.search_axes(arena)
     if descents.unpolished:
         yield from descents.open()
-    return arena.best
 
 
 def _modelled_evaluations(arena: Arena) -> int:

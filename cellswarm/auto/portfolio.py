@@ -40,8 +40,6 @@ class Portfolio(Search):
         self._stages: list[Stage] = [self.widening, self.descents, self.nearby, self.ring]
         self.schedule = Schedule(np.array(self._shares(fit=residuals is not None)))
         self.opened, self.playing, self.turn_ends = False, _NOBODY, 0.0
-        self.favourite = arena.best
-        """The opening's guess at the best point."""
 
     def _shares(self, *, fit: bool) -> list[float]:
         """Of the budget, at first: for wide runs, descents, nearby runs and the ring."""
@@ -49,14 +47,14 @@ class Portfolio(Search):
         if self.arena.noisy:
             return [0.7, 0, 0, 0.3 * box.unordered.any()]
         if fit:
-            return [0.05, 0.83, 0.02, 0.1]
+            return [0.03, 0.93, 0.01, 0.03]
         return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         """Under noise, the middle of the trials is a better guess than the luckiest of them."""
-        if not self.arena.noisy:
+        if self.lost or not self.arena.noisy:
             return None
-        point = self.widening.gaussian.mean if self.widening.gaussian.age > 5 else self.favourite
+        point = self.widening.gaussian.mean if self.widening.gaussian.age > 5 else self.arena.favourite
         return self.arena.box.genomes(point[None])[0], np.full(2, np.inf)
 
     def _first_points(self) -> int:
@@ -65,7 +63,8 @@ class Portfolio(Search):
     def _turn(self) -> Asking[bool]:
         arena, before = self.arena, self.arena.spent
         if not self.opened:
-            self.favourite, self.opened = (yield from open_search(arena, self.descents)), True
+            yield from open_search(arena, self.descents)
+            self.opened = True
             self._moved_on()
             return False
         if self._last_call():

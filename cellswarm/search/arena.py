@@ -49,6 +49,8 @@ class Arena(Stateful):
         self.archive = Archive(self._box.size, self._capacity)
         self.best = self._box.uniform(self.rng, 1)[0]
         self.best_score = np.full(2, np.inf)
+        self.favourite = self.best
+        """The point that a model holds best. Under noise, `best` is only the luckiest."""
         self.spent = 0
 
     @property

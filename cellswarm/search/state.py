@@ -1,7 +1,6 @@
 """Saving and restoring an object's attributes as arrays."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,17 @@ import numpy as np
 from cellswarm.arrays import Arrays
 
 
+def under(arrays: Arrays, group: str) -> Arrays:
+    return {f"{group}.{name}": array for name, array in arrays.items()}
+
+
+def within(arrays: Arrays, group: str) -> Arrays:
+    """What was put `under` that group."""
+    return {name.removeprefix(f"{group}."): array for name, array in arrays.items() if name.startswith(f"{group}.")}
+
+
 class Stateful:
-    """Its public attributes are its state: arrays, numbers, random generators, and other Statefuls or lists of them.
+    """Its public attributes are its state: arrays, numbers, random generators and other Statefuls.
 
     Attributes that start with an underscore are wiring, or follow from the state. An attribute keeps its kind for
     life, since a snapshot is restored into a newly made object.
@@ -20,7 +28,7 @@ class Stateful:
         arrays: Arrays = {}
         for name, value in self._attributes():
             if isinstance(value, Stateful):
-                arrays |= {f"{name}.{inner}": array for inner, array in value.snapshot().items()}
+                arrays |= under(value.snapshot(), name)
             elif isinstance(value, np.random.Generator):
                 arrays[name] = np.array(json.dumps(value.bit_generator.state))
             else:
@@ -30,8 +38,7 @@ class Stateful:
     def restore(self, arrays: Arrays) -> None:
         for name, value in self._attributes():
             if isinstance(value, Stateful):
-                prefix = f"{name}."
-                value.restore({key.removeprefix(prefix): arrays[key] for key in arrays if key.startswith(prefix)})
+                value.restore(within(arrays, name))
             elif isinstance(value, np.random.Generator):
                 value.bit_generator.state = json.loads(arrays[name].item())
             elif isinstance(value, np.ndarray):
@@ -39,11 +46,5 @@ class Stateful:
             else:  # a NumPy float, unlike Python's, may be divided by zero
                 setattr(self, name, arrays[name][()] if isinstance(value, float) else arrays[name].item())
 
-    def _attributes(self) -> Iterator[tuple[str, Any]]:
-        for name, value in list(vars(self).items()):
-            if name.startswith("_"):
-                continue
-            if isinstance(value, list):
-                yield from ((f"{name}{index}", member) for index, member in enumerate(value))
-            else:
-                yield name, value
+    def _attributes(self) -> list[tuple[str, Any]]:
+        return [(name, value) for name, value in vars(self).items() if not name.startswith("_")]
