@@ -27,6 +27,7 @@ from swarm.adaptive_la_pso.particle import (
     WALKER,
     Particle,
     bit_hash,
+    copy_place,
     entry,
     flip,
     particle,
@@ -35,6 +36,7 @@ from swarm.adaptive_la_pso.trades import trade
 
 _DRAWS, _UNIFORM_DRAWS = 40, 8  # for a point that is new; the last few are uniform
 _MEMORY = 2  # of the move automaton, in evaluations per bit
+_PATIENCE = 7  # with a home that does not improve, likewise; it grows with the run
 _PRIORS = (0.5, 2.0, 0.6, 0.3, 0.05, 0.1, 0.15, 2.0)  # each move's favour while none has won lately
 
 
@@ -137,6 +139,10 @@ def accept(block: Block, generation: int) -> None:
             state.wins[move] = max(keep * state.wins[move], 1e-30) + (improved and move == state.move)
             state.uses[move] = max(keep * state.uses[move], 1e-30) + (move == state.move)
         state.left -= state.move == ANNEAL
+        state.stalled = 0 if improved else state.stalled + 1
+        if state.stalled > _PATIENCE * len(trial) + generation // 8 and state.left < 0.7 * state.episode:
+            copy_place(me, WALKER, HOME)  # start again from elsewhere; LB keeps the best
+            state.stalled, state.suspects, state.episode, state.left = 0, 0, 0.0, 0.0
         if state.move == SAMPLE:
             reinforce_bits(state, p, trial, score[VALUE] + state.penalty * score[VIOLATION])
         elif improved:

@@ -11,7 +11,7 @@ from cellswarm.compiling import kernel
 from swarm.adaptive_la_pso.particle import HOME, WALKER, Particle, copy_place, known_loss
 
 _FIRST_EPISODE, _GROWTH = 3, 1.4  # in evaluations per bit, and from one episode to the next
-_HOT, _COLD = 0.15, 0.02  # the share of losses accepted as an episode begins, and as it ends
+_HOT, _COLD = 0.2, 0.008  # the share of losses accepted as an episode begins, and as it ends
 _STALE = 0.1  # once this share of the bits has flipped, a measurement is as doubtful as it gets
 _IDLE_LUCK = 0.25  # a bit that has never had an effect is tried in about one round of five
 

@@ -36,10 +36,15 @@ def few(me: Particle, key: np.uint64) -> int:
     size, count = len(me.bits), 0
     entrants = 1 + int(min(size, 1000) / 3 * rng.uniform(key, 0) ** 3)
     neutral_loss = np.inf if rng.uniform(key, 1) < 0.5 else 0.0
+    swap = rng.uniform(key, -3) < 0.6  # the second bit is unlike the first
+    if swap:
+        entrants = 2 + rng.below(key, 0, 14)
     for pick in range(2 + int(3 * rng.uniform(key, 2) ** 3)):
         winner, least = -1, np.inf
         for draw in range(entrants):
             bit = rng.below(key, 3 + pick * entrants + draw, size)
+            if swap and count == 1 and me.x[HOME, bit] == me.x[HOME, me.flipped[0]]:
+                continue
             loss = abs(known_loss(me.state, me.bits[bit], HOME))
             loss = loss if loss else neutral_loss
             if (winner < 0 or loss < least) and not _listed(me.flipped, count, bit):

@@ -14,8 +14,8 @@ from swarm.adaptive_la_pso.lanes import LANES, add, at_most, filled, load, multi
 from swarm.adaptive_la_pso.records import record
 
 _TABLE_BITS = 10
-_HOT, _COOL = 0.38, 0.1  # of the mean loss of a flip at a local optimum
-_FIRST_SWEEPS = 48  # of the first episode. Each is twice as long as the one before
+_HOT, _COOL = 0.35, 0.11  # of the mean loss of a flip at a local optimum
+_FIRST_SWEEPS = 96  # of the first episode. Each is twice as long as the one before
 _LAST_EPISODE = 12  # one that would fit fewer times than this into the rest of the run takes it all
 _COPIES = 256  # of the best lane over the worst, in a long episode
 _STATE = record(

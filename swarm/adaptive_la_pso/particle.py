@@ -10,7 +10,7 @@ from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 from swarm.adaptive_la_pso.records import record
 
-HOME, WALKER = 0, 1  # the places: LB or a GB that it adopted, and where annealing has got to
+HOME, WALKER = 0, 1  # the places: where it descends, mostly at LB or GB, and where annealing has got to
 SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, TRADE, MERGE = range(9)
 MOVES = MERGE  # those that the move automaton chooses from
 _MEMORY, _LEAST_MEMORY, _PROBES = 1 << 16, 1 << 11, 8  # points, in the whole swarm and in one particle
@@ -59,6 +59,7 @@ _STATE = record(
     usual_price="f8",  # the mean gain of such a flip, where there is room
     candidate="4i4",
     chosen="4i4",
+    stalled="i8",  # evaluations since home last improved
     suspects="i8",
     fresh="i8",  # whether home has improvements that GB lacks
 )
