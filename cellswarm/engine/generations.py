@@ -1,15 +1,17 @@
 """The loop over generations, fused with a compiled objective."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core.compiler_lock import global_compiler_lock
 
 from cellswarm.arrays import Array, Floats, Genomes
 from cellswarm.block import Block, copy_row
 from cellswarm.coding import Layout
-from cellswarm.compiling import Kernel, function_type, kernel
+from cellswarm.compiling import Kernel, kernel
 from cellswarm.method import Cells
 from cellswarm.objectives.base import Compiled
 from cellswarm.problem import Problem
@@ -133,6 +135,7 @@ def _note(block: Block, outputs: Floats, window: Window, trace: Trace, step: int
                 copy_row(block.trials, row, trace.failed, cause)
 
 
+@global_compiler_lock  # finding compiled code is part of compiling, for which the stopwatch stands still
 def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace, int, bool], int]:
     """The loop, compiled for this block and objective."""
     objective, constraints, coding = problem.objective, problem.constraints, plan.coding
@@ -140,12 +143,23 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
     points = coding.room_for(block.trials)
     outputs = np.empty((len(points), 1 + len(objective.labels) + len(constraints.labels)))
     bench = _Bench(coding.layout, points, outputs, objective.data, constraints.data, problem.sign)
-    calls = [
-        *((step, block, 0) for step in (plan.propose, plan.accept, plan.learn)),
-        (coding.decode, block.trials, coding.layout, points),
-        *((part.kernel, points, outputs, part.data, 0, 0, 0) for part in (objective, constraints)),
-    ]
-    samples = block, bench, Window(0, 0, 0, 0, 0.0, 0), Trace.empty(1, block.trials), 0, False
-    loop = _run.compile((*(function_type(*call) for call in calls), *map(numba.typeof, samples)))
-    kernels = [call[0] for call in calls]
+    kernels = plan.propose, plan.accept, plan.learn, coding.decode, objective.kernel, constraints.kernel
+    loop = _compiled(kernels, numba.typeof(block), numba.typeof(bench))
     return lambda window, trace, step, proposed: int(loop(*kernels, block, bench, window, trace, step, proposed))
+
+
+@lru_cache
+def _compiled(kernels: tuple[Kernel, ...], block: Any, bench: Any) -> Kernel:
+    """`block` and `bench` are types. Each kernel is passed under its signature: untyped, it would defeat the cache."""
+    whole, genomes = numba.int64, block[0]
+    layout, points, outputs, objective_data, constraint_data, _ = bench
+    arguments = [
+        *[(block, whole)] * 3,
+        (genomes, layout, points),
+        *((points, outputs, data, whole, whole, whole) for data in (objective_data, constraint_data)),
+    ]
+    for callee, signature in zip(kernels, arguments, strict=True):
+        callee.compile(signature)
+    callees = [numba.types.FunctionType(numba.none(*signature)) for signature in arguments]
+    window, trace = Window(0, 0, 0, 0, 0.0, 0), Trace.empty(1, np.empty((1, 1), genomes.dtype.name))
+    return _run.compile((*callees, block, bench, numba.typeof(window), numba.typeof(trace), whole, numba.boolean))
