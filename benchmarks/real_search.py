@@ -44,7 +44,11 @@ def report(name: str, hits: dict[str, Ints]) -> None:
         ),
     )
     rival = SURROGATE if name == SHORT_SUITE else BIPOP
-    by_function = (f"f{index + 1} {over(auto[index], hits[rival][index]):.2f}" for index in range(len(auto)))
+    rival_hits = hits[rival]
+    reached = [
+        index for index in range(len(auto)) if (auto[index] != MISSED).any() or (rival_hits[index] != MISSED).any()
+    ]
+    by_function = (f"f{index + 1} {over(auto[index], rival_hits[index]):.2f}" for index in reached)
     print(f"\nOver {rival}, by function: {', '.join(by_function)}", flush=True)
 
 
