@@ -12,7 +12,7 @@ from cellswarm.arrays import Floats
 
 _EVALUATIONS, _BOUNDS = 100_000, [(-5, 7)] * 10
 _SCIPY_POPULATION = 150
-OBJECTIVES = {"x @ x": lambda x: x @ x, "x[0]": lambda x: x[0], "sum of |x|": lambda x: np.abs(x).sum()}
+OBJECTIVES = {"x @ x": lambda x: x @ x, "x[0]": lambda x: x[0], "abs(x).sum()": lambda x: np.abs(x).sum()}
 
 
 def scipy_seconds(objective: Callable[[Floats], float]) -> float:

@@ -1,4 +1,4 @@
-"""100 evaluations on mixed variables: `auto` beside Optuna's default sampler. Takes about two minutes.
+"""100 evaluations on mixed variables: `auto` beside Optuna's default sampler. Takes about three minutes.
 
 Every function's minimum is 0. Each seed moves it elsewhere, alike for both sides.
 """
