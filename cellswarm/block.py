@@ -78,3 +78,8 @@ def explore_where_lost(block: Block, generation: int) -> None:
         for cell in range(len(block.trials)):
             if block.scores[block.halo + cell, VALUE] == np.inf:
                 draw_uniform(block, cell, generation)
+
+
+@kernel
+def learn_nothing(block: Block, generation: int) -> None:
+    """For a method that learns as it proposes, in one pass over its arrays."""

@@ -48,13 +48,6 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
     return _Dispatcher(function, options, twin)
 
 
-def function_type(callee: Kernel, *arguments: Any) -> Any:
-    """The type under which `callee` is passed to another kernel. Passed untyped, it would defeat the cache."""
-    signature = tuple(numba.typeof(argument) for argument in arguments)
-    callee.compile(signature)
-    return types.FunctionType(types.none(*signature))
-
-
 class _Dispatcher(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any], twin: Kernel = None) -> None:
         self._twin = twin

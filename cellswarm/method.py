@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
 from cellswarm.arrays import Array, Arrays, Floats, Genomes, Ints
-from cellswarm.block import Block, keep_better
+from cellswarm.block import Block, keep_better, learn_nothing
 from cellswarm.coding import Coding
 from cellswarm.compiling import Kernel
 
@@ -34,7 +34,7 @@ class Cells:
     coding: Coding
     propose: Kernel
     accept: Kernel = keep_better
-    learn: Kernel
+    learn: Kernel = learn_nothing
     settings: Any = ()
     model: Callable[[int], Any] = _no_arrays
     """The first model of that many cells."""
@@ -95,6 +95,8 @@ class Procedure:
     """The most workers that its batches can use."""
     coding: Coding
     evaluations: int
+    remeasures: bool = False
+    """Whether only its recommendation can reach a target, and no lucky draw."""
 
 
 Plan = Cells | Procedure

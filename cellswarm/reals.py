@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Floats
-from cellswarm.block import Block
 from cellswarm.coding import Coding, real_coding
 from cellswarm.compiling import kernel
 from cellswarm.errors import BadInput
@@ -41,8 +40,3 @@ def tile_for(space: Space, cells: int) -> Tile:
 @kernel(inline=True)
 def clip(value: float, low: float, high: float) -> float:
     return min(max(value, low), high)
-
-
-@kernel
-def learn_nothing(block: Block, generation: int) -> None:
-    """For a method that learns as it proposes, in one pass over its arrays."""

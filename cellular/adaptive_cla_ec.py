@@ -28,6 +28,7 @@ from cellswarm.space import CHOICE, STEPPED, Space
 _GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, _PREVIOUS = range(5)
 _MEAN_F, _MEAN_CR, _F, _CR = range(4)
 _LEARNING_RATE = 0.1
+_LONG_ROW = 48
 _OTHERWISE = 4  # a stream of random numbers
 _MUTATION = 0.15  # the chance, per trial, of a blind change to one discrete gene
 
@@ -66,9 +67,11 @@ def propose(block: Block, generation: int) -> None:
     _draw_actions(block, rng.bits(key, 0))
     for start in range(0, len(block.trials), tile.cells):
         end = min(start + tile.cells, len(block.trials))
-        for cell in range(start, end):
-            _step_by_differences(block, cell, block.scratch.rates[cell - start])
-        _cross_over(block, start, end, rng.skipped32(key, (block.first + start) * len(block.low)))
+        if len(block.low) < _LONG_ROW:
+            _move_tile(block, start, end, key)
+        else:
+            for cell in range(start, end):
+                _move_cell(block, cell, key)
         for cell in range(start, end):
             if len(block.settings.discrete) or _unmoved(block, cell):
                 _vary_otherwise(block, cell, cell_key(block, cell, generation, _OTHERWISE))
@@ -90,22 +93,16 @@ def _draw_actions(block: Block, key: np.uint64) -> None:
 
 
 @kernel(inline=True)
-def _step_by_differences(block: Block, cell: int, rates: Array) -> None:
-    """Leave the step in the cell's trial. The neighbourhood is the rows from `cell` on."""
+def _donors(block: Block, cell: int) -> tuple[Floats, Floats, Floats, int]:
+    """A good neighbour, two others to take the difference of, and the gene that moves whatever CR says."""
     width, rivals, picks = 2 * block.halo + 1, block.scratch.words[0, cell], block.scratch.words[1, cell]
     scores, genomes = block.scores[cell:], block.genomes[cell:]
     one = _winner(scores, _pick(rivals, 0, width), _pick(rivals, 1, width))
     good = _winner(scores, one, _winner(scores, _pick(rivals, 2, width), _pick(rivals, 3, width)))
-    first = _pick(picks, 0, width)
-    second = _pick(picks, 1, width - 1)
+    first, second = _pick(picks, 0, width), _pick(picks, 1, width - 1)
     second += second >= first
-    x, target, plus, step = genomes[block.halo], genomes[good], genomes[first], block.trials[cell]
     minus = block.shared[cell + second, _PREVIOUS:] if picks >> np.uint64(32) & np.uint64(1) else genomes[second]
-    f, cr = block.model.continuous[cell, _F], np.float32(block.model.continuous[cell, _CR])
-    for j in range(len(x)):
-        step[j] = f * ((target[j] - x[j]) + (plus[j] - minus[j]))
-        rates[j] = cr
-    rates[(int(picks >> np.uint64(33)) * len(x)) >> 31] = 1.0  # one gene always moves
+    return genomes[good], genomes[first], minus, (int(picks >> np.uint64(33)) * len(block.low)) >> 31
 
 
 @kernel(inline=True)
@@ -114,16 +111,46 @@ def _winner(scores: Floats, one: int, other: int) -> int:
 
 
 @kernel(inline=True)
-def _cross_over(block: Block, start: int, end: int, key: np.uint64) -> None:
+def _step(f: float, x: float, good: float, plus: float, minus: float) -> float:
+    return f * ((good - x) + (plus - minus))
+
+
+@kernel(inline=True)
+def _crossed(x: float, step: float, cr: np.float32, low: float, high: float, key: np.uint64, draw: int) -> float:
+    """Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie."""
+    crossing, landing = rng.uniform16_pair(key, draw)
+    keep, value = 0.5 if landing > np.float32(0.06) else 0.0, x + step
+    value = low + keep * (x - low) if value < low else value
+    value = high + keep * (x - high) if value > high else value
+    return value if crossing < cr else x
+
+
+@kernel(inline=True)
+def _move_cell(block: Block, cell: int, key: np.uint64) -> None:
+    (good, plus, minus, forced), actions = _donors(block, cell), block.model.continuous[cell]
+    x, trial, low, high = block.genomes[block.halo + cell], block.trials[cell], block.low, block.high
+    f, cr, key = actions[_F], np.float32(actions[_CR]), rng.skipped32(key, (block.first + cell) * len(x))
+    for j in range(len(x)):
+        trial[j] = _crossed(x[j], _step(f, x[j], good[j], plus[j], minus[j]), cr, low[j], high[j], key, j)
+    j = forced
+    trial[j] = _crossed(x[j], _step(f, x[j], good[j], plus[j], minus[j]), np.float32(1), low[j], high[j], key, j)
+
+
+@kernel(inline=True)
+def _move_tile(block: Block, start: int, end: int, key: np.uint64) -> None:
+    """The same for rows too short to vectorise: the steps cell by cell, and the rest in one long loop."""
+    for cell in range(start, end):
+        (good, plus, minus, forced), actions = _donors(block, cell), block.model.continuous[cell]
+        x, step, rates = block.genomes[block.halo + cell], block.trials[cell], block.scratch.rates[cell - start]
+        f, cr = actions[_F], np.float32(actions[_CR])
+        for j in range(len(x)):
+            step[j], rates[j] = _step(f, x[j], good[j], plus[j], minus[j]), cr
+        rates[forced] = 1.0
     tile, rates = block.scratch.tile, block.scratch.rates.reshape(-1)
     x, trial = block.genomes[block.halo + start : block.halo + end].reshape(-1), block.trials[start:end].reshape(-1)
+    key = rng.skipped32(key, (block.first + start) * len(block.low))
     for j in range(len(x)):
-        crossing, landing = rng.uniform16_pair(key, j)
-        # Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie.
-        keep, low, high, value = 0.5 if landing > np.float32(0.06) else 0.0, tile.low[j], tile.high[j], x[j] + trial[j]
-        value = low + keep * (x[j] - low) if value < low else value
-        value = high + keep * (x[j] - high) if value > high else value
-        trial[j] = value if crossing < rates[j] else x[j]
+        trial[j] = _crossed(x[j], trial[j], rates[j], tile.low[j], tile.high[j], key, j)
 
 
 @kernel(inline=True)

@@ -11,7 +11,7 @@ from cellswarm.block import Block, copy_row, explore_where_lost
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from cellswarm.reals import Tile, clip, learn_nothing, ordered_coding, tile_for
+from cellswarm.reals import Tile, clip, ordered_coding, tile_for
 from cellswarm.space import Space
 from cellular.ring import RingOptions, select
 
@@ -113,7 +113,6 @@ def plan(problem: Problem, options: Options) -> Cells:
         radius=options.radius,
         coding=ordered_coding(problem),
         propose=propose,
-        learn=learn_nothing,
         settings=Rule(spread, options.q, options.sigma_min),
         model=lambda cells: Automata(np.tile(deviation, (cells, 1))),
         scratch=lambda cells: _scratch(space, options.selected, cells),

@@ -11,7 +11,7 @@ from cellswarm.block import Block, cell_key, copy_row, explore_where_lost, take_
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from cellswarm.reals import Tile, clip, learn_nothing, ordered_coding, tile_for
+from cellswarm.reals import Tile, clip, ordered_coding, tile_for
 from cellswarm.scores import best_row, better
 from cellswarm.settings import Settings
 from cellswarm.space import Space
@@ -108,7 +108,6 @@ def plan(problem: Problem, options: Options) -> Cells:
         coding=ordered_coding(problem),
         propose=propose,
         accept=accept,
-        learn=learn_nothing,
         settings=Rates(options.tournament, options.crossover, np.float32(options.mutation), options.mutation_width),
         scratch=lambda cells: _scratch(problem.space, cells),
         evaluations=50_000,

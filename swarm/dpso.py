@@ -12,7 +12,6 @@ from cellswarm.block import Block, cell_key, explore_where_lost
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from cellswarm.reals import learn_nothing
 from swarm.flight import Factor, Forces, Particles, SwarmOptions, accelerated
 
 _F = np.float32
@@ -49,7 +48,6 @@ def plan(problem: Problem, options: Options) -> Cells:
         count=options.particles,
         coding=coding,
         propose=propose,
-        learn=learn_nothing,
         settings=Forces(_F(1), _F(options.c1), _F(options.c2), _F(options.v_max)),
         model=lambda particles: Particles(np.zeros((particles, coding.width), _F)),
         evaluations=options.evaluations,

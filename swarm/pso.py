@@ -11,7 +11,7 @@ from cellswarm.block import Block, copy_row, explore_where_lost
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from cellswarm.reals import Tile, clip, learn_nothing, ordered_coding, tile_for
+from cellswarm.reals import Tile, clip, ordered_coding, tile_for
 from cellswarm.space import Space
 from swarm.flight import Factor, Forces, Particles, SwarmOptions, accelerated
 
@@ -61,7 +61,6 @@ def plan(problem: Problem, options: Options) -> Cells:
         count=options.particles,
         coding=ordered_coding(problem),
         propose=propose,
-        learn=learn_nothing,
         settings=Forces(options.inertia, np.float32(options.c1), np.float32(options.c2), options.v_max),
         model=lambda particles: Particles(np.zeros((particles, space.genes))),
         scratch=lambda particles: _scratch(space, particles),

@@ -222,3 +222,14 @@ def test_many_coupled_variables_are_solved(method):
 def test_a_very_large_job_is_a_ring_that_shards(size, cells):
     job = Job.parse({"objective": {"benchmark": "sphere", "dimensions": size}, "method": {"cells": cells}})
     assert isinstance(prepare(job, None).plan, Cells)
+
+
+def test_under_noise_a_lucky_draw_does_not_reach_the_target():
+    noise = np.random.default_rng(1)
+
+    def noisy(x):
+        return x @ x + noise.normal()
+
+    result = cellswarm.minimize(noisy, [(-1, 1)] * 2, noisy=True, target=-1.5, evaluations=600, seed=1)
+    assert (result.stopped, result.nfev) == ("evaluations", 600)
+    assert result.history[-1]["fun"] < -1.5 < result.fun

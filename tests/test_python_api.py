@@ -230,9 +230,10 @@ def test_ctrl_c_returns_the_best_so_far(calls, caplog):
         values.append(sq(x))
         return values[-1]
 
+    handler = signal.getsignal(signal.SIGINT)
     result = minimize(interrupted, SQUARE, **RING)
     assert (result.stopped, result.nfev, result.fun) == ("interrupted", calls, min(values))
-    assert "Interrupted" in caplog.text and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert "Interrupted" in caplog.text and signal.getsignal(signal.SIGINT) is handler
 
 
 def test_a_numba_function_runs_compiled_and_gives_the_same_answer(monkeypatch):

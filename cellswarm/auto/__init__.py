@@ -34,7 +34,9 @@ def plan(problem: Problem, options: Options) -> Plan:
         search = Unbroken(problem, chosen) if isinstance(chosen, Cells) else chosen.create(budget)
         return Remeasured(search, chosen.coding, budget, options.cells)
 
-    return Procedure(create=create, count=chosen.count, coding=chosen.coding, evaluations=chosen.evaluations)
+    return Procedure(
+        create=create, count=chosen.count, coding=chosen.coding, evaluations=chosen.evaluations, remeasures=True
+    )
 
 
 def _choose(problem: Problem, cells: int | None) -> Plan:

@@ -68,7 +68,11 @@ class Run:
         """The stop that has been reached, if any."""
         tally, stop = self.tally, self.stop
         if tally.score[0, VALUE] <= self.target and tally.score[0, VIOLATION] == 0:
-            return "target"
+            if not (isinstance(self.plan, Procedure) and self.plan.remeasures):
+                return "target"
+            recommended = self.search.stepper.recommendation()
+            if recommended and recommended[1][VALUE] <= self.target and recommended[1][VIOLATION] == 0:
+                return "target"
         if tally.nfev >= GIVE_UP_AFTER and not tally.found and not tally.failures[:2].any():
             return "failures"
         if self.evaluations_left <= 0:

@@ -13,20 +13,10 @@ from cellswarm.errors import BadInput, unknown
 from cellswarm.files import Files
 from cellswarm.job import Job, Variable
 from cellswarm.objectives.base import Compiled
+from cellswarm.objectives.summing import total
 
 # sin(pi t) / t as a series in t * t, highest power first: enough terms for double precision up to t = 1/2.
 _SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in reversed(range(11)))
-
-
-@kernel(inline=True)
-def _total(terms: Floats) -> float:
-    """A loop that adds as it goes cannot vectorise, so each function first writes its terms, and then calls this."""
-    a = b = c = d = 0.0
-    for four in range(len(terms) // 4):
-        a, b, c, d = a + terms[4 * four], b + terms[4 * four + 1], c + terms[4 * four + 2], d + terms[4 * four + 3]
-    for term in terms[len(terms) // 4 * 4 :]:
-        a += term
-    return (a + b) + (c + d)
 
 
 @kernel(inline=True)
@@ -42,7 +32,7 @@ def _versine(turns: float) -> float:
 def _squares(x: Array, terms: Floats) -> float:
     for i in range(len(x)):
         terms[i] = x[i] ** 2
-    return _total(terms)
+    return total(terms)
 
 
 @kernel(allocates=True)
@@ -59,7 +49,7 @@ def _rosenbrock(points: Array, outputs: Floats, data: Any, seed: int, generation
         x = points[row]
         for i in range(len(terms)):
             terms[i] = 100.0 * (x[i + 1] - x[i] ** 2) ** 2 + (1.0 - x[i]) ** 2
-        outputs[row, 0] = _total(terms)
+        outputs[row, 0] = total(terms)
 
 
 @kernel(allocates=True)
@@ -68,14 +58,14 @@ def _step(points: Array, outputs: Floats, data: Any, seed: int, generation: int,
     for row in range(len(points)):
         for i in range(len(terms)):
             terms[i] = np.floor(points[row, i])
-        outputs[row, 0] = _total(terms)
+        outputs[row, 0] = total(terms)
 
 
 @kernel(inline=True)
 def _quartic(x: Array, terms: Floats) -> float:
     for i in range(len(x)):
         terms[i] = (i + 1) * x[i] ** 4
-    return _total(terms)
+    return total(terms)
 
 
 @kernel(allocates=True)
@@ -93,7 +83,7 @@ def _foxholes(points: Array, outputs: Floats, data: Any, seed: int, generation: 
         x, y = points[row, 0], points[row, 1]
         for j in range(25):
             terms[j] = 1.0 / (j + 1 + (x - 16.0 * (j % 5 - 2)) ** 6 + (y - 16.0 * (j // 5 - 2)) ** 6)
-        outputs[row, 0] = 1.0 / (0.002 + _total(terms))
+        outputs[row, 0] = 1.0 / (0.002 + total(terms))
 
 
 @kernel(allocates=True)
@@ -103,7 +93,7 @@ def _f6(points: Array, outputs: Floats, data: Any, seed: int, generation: int, f
         x = points[row]
         for i in range(len(x)):
             terms[i] = (x[0] - x[i] ** 2) ** 2 + (x[i] - 1.0) ** 2
-        outputs[row, 0] = _total(terms)
+        outputs[row, 0] = total(terms)
 
 
 @kernel(allocates=True)
@@ -127,7 +117,7 @@ def _rastrigin(points: Array, outputs: Floats, data: Any, seed: int, generation:
         x = points[row]
         for i in range(len(x)):
             terms[i] = x[i] ** 2 + 10.0 * _versine(x[i])
-        outputs[row, 0] = _total(terms)
+        outputs[row, 0] = total(terms)
 
 
 @kernel(allocates=True)
@@ -137,7 +127,7 @@ def _ackley(points: Array, outputs: Floats, data: Any, seed: int, generation: in
         x = points[row]
         for i in range(len(x)):
             terms[i] = _versine(x[i])
-        waves = -math.e * math.expm1(-_total(terms) / len(x))
+        waves = -math.e * math.expm1(-total(terms) / len(x))
         outputs[row, 0] = waves - 20.0 * math.expm1(-0.2 * math.sqrt(_squares(x, terms) / len(x)))
 
 

@@ -1,5 +1,7 @@
 """The `cellswarm` command. Its modules import what is heavy inside each command, so that --help is quick."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -46,6 +48,9 @@ def cellswarm() -> None:
 
 
 def main() -> None:
+    # numba makes a million lasting objects. Searching them for garbage costs a fifth of a small job's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         cellswarm()
     except (BadInput, RunError) as error:

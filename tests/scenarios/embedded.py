@@ -62,9 +62,8 @@ def main():
 
     ray.shutdown()
     ray_constants.ENABLE_RAY_CLUSTER = ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = False
-    own = init(address="local", num_cpus=1, num_gpus=0, resources={"TPU": 0}, include_dashboard=False).address_info[
-        "gcs_address"
-    ]
+    context = init(address="local", num_cpus=1, num_gpus=0, resources={"TPU": 0}, include_dashboard=False)
+    own = context.address_info["gcs_address"]
     seen["answers"].append(answer(cellswarm.run(RING, shards=1)))
     seen["own_kept"] = ray.get_runtime_context().gcs_address == own
     print(json.dumps(seen))

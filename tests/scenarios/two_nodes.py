@@ -1,5 +1,6 @@
 """Runs jobs on a cluster of two nodes with a CPU each, and reports where they ran and what they found."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -8,6 +9,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+import psutil
 import ray
 from clusters import RING, SWARM, at_generation, driver_of
 from ray.cluster_utils import Cluster
@@ -33,7 +35,11 @@ def losing_a_node(nodes, node, driver):
     def watch(driver):
         if "before" not in seen and driver.run.tally.nit == 2:
             seen["before"] = [place["node"] for place in driver.places()]
+            actors = [psutil.Process(place["pid"]) for place in driver.places() if place["node"] == node.node_id]
             nodes.remove_node(node, allow_graceful=False)
+            for actor in actors:  # they would outlive their node for long enough to finish a short run
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    actor.kill()
         seen["after"] = [place["node"] for place in driver.places()]
 
     driver.watch = watch

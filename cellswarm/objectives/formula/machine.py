@@ -13,6 +13,7 @@ import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.compiling import kernel
+from cellswarm.objectives.summing import total
 
 STRIP = 256
 REGISTER = STRIP + 16  # with room to start on a cache line, wherever the array lies
@@ -179,13 +180,7 @@ def _vectorised(op: int, out: Floats, a: Floats, b: Floats, k: float, c: float, 
 def _reduce(op: int, values: Floats, memory: Floats, indices: Ints, cells: int, lane: int) -> None:
     """`cells` is where each lane's cell is listed in `indices`; or, if negative, ~cell of a plain sum."""
     if cells < 0:
-        s0 = s1 = s2 = s3 = 0.0
-        for i in range(len(values) // 4):
-            s0, s1 = s0 + values[4 * i], s1 + values[4 * i + 1]
-            s2, s3 = s2 + values[4 * i + 2], s3 + values[4 * i + 3]
-        for i in range(len(values) & -4, len(values)):
-            s0 += values[i]
-        memory[~cells] += (s0 + s1) + (s2 + s3)
+        memory[~cells] += total(values)
         return
     for i in range(len(values)):
         cell = indices[cells + lane + i]
