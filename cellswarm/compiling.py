@@ -18,7 +18,7 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import types
+from numba import types
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.registry import CPUDispatcher

@@ -57,7 +57,7 @@ def cause_of(outputs: Floats, row: int) -> int:
     """The index in CAUSES of why a row failed, or -1. A margin may be infinite, but not NaN."""
     value = outputs[row, 0]
     if np.isnan(value):
-        code = np.float64(value).view(np.int64) - _QUIET_NAN
+        code = int(np.float64(value).view(np.int64)) - _QUIET_NAN
         return code if 0 <= code < _CAUSE_COUNT else _NAN
     for column in range(1, outputs.shape[1]):
         if np.isnan(outputs[row, column]):

@@ -108,7 +108,7 @@ class Space:
         steps = (point * self.slots.scale - self.slots.origin) / self.slots.step
         outside = ~((self.slots.low <= point) & (point <= self.slots.high))
         between = (self.slots.kind >= STEPPED) & ~np.isclose(steps, np.rint(steps), rtol=1e-14, atol=1e-9)
-        for slot in np.flatnonzero(outside | between):
+        for slot in np.flatnonzero(outside | between).tolist():
             box = f"[{self.slots.low[slot]:g}, {self.slots.high[slot]:g}]"
             fault = f"is outside {box}" if outside[slot] else "is not one of the variable's values"
             raise BadInput(f"{self.name_of(slot)} = {point[slot]:g} {fault}", field)
@@ -144,8 +144,8 @@ def _slots(name: str, variable: Variable, size: int | None) -> Slots:
             raise BadInput(f"[{low[index]:g}, {high[index]:g}] {reason}", field)
 
     if variable.type in ("bit", "choice"):
-        kind, last = (CHOICE, len(variable.choices) - 1) if variable.choices else (BIT, 1)
-        return Slots(each(kind, np.int64), each(0), each(last), each(0), each(1), each(1))
+        unordered, last = (CHOICE, len(variable.choices) - 1) if variable.choices else (BIT, 1)
+        return Slots(each(unordered, np.int64), each(0), each(last), each(0), each(1), each(1))
     low, high = each(variable.low), each(variable.high)
     whole = each(variable.integrality or variable.type == "int", bool)
     refuse(low > high, "has its low bound above its high bound")

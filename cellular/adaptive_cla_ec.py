@@ -19,17 +19,15 @@ from cellswarm.coding import real_coding
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from cellswarm.reals import Tile, tile_for
 from cellswarm.scores import VALUE, VIOLATION, better
 from cellswarm.settings import Settings
-from cellswarm.space import CHOICE, STEPPED, Space
+from cellswarm.space import CHOICE, STEPPED
 
 # What neighbours see beside the genome: the last trial's gain, its F and CR weighted by it, and the previous genome.
 _GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, _PREVIOUS = range(5)
 _MEAN_F, _MEAN_CR, _F, _CR = range(4)
 _LEARNING_RATE = 0.1
-_LONG_ROW = 48
-_OTHERWISE = 4  # a stream of random numbers
+_DICE = 8192
 _MUTATION = 0.15  # the chance, per trial, of a blind change to one discrete gene
 
 
@@ -51,11 +49,10 @@ class Genes(NamedTuple):
     discrete: Ints
     whole: Array  # per gene, whether its values are 1 apart
     reward: Scheme
+    dice: Array  # random bytes. A stretch of them decides a crossover, quicker than a draw for each gene
 
 
 class Scratch(NamedTuple):
-    tile: Tile
-    rates: Array  # CR, for each gene of a tile
     words: Array  # each cell's random bits, in two rows
     payoffs: Floats  # of the cells and their halos, side by side
     sums: Floats  # of the payoffs in each neighbourhood
@@ -63,18 +60,12 @@ class Scratch(NamedTuple):
 
 @kernel
 def propose(block: Block, generation: int) -> None:
-    tile, key = block.scratch.tile, rng.key(block.seed, 0, generation, rng.PROPOSE)
+    key = rng.key(block.seed, 0, generation, rng.PROPOSE)
     _draw_actions(block, rng.bits(key, 0))
-    for start in range(0, len(block.trials), tile.cells):
-        end = min(start + tile.cells, len(block.trials))
-        if len(block.low) < _LONG_ROW:
-            _move_tile(block, start, end, key)
-        else:
-            for cell in range(start, end):
-                _move_cell(block, cell, key)
-        for cell in range(start, end):
-            if len(block.settings.discrete) or _unmoved(block, cell):
-                _vary_otherwise(block, cell, cell_key(block, cell, generation, _OTHERWISE))
+    for cell in range(len(block.trials)):
+        moved = _move_by_differences(block, cell)
+        if len(block.settings.discrete) or not moved:
+            _vary_otherwise(block, cell, moved, rng.bits(key, 1 + block.first + cell))
     explore_where_lost(block, generation)
 
 
@@ -93,76 +84,39 @@ def _draw_actions(block: Block, key: np.uint64) -> None:
 
 
 @kernel(inline=True)
-def _donors(block: Block, cell: int) -> tuple[Floats, Floats, Floats, int]:
-    """A good neighbour, two others to take the difference of, and the gene that moves whatever CR says."""
+def _move_by_differences(block: Block, cell: int) -> bool:
+    """Return whether the trial differs from the cell's genome. The neighbourhood is the rows from `cell` on."""
     width, rivals, picks = 2 * block.halo + 1, block.scratch.words[0, cell], block.scratch.words[1, cell]
     scores, genomes = block.scores[cell:], block.genomes[cell:]
     one = _winner(scores, _pick(rivals, 0, width), _pick(rivals, 1, width))
-    good = _winner(scores, one, _winner(scores, _pick(rivals, 2, width), _pick(rivals, 3, width)))
+    good = genomes[_winner(scores, one, _winner(scores, _pick(rivals, 2, width), _pick(rivals, 3, width)))]
     first, second = _pick(picks, 0, width), _pick(picks, 1, width - 1)
     second += second >= first
-    minus = block.shared[cell + second, _PREVIOUS:] if picks >> np.uint64(32) & np.uint64(1) else genomes[second]
-    return genomes[good], genomes[first], minus, (int(picks >> np.uint64(33)) * len(block.low)) >> 31
+    plus, minus = genomes[first], block.shared[cell + second, _PREVIOUS:] if picks & np.uint64(1) else genomes[second]
+
+    x, trial, low, high = genomes[block.halo], block.trials[cell], block.low, block.high
+    f, cr = block.model.continuous[cell, _F], np.uint8(255 * block.model.continuous[cell, _CR])
+    dice = block.settings.dice[_pick(picks, 2, _DICE) :]
+    forced = (int((rivals ^ picks) >> np.uint64(33)) * len(x)) >> 31  # one gene moves whatever CR says
+    outside = moved = False
+    for j in range(len(x)):
+        value = x[j] + f * ((good[j] - x[j]) + (plus[j] - minus[j]))
+        trial[j] = value = value if (dice[j] < cr) | (j == forced) else x[j]
+        outside |= (value < low[j]) | (value > high[j])
+        moved |= value != x[j]
+    if outside:
+        # Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie.
+        keep, moved = 0.5 if picks & np.uint64(30) else 0.0, False
+        for j in range(len(x)):
+            value = low[j] + keep * (x[j] - low[j]) if trial[j] < low[j] else trial[j]
+            trial[j] = high[j] + keep * (x[j] - high[j]) if value > high[j] else value
+            moved |= trial[j] != x[j]
+    return moved
 
 
 @kernel(inline=True)
 def _winner(scores: Floats, one: int, other: int) -> int:
     return one + (other - one) * better(scores, other, scores, one)
-
-
-@kernel(inline=True)
-def _step(f: float, x: float, good: float, plus: float, minus: float) -> float:
-    return f * ((good - x) + (plus - minus))
-
-
-@kernel(inline=True)
-def _crossed(x: float, step: float, cr: np.float32, low: float, high: float, key: np.uint64, draw: int) -> float:
-    """Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie."""
-    crossing, landing = rng.uniform16_pair(key, draw)
-    keep, value = 0.5 if landing > np.float32(0.06) else 0.0, x + step
-    value = low + keep * (x - low) if value < low else value
-    value = high + keep * (x - high) if value > high else value
-    return value if crossing < cr else x
-
-
-@kernel(inline=True)
-def _move_cell(block: Block, cell: int, key: np.uint64) -> None:
-    (good, plus, minus, forced), actions = _donors(block, cell), block.model.continuous[cell]
-    x, trial, low, high = block.genomes[block.halo + cell], block.trials[cell], block.low, block.high
-    f, cr, key = actions[_F], np.float32(actions[_CR]), rng.skipped32(key, (block.first + cell) * len(x))
-    for j in range(len(x)):
-        trial[j] = _crossed(x[j], _step(f, x[j], good[j], plus[j], minus[j]), cr, low[j], high[j], key, j)
-    j = forced
-    trial[j] = _crossed(x[j], _step(f, x[j], good[j], plus[j], minus[j]), np.float32(1), low[j], high[j], key, j)
-
-
-@kernel(inline=True)
-def _move_tile(block: Block, start: int, end: int, key: np.uint64) -> None:
-    """The same for rows too short to vectorise: the steps cell by cell, and the rest in one long loop."""
-    for cell in range(start, end):
-        (good, plus, minus, forced), actions = _donors(block, cell), block.model.continuous[cell]
-        x, step, rates = block.genomes[block.halo + cell], block.trials[cell], block.scratch.rates[cell - start]
-        f, cr = actions[_F], np.float32(actions[_CR])
-        for j in range(len(x)):
-            step[j], rates[j] = _step(f, x[j], good[j], plus[j], minus[j]), cr
-        rates[forced] = 1.0
-    tile, rates = block.scratch.tile, block.scratch.rates.reshape(-1)
-    x, trial = block.genomes[block.halo + start : block.halo + end].reshape(-1), block.trials[start:end].reshape(-1)
-    key = rng.skipped32(key, (block.first + start) * len(block.low))
-    for j in range(len(x)):
-        trial[j] = _crossed(x[j], trial[j], rates[j], tile.low[j], tile.high[j], key, j)
-
-
-@kernel(inline=True)
-def _unmoved(block: Block, cell: int) -> bool:
-    x, trial = block.genomes[block.halo + cell], block.trials[cell]
-    for start in range(0, len(x), 16):
-        moved = False
-        for j in range(start, min(start + 16, len(x))):
-            moved |= x[np.uint64(j)] != trial[np.uint64(j)]
-        if moved:
-            return False
-    return True
 
 
 @kernel(inline=True)
@@ -172,14 +126,14 @@ def _pick(word: np.uint64, part: int, count: int) -> int:
 
 
 @kernel(inline=True)
-def _vary_otherwise(block: Block, cell: int, key: np.uint64) -> None:
+def _vary_otherwise(block: Block, cell: int, moved: bool, key: np.uint64) -> None:
     """Draw the unordered genes. Change a gene blindly where differences cannot: once the neighbours agree on it."""
     genes, x, trial = block.settings, block.genomes[block.halo + cell], block.trials[cell]
     for index, gene in enumerate(genes.unordered):
         probabilities = block.model.finite[cell, genes.offsets[index] : genes.offsets[index + 1]]
         drawn = rng.uniform(key, 2 * index + 3) < block.model.continuous[cell, _CR]
         trial[gene] = choose(probabilities, rng.uniform(key, 2 * index + 4)) if drawn else x[gene]
-    if _unmoved(block, cell):
+    if not moved:
         gene = rng.below(key, 1, len(x))
     elif rng.uniform(key, 0) < _MUTATION:
         gene = genes.discrete[rng.below(key, 1, len(genes.discrete))]
@@ -192,11 +146,10 @@ def _vary_otherwise(block: Block, cell: int, key: np.uint64) -> None:
 def _jump(block: Block, trial: Floats, gene: int, key: np.uint64) -> None:
     """Move one gene: anywhere in its range, or nearby."""
     low, high = block.low[gene], block.high[gene]
-    value = low + rng.uniform(key, 0) * (high - low)
-    if rng.uniform(key, 1) < 0.5:
-        reach = max(0.1 * rng.uniform(key, 2) ** 8 * (high - low), 1.0 if block.settings.whole[gene] else 0.0)
-        value = trial[gene] + (reach if value > trial[gene] else -reach)
-    trial[gene] = min(max(value, low), high)
+    anywhere, scale = low + rng.uniform(key, 0) * (high - low), (_pick(key, 0, 65536) * 2.0**-16) ** 2
+    reach = max(0.1 * (scale * scale) ** 2 * (high - low), 1.0 if block.settings.whole[gene] else 0.0)
+    nearby = trial[gene] + np.copysign(reach, anywhere - trial[gene])
+    trial[gene] = min(max(nearby if _pick(key, 1, 2) else anywhere, low), high)
 
 
 @kernel
@@ -249,10 +202,10 @@ def learn(block: Block, generation: int) -> None:
                 reinforce(probabilities, min(int(winner[gene] + 0.5), len(probabilities) - 1), True, genes.reward)
 
 
-def _scratch(space: Space, radius: int, cells: int) -> Scratch:
-    tile, payoffs = tile_for(space, cells), np.empty((cells + 2 * radius, _PREVIOUS))
-    rates = np.empty((tile.cells, space.genes), np.float32)
-    return Scratch(tile, rates, np.empty((2, cells), np.uint64), payoffs, np.empty((cells, _PREVIOUS)))
+def _scratch(radius: int, cells: int) -> Scratch:
+    return Scratch(
+        np.empty((2, cells), np.uint64), *(np.empty((rows, _PREVIOUS)) for rows in (cells + 2 * radius, cells))
+    )
 
 
 def _spread(block: Block, cells: Ints) -> Floats:
@@ -271,6 +224,7 @@ def plan(problem: Problem, options: Options) -> Cells:
     whole = (space.kinds == STEPPED) | (space.kinds >= CHOICE)
     radius = options.radius or max(1, min(8, count // 3))
     reward = scheme(_LEARNING_RATE, 0.0)
+    dice = np.random.PCG64(problem.seed).random_raw(_DICE + space.genes).astype(np.uint8)
     return Cells(
         topology="ring",
         count=count,
@@ -279,9 +233,9 @@ def plan(problem: Problem, options: Options) -> Cells:
         propose=propose,
         accept=accept,
         learn=learn,
-        settings=Genes(unordered, np.append(0, np.cumsum(levels)), np.flatnonzero(space.levels), whole, reward),
+        settings=Genes(unordered, np.append(0, np.cumsum(levels)), np.flatnonzero(space.levels), whole, reward, dice),
         model=lambda cells: Automata(np.full((cells, 4), 0.5), np.tile(undecided, (cells, 1))),
-        scratch=partial(_scratch, space, radius),
+        scratch=partial(_scratch, radius),
         shared=_PREVIOUS + space.genes,
         evaluations=int(np.clip(5_000 * space.genes, 10_000, 1_000_000)),
         spread=_spread,

@@ -1,7 +1,6 @@
 """Columns of numbers from a CSV or TSV file, as people and spreadsheets save one."""
 
 import csv
-import math
 import re
 from collections.abc import Container, Iterator
 from itertools import islice
@@ -155,6 +154,6 @@ def _numbers(cells: list[list[str]], lines: list[int], names: list[str], delimit
         raise refuse(first_comma or 0, "is ambiguous; write numbers with a decimal point and no thousands' separator")
     plain = str.maketrans({".": None, ",": None, " ": None, "'": None, "d": "e", "D": "e"} | {signs[0]: "."})
     numbers = np.array([float(cell.translate(plain)) for cell in flat])
-    for index in np.flatnonzero(np.abs(numbers) == math.inf):
+    for index in np.flatnonzero(np.isinf(numbers)).tolist():
         raise refuse(index, "is too large")
     return numbers.reshape(-1, len(names))

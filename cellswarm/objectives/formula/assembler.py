@@ -177,8 +177,8 @@ class Stage:
             return number.line
         if isinstance(number, Known) and number.values.size == 1:
             return self._add(_Line(Op.CONSTANT, k=number.values.item())).line
-        op, array = (Op.TABLE, number.values) if isinstance(number, Known) else number
-        array = np.broadcast_to(array, self.lanes)
+        op = Op.TABLE if isinstance(number, Known) else number.where
+        array = np.broadcast_to(number[-1], self.lanes)
         key = op, array.tobytes()
         if key not in self._seen:
             if op == Op.POINT and self.lanes and (self.lanes == 1 or (np.diff(array) == 1).all()):

@@ -101,7 +101,7 @@ class Compiler:
                 return OPERATORS[type(node.op)](scope.stage, self.number(node.operand, scope))
             case ast.Compare():
                 sides = [node.left, *node.comparators]
-                tests = [partial(self._comparison, op, *sides[i : i + 2]) for i, op in enumerate(node.ops)]
+                tests = [partial(self._comparison, op, sides[i], sides[i + 1]) for i, op in enumerate(node.ops)]
                 return self._short_circuit(tests, scope, on=0)
             case ast.BoolOp():
                 parts = [partial(self.number, part) for part in node.values]
@@ -148,7 +148,7 @@ class Compiler:
             number = OPERATORS[type(link.op)](scope.stage, number, self.number(link.right, scope))
         return number
 
-    def _short_circuit(self, parts: list[Callable[[Scope], Number]], scope: Scope, on: int) -> Number:
+    def _short_circuit(self, parts: list[partial[Number]], scope: Scope, on: int) -> Number:
         """`or`, which stops on a true part, or `and`, which stops on a false one."""
         number = parts[0](scope)
         for part in parts[1:]:
