@@ -9,6 +9,7 @@ from cellswarm.arrays import Array, Arrays, Genomes, Ints
 from cellswarm.block import Block, copy_row, draw_uniform
 from cellswarm.compiling import kernel
 from cellswarm.engine.generations import Trace, Window, exchange_alone, fuse
+from cellswarm.memory import aligned
 from cellswarm.method import Cells, Told
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE, VIOLATION
@@ -27,13 +28,6 @@ def _first_trials(block: Block, starts: Genomes) -> None:
         copy_row(block.trials, cell, block.genomes, block.halo + cell)
 
 
-def _aligned(shape: tuple[int, int], dtype: np.dtype) -> Array:
-    """Zeros that begin on a cache line: a vector that straddles two costs twice."""
-    size = shape[0] * shape[1] * dtype.itemsize
-    room = np.zeros(size + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
-
-
 class Shard:
     """The cells from `first` to `end`; by default, all."""
 
@@ -43,10 +37,10 @@ class Shard:
         rows, leaders = count + 2 * plan.radius, int(plan.topology == "swarm")
         width, dtype = plan.coding.width, plan.coding.dtype
         self.block = Block(
-            genomes=_aligned((rows, width), dtype),
+            genomes=aligned((rows, width), dtype),
             scores=np.full((rows, 2), np.inf),
-            shared=_aligned((rows, plan.shared), np.dtype(float)),
-            trials=_aligned((count, width), dtype),
+            shared=aligned((rows, plan.shared), np.dtype(float)),
+            trials=aligned((count, width), dtype),
             trial_scores=np.full((count, 2), np.inf),
             model=plan.model(count),
             best=np.zeros((leaders, width), dtype),

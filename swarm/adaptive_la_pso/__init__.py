@@ -61,7 +61,6 @@ def _walk(swarm: Callable[..., Cells], instance: Instance, problem: Problem, wor
     annealing = pack.annealing(graph_of(instance.data, problem.sign), work, problem.seed)
     return swarm(
         propose=pack.propose,
-        learn=pack.learn,
         settings=annealing,
         model=lambda cells: pack.first_packs(cells, annealing.graph),
         scratch=lambda cells: pack.room_for(annealing),

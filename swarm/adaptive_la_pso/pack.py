@@ -8,6 +8,7 @@ from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.block import Block, cell_key
 from cellswarm.compiling import kernel
+from cellswarm.memory import aligned
 from cellswarm.scores import VALUE
 from swarm.adaptive_la_pso.graph import Graph, descend, fill_followers
 from swarm.adaptive_la_pso.lanes import LANES, add, at_most, filled, load, multiply, store, where
@@ -72,20 +73,13 @@ def _temperatures(graph: Graph, random: np.random.Generator) -> Floats:
 def first_packs(particles: int, graph: Graph) -> Packs:
     size, state = len(graph.linear), np.zeros(particles, _STATE)
     state["progress"] = 1
-    fields = _aligned((particles, size * LANES), graph.linear.dtype)
+    fields = aligned((particles, size * LANES), graph.linear.dtype)
     return Packs(state, np.zeros((particles, size), np.uint32), fields)
 
 
 def room_for(rules: Annealing) -> tuple[Array, Array]:
     """For the thresholds at the present temperature, and for a row of lanes."""
     return np.empty(len(rules.luck), rules.graph.linear.dtype), np.empty(LANES, rules.graph.linear.dtype)
-
-
-def _aligned(shape: tuple[int, int], number: np.dtype[Any]) -> Array:
-    """A row that straddles two cache lines costs twice as much."""
-    length = shape[0] * shape[1] * number.itemsize
-    room = np.zeros(length + 64, np.uint8)
-    return room[-room.ctypes.data % 64 :][:length].view(number).reshape(shape)
 
 
 def lane_shares(block: Block, cells: Ints) -> Array:
@@ -184,8 +178,3 @@ def _copy_lane(x: Array, fields: Array, energies: Floats, source: int, target: i
         x[node] ^= (((x[node] >> source) ^ (x[node] >> target)) & 1) << target
     for node in range(len(x)):
         fields[np.uint64(node * LANES + target)] = fields[np.uint64(node * LANES + source)]
-
-
-@kernel
-def learn(block: Block, generation: int) -> None:
-    """A walk learns as it goes."""
