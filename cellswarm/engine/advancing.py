@@ -15,10 +15,12 @@ from cellswarm.engine.shard import Shard
 from cellswarm.engine.sharded import Sharded
 from cellswarm.engine.stopwatch import now
 from cellswarm.method import Cells
+from cellswarm.objectives.base import Compiled
 
 # A window's end is the point for progress, cancel and checkpoint. On Ray it also drains the pipeline.
 _WINDOW_SECONDS, _WINDOW_GENERATIONS = 0.05, 20_000
 _RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS = 0.5, 2_000
+_TRIP_SECONDS = 0.003
 _PAUSE_SECONDS = 0.5  # within a slow generation, so that the rest of it can move to Ray
 
 
@@ -71,14 +73,18 @@ class Batches:
     def __init__(self, run: Run, shards: int, halt: Halt, journal: Journal | None, unfinished: Batch | None) -> None:
         self.run, self._halt, self._journal, self.unfinished = run, halt, journal, unfinished
         self.evaluator = Pool(run.problem, shards, halt) if shards else Local(run.problem)
+        # Our own compiled objectives cannot crash, so a batch that is quicker than a trip through Ray stays here.
+        harmless = isinstance(run.problem.objective, Compiled) and run.problem.job.objective.python is None
+        self._here = self.evaluator if isinstance(self.evaluator, Local) else Local(run.problem) if harmless else None
+        self._seconds_here = _TRIP_SECONDS if shards else CHUNK_SECONDS
 
     def advance(self) -> None:
-        run, evaluator = self.run, self.evaluator
+        run = self.run
         if self.unfinished:
             return self._carry_on(self.unfinished)
         points, labels = run.ask(), run.tally.labels
-        if not self._journal and isinstance(evaluator, Local) and evaluator.cost * len(points) < CHUNK_SECONDS:
-            evaluations = self._halt.interruptibly(evaluator.evaluate, points, run.tally.nit)
+        if not self._journal and self._here and self.evaluator.cost * len(points) < self._seconds_here:
+            evaluations = self._halt.interruptibly(self._here.evaluate, points, run.tally.nit)
             if evaluations and list(evaluations.labels) == labels:
                 return run.tell(points, evaluations)
             batch = Batch(points, tuple(labels))
