@@ -12,7 +12,7 @@ from benchmarks.common import table
 from cellswarm.engine.driver import Driver
 from cellswarm.job import Job
 from cellswarm.jobs import prepare
-from cellswarm.pictures.scene import NAME, Scene
+from cellswarm.recording import Recording
 
 
 def job(benchmark: str, dimensions: int, stop: dict[str, int], shards: int = 0, **method: Any) -> Job:
@@ -22,38 +22,42 @@ def job(benchmark: str, dimensions: int, stop: dict[str, int], shards: int = 0, 
 
 # Each job, with how often it is repeated.
 JOBS = {
-    "ring, 200 cells": (job("rastrigin", 30, {"generations": 60_000}, name="ccla-ec", cells=200), 4),
-    "ring, 100,000 cells": (job("rastrigin", 10, {"generations": 250}, name="ccla-ec", cells=100_000), 4),
-    "ring, 100,000 cells, 2 shards": (job("rastrigin", 10, {"generations": 300}, 2, name="ccla-ec", cells=100_000), 4),
-    "swarm, 10,000 bits": (job("onemax", 10_000, {"generations": 10_000}, name="la-pso", particles=50), 4),
-    "auto": (job("rastrigin", 20, {"evaluations": 50_000}, name="auto"), 4),
+    "ring, 200 cells": (job("rastrigin", 30, {"generations": 60_000}, name="ccla-ec", cells=200), 3),
+    "ring, 100,000 cells": (job("rastrigin", 10, {"generations": 250}, name="ccla-ec", cells=100_000), 3),
+    "ring, 100,000 cells, 2 shards": (job("rastrigin", 10, {"generations": 300}, 2, name="ccla-ec", cells=100_000), 3),
+    "swarm, 10,000 bits": (job("onemax", 10_000, {"generations": 10_000}, name="la-pso", particles=50), 3),
+    "auto": (job("rastrigin", 20, {"evaluations": 50_000}, name="auto"), 3),
     "tiny ring": (job("sphere", 3, {"evaluations": 50_000}, name="ccla-ec"), 20),
     "tiny auto": (job("sphere", 3, {"evaluations": 500}, name="auto"), 20),
 }
 
 
-def timed(settings: Job, folder: Path, *, recorded: bool) -> float:
-    driver = Driver(prepare(settings, None), out=folder)
-    if not recorded:
-        driver.recording = None
-    began = time.perf_counter()
-    driver.execute()
-    return time.perf_counter() - began
+class TimedRecording(Recording):
+    seconds = 0.0
+
+    def take(self, *arguments: Any, **options: Any) -> None:
+        began = time.perf_counter()
+        super().take(*arguments, **options)
+        self.seconds += time.perf_counter() - began
+
+
+def timed(settings: Job, *, recorded: bool) -> tuple[float, float]:
+    """The seconds of the run, and of taking and saving frames within it."""
+    with tempfile.TemporaryDirectory() as folder:
+        driver = Driver(prepare(settings, None), out=Path(folder))
+        recording = TimedRecording(driver.run, Path(folder))
+        driver.recording = recording if recorded else None
+        began = time.perf_counter()
+        driver.execute()
+        return time.perf_counter() - began, recording.seconds
 
 
 def measure(name: str, settings: Job, repeats: int) -> list[object]:
-    times: dict[bool, list[float]] = {False: [], True: []}
-    for _ in range(repeats):
-        for recorded in times:
-            with tempfile.TemporaryDirectory() as temporary:
-                folder = Path(temporary)
-                times[recorded].append(timed(settings, folder, recorded=recorded))
-                if recorded:
-                    frames, size = len(Scene.load(folder).frames["nit"]), (folder / NAME).stat().st_size
-    plain, added = min(times[False]), min(times[True]) - min(times[False])
-    return [name, 1000 * plain, f"{1000 * added:.1f}", f"{added / plain:.1%}", frames, size // 1000]
+    pairs = [(timed(settings, recorded=False), timed(settings, recorded=True)) for _ in range(repeats)]
+    (plain, _), (recorded, inside) = map(min, zip(*pairs, strict=True))
+    return [name, 1000 * plain, f"{inside / recorded:.1%}", f"{recorded / plain - 1:+.1%}"]
 
 
 if __name__ == "__main__":
-    header = ["Job", "Without (ms)", "Added (ms)", "Added", "Frames", "File (kB)"]
+    header = ["Job", "Without, ms", "Spent on frames", "Change in the whole run"]
     table(header, (measure(name, *settings) for name, settings in JOBS.items()))
