@@ -93,7 +93,7 @@ def peer_seconds(name: str, case: Case) -> float | str:
     import pygmo
 
     if case.cells > 1000:
-        return "too slow"  # its populations are built in time quadratic in their size, or worse
+        return "not run"  # a million members, each made by a call of its own
     problem = pygmo.rosenbrock(case.variables) if case.kind in ("benchmark", "formula") else _ForPygmo(case)
     never_converged = {"ftol": 0, "xtol": 0} if name in ("sade", "cmaes") else {}
     algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=case.evaluations // case.cells - 1, seed=1, **never_converged))

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
 
 from cellswarm.errors import RunError
 from service import logs
@@ -32,7 +33,7 @@ class SharedRay:
             if keeper is not self._owner:
                 self._owner = keeper
                 keeper.life.add_done_callback(lambda _: self._lose_owner(keeper))
-            return dict(await keeper.call("share"))
+            return dict(await _answer(keeper, "share"))
 
     def _lose_owner(self, keeper: Child) -> None:
         if self._owner is keeper:
@@ -51,9 +52,7 @@ class SharedRay:
         """Of a cluster given by address."""
         async with self._keeper.lend() as keeper:
             try:
-                self.cpus, self.trouble = await asyncio.wait_for(keeper.call("cpus"), _ANSWER_SECONDS), None
-            except TimeoutError:
-                raise RunError(f"the Ray cluster has not answered for {_ANSWER_SECONDS:g} s") from None
+                self.cpus, self.trouble = await _answer(keeper, "cpus"), None
             except RunError:
                 keeper.close()  # the next attempt starts afresh
                 raise
@@ -77,3 +76,11 @@ class SharedRay:
 
     async def close(self) -> None:
         await self._keeper.close()
+
+
+async def _answer(keeper: Child, method: str) -> Any:
+    """Ray can hang. A keeper that does not answer is ended, so that the next attempt starts afresh."""
+    try:
+        return await asyncio.wait_for(keeper.call(method), _ANSWER_SECONDS)
+    except TimeoutError:
+        raise RunError(f"the Ray cluster has not answered for {_ANSWER_SECONDS:g} s") from None
