@@ -43,7 +43,7 @@ class Case(NamedTuple):
 CASES = [
     *(Case(kind, 10, 20, 5000) for kind in ("benchmark", "formula", "python")),
     Case("fit", 2, 20, 5000),
-    Case("instance", 200, 20, 200),
+    Case("instance", 200, 20, 60),
     Case("command", 2, 20, 100),
     Case("formula", 100_000, 20, 400),
     Case("benchmark", 10, 1_000_000, 4_000_000),
@@ -110,7 +110,7 @@ def rows(methods: list[str], server: Server) -> Iterator[list[object]]:
             except cellswarm.BadInput:
                 continue
             path.write_text(json.dumps(job))
-            posted = job | {"objective": {"registered": case.kind}} if case.kind in REGISTERED else job
+            posted = job | {"objective": {"registered": case.kind}, "files": {}} if case.kind in REGISTERED else job
             doors: list[Callable[[], object]] = [
                 partial(cellswarm.run, job, shards=0),
                 partial(subprocess.run, [COMMAND, "run", path, "--json"], check=True, capture_output=True),
