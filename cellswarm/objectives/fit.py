@@ -17,6 +17,7 @@ from cellswarm.objectives.formula.functions import CONSTANTS
 from cellswarm.objectives.formula.machine import Op, Program, execute
 from cellswarm.objectives.formula.source import Source
 from cellswarm.objectives.table import MissingColumn, Table, read_table
+from cellswarm.result import finite
 from cellswarm.space import LOG, Space
 
 _OPERATIONS_PER_ROW = 200  # allowed on top of a formula's limit
@@ -94,9 +95,9 @@ class Fit(Compiled):
         deviation = float(np.sqrt(residuals @ residuals / freedom)) if freedom > 0 else np.nan
         errors = deviation * self._sensitivities(point, slots)
         return {
-            "standard_errors": {space.name_of(slot): _finite(error) for slot, error in zip(slots, errors, strict=True)},
+            "standard_errors": {space.name_of(slot): finite(error) for slot, error in zip(slots, errors, strict=True)},
             "on_bound": [space.name_of(slot) for slot in space.free[near]],
-            "residual_standard_deviation": _finite(deviation),
+            "residual_standard_deviation": finite(deviation),
             "observations": len(residuals),
         }
 
@@ -120,10 +121,6 @@ class Fit(Compiled):
                 spread = np.linalg.norm(directions[:, ~flat] / singular[~flat], axis=1) / norms[usable]
                 sensitivities[usable] = np.where((np.abs(directions[:, flat]) > 1e-4).any(axis=1), np.nan, spread)
         return sensitivities
-
-
-def _finite(number: float) -> float | None:
-    return float(number) if np.isfinite(number) else None
 
 
 def build(job: Job, files: Files) -> Fit:
