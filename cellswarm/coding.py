@@ -8,9 +8,11 @@ import numpy as np
 from cellswarm.arrays import Array, Floats, Genomes, Ints
 from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput
+from cellswarm.lanes import all_of, strips, total
 from cellswarm.space import LOG, LOG_INT, REAL, Slots, Space
 
 DEFAULT_BITS = 16
+_PLACE_VALUES = 2.0 ** np.arange(51, -1, -1)
 
 
 class Layout(NamedTuple):
@@ -101,16 +103,18 @@ def _decode_reals(genomes: Floats, layout: Layout, points: Floats) -> None:
 @kernel
 def _decode_bits(genomes: Genomes, layout: Layout, points: Floats) -> None:
     for row in range(len(genomes)):
-        position = 0
+        position, genome = 0, genomes[row]
         for gene, slot in enumerate(layout.free):
-            code = 0
-            for _ in range(layout.lengths[gene]):
-                code = 2 * code + (genomes[row, position] ^ (code & 1 if layout.gray else 0))
-                position += 1
+            length, sums = layout.lengths[gene], all_of(0)
+            for j in strips(length):
+                sums += genome[j + position] * _PLACE_VALUES[j + (len(_PLACE_VALUES) - length)]
+            position, code = position + length, int(total(sums))
+            for doubling in range(6 if layout.gray else 0):
+                code ^= code >> (1 << doubling)
             # x = low + k (high - low) / 2^L. A discrete gene takes the middle of that interval, clear of ties.
             k = code + (0.5 if layout.slots.kind[slot] > LOG else 0.0)
             width = layout.high[gene] - layout.low[gene]
-            points[row, slot] = _value(layout.low[gene] + k * width / (1 << layout.lengths[gene]), layout.slots, slot)
+            points[row, slot] = _value(layout.low[gene] + k * width / (1 << length), layout.slots, slot)
     _fill_given(genomes, layout, points)
 
 

@@ -53,13 +53,6 @@ def bits32(key: np.uint64, draw: int) -> np.uint32:
     return _hash32(_U(draw), _U(key), _U(np.uint64(key) >> np.uint64(32)))
 
 
-@kernel(inline=True)
-def skipped32(key: np.uint64, draws: int) -> np.uint64:
-    """The key whose 32-bit draws are those of `key`, from number `draws` on."""
-    low = _U(np.uint64(key) + np.uint64(draws) * np.uint64(_GOLDEN32))
-    return (np.uint64(key) >> np.uint64(32) << np.uint64(32)) | low
-
-
 @intrinsic
 def _hash32(_typing: Any, draw: Any, low: Any, high: Any) -> Any:
     """A keyed permutation of 32-bit words. numba would widen its steps to 64 bits, so they are spelled out."""
@@ -109,13 +102,19 @@ def normal_pair(word: np.uint64) -> tuple[np.float32, np.float32]:
     return _on_circle(_squared_radius(_U(word >> np.uint64(32))), _U(word))
 
 
-@kernel(inline=True)
-def fill_normal_pairs(key: np.uint64, first: int, a: Array, b: Array) -> None:
-    """The quickest way to many normals: pair number `first + j` under the key goes to the float32 a[j] and b[j]."""
-    # Three short loops beat one long one, whose steps would wait for each other.
-    lengths, turns = skipped32(key, first), skipped32(bits(key, 0), first)
+@kernel
+def fill_uniform_pairs(key: np.uint64, a: Array, b: Array) -> None:
     for j in range(len(a)):
-        a[j], b[j] = _U(bits32(lengths, j)).view(_F), _U(bits32(turns, j)).view(_F)
+        a[j], b[j] = uniform16_pair(key, j)
+
+
+@kernel
+def fill_normal_pairs(key: np.uint64, a: Array, b: Array) -> None:
+    """The quickest way to many normals, in two float32 arrays."""
+    # Three short loops beat one long one, whose steps would wait for each other.
+    turns = bits(key, 0)
+    for j in range(len(a)):
+        a[j], b[j] = _U(bits32(key, j)).view(_F), _U(bits32(turns, j)).view(_F)
     for j in range(len(a)):
         a[j] = _squared_radius(_F(a[j]).view(_U))
     for j in range(len(a)):

@@ -14,9 +14,10 @@ from pydantic import Field
 from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.automata import Scheme, choose, reinforce, scheme
-from cellswarm.block import Block, cell_key, copy_row, explore_where_lost
+from cellswarm.block import Block, cell_key, explore_where_lost
 from cellswarm.coding import real_coding
 from cellswarm.compiling import kernel
+from cellswarm.lanes import live, mask_of, positions, strips, where
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE, VIOLATION, better
@@ -48,6 +49,7 @@ class Genes(NamedTuple):
     offsets: Ints  # where each unordered gene's probabilities begin, and where the last end
     discrete: Ints
     whole: Array  # per gene, whether its values are 1 apart
+    safe: tuple[float, float]  # a range within every gene's bounds, which spares reading those
     reward: Scheme
     dice: Array  # random bytes. A stretch of them decides a crossover, quicker than a draw for each gene
 
@@ -94,24 +96,21 @@ def _move_by_differences(block: Block, cell: int) -> bool:
     second += second >= first
     plus, minus = genomes[first], block.shared[cell + second, _PREVIOUS:] if picks & np.uint64(1) else genomes[second]
 
-    x, trial, low, high = genomes[block.halo], block.trials[cell], block.low, block.high
+    x, trial = genomes[block.halo], block.trials[cell]
     f, cr = block.model.continuous[cell, _F], np.uint8(255 * block.model.continuous[cell, _CR])
     dice = block.settings.dice[_pick(picks, 2, _DICE) :]
     forced = (int((rivals ^ picks) >> np.uint64(33)) * len(x)) >> 31  # one gene moves whatever CR says
-    outside = moved = False
-    for j in range(len(x)):
-        value = x[j] + f * ((good[j] - x[j]) + (plus[j] - minus[j]))
-        trial[j] = value = value if (dice[j] < cr) | (j == forced) else x[j]
-        outside |= (value < low[j]) | (value > high[j])
-        moved |= value != x[j]
-    if outside:
-        # Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie.
-        keep, moved = 0.5 if picks & np.uint64(30) else 0.0, False
-        for j in range(len(x)):
-            value = low[j] + keep * (x[j] - low[j]) if trial[j] < low[j] else trial[j]
-            trial[j] = high[j] + keep * (x[j] - high[j]) if value > high[j] else value
-            moved |= trial[j] != x[j]
-    return moved
+    # Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie.
+    keep, moved = 0.5 if picks & np.uint64(30) else 0.0, 0
+    for j in strips(len(x)):
+        own, crossed = x[j], (dice[j] < cr) | (positions(j) == forced)
+        value = where(crossed, own + f * ((good[j] - own) + (plus[j] - minus[j])), own)
+        if mask_of(((value < block.settings.safe[0]) | (value > block.settings.safe[1])) & live(j)):
+            low, high = block.low[j], block.high[j]
+            value = where(value < low, low + keep * (own - low), where(value > high, high + keep * (own - high), value))
+        trial[j] = value
+        moved |= mask_of(value != own)
+    return moved != 0
 
 
 @kernel(inline=True)
@@ -163,9 +162,10 @@ def accept(block: Block, generation: int) -> None:
             if block.scores[row, VALUE] < np.inf:
                 gain = min(block.scores[row, part] - block.trial_scores[cell, part], 1e300)
             previous, x, trial = shared[_PREVIOUS:], block.genomes[row], block.trials[cell]
-            for j in range(len(x)):
+            for j in strips(len(x)):
                 previous[j], x[j] = x[j], trial[j]
-            copy_row(block.trial_scores, cell, block.scores, row)
+            block.scores[row, VIOLATION] = block.trial_scores[cell, VIOLATION]
+            block.scores[row, VALUE] = block.trial_scores[cell, VALUE]
         shared[_GAIN], shared[_GAIN_CR] = gain, gain * actions[_CR]
         shared[_GAIN_F], shared[_GAIN_F_SQUARED] = gain * actions[_F], gain * actions[_F] ** 2
 
@@ -177,11 +177,12 @@ def learn(block: Block, generation: int) -> None:
     for row in range(len(payoffs)):
         for column in range(_PREVIOUS):
             payoffs[row, column] = block.shared[row, column]
-    total = sums.reshape(-1)
-    for offset in range(2 * block.halo + 1):
-        seen = payoffs[offset:].reshape(-1)
-        for index in range(len(total)):
-            total[index] = (total[index] if offset else 0.0) + seen[index]
+    seen, totals = payoffs.reshape(-1), sums.reshape(-1)
+    for j in strips(len(totals)):
+        total = seen[j]
+        for offset in range(1, 2 * block.halo + 1):
+            total += seen[j + offset * _PREVIOUS]
+        totals[j] = total
     for cell in range(len(block.trials)):
         gain, f, f_squared, cr = (
             sums[cell, _GAIN],
@@ -223,6 +224,7 @@ def plan(problem: Problem, options: Options) -> Cells:
     undecided = np.repeat(1 / levels, levels).astype(np.float32)
     whole = (space.kinds == STEPPED) | (space.kinds >= CHOICE)
     radius = options.radius or max(1, min(8, count // 3))
+    offsets, safe = np.append(0, np.cumsum(levels)), (space.low.max(), space.high.min())
     reward = scheme(_LEARNING_RATE, 0.0)
     dice = np.random.PCG64(problem.seed).random_raw(_DICE + space.genes).astype(np.uint8)
     return Cells(
@@ -233,7 +235,7 @@ def plan(problem: Problem, options: Options) -> Cells:
         propose=propose,
         accept=accept,
         learn=learn,
-        settings=Genes(unordered, np.append(0, np.cumsum(levels)), np.flatnonzero(space.levels), whole, reward, dice),
+        settings=Genes(unordered, offsets, np.flatnonzero(space.levels), whole, safe, reward, dice),
         model=lambda cells: Automata(np.full((cells, 4), 0.5), np.tile(undecided, (cells, 1))),
         scratch=partial(_scratch, radius),
         shared=_PREVIOUS + space.genes,

@@ -6,15 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from cellswarm import rng
-from cellswarm.arrays import Array, Floats, Ints
+from cellswarm.arrays import Floats, Ints
 from cellswarm.block import Block, cell_key, copy_row, explore_where_lost, take_trial
 from cellswarm.compiling import kernel
+from cellswarm.deck import cut_of, deck_for, normal_pair
+from cellswarm.lanes import strips, where
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from cellswarm.reals import Tile, clip, ordered_coding, tile_for
+from cellswarm.reals import clip, ordered_coding
 from cellswarm.scores import best_row, better
 from cellswarm.settings import Settings
-from cellswarm.space import Space
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 _PARENTS, _MUTATIONS, _STEPS = 4, 5, 6  # streams of random numbers
@@ -34,37 +35,31 @@ class Options(Settings):
 class Rates(NamedTuple):
     tournament: int
     crossover: float
-    mutation: np.float32
+    mutation: float
     mutation_width: float
 
 
 @kernel
 def propose(block: Block, generation: int) -> None:
-    rates, (tile, normals) = block.settings, block.scratch
-    half = len(normals) // 2
-    for start in range(0, len(block.trials), tile.cells):
-        end = min(start + tile.cells, len(block.trials))
-        for cell in range(start, end):
-            cross(block, cell_key(block, cell, generation, _PARENTS), block.trials[cell])
-        rng.fill_normal_pairs(cell_key(block, start, generation, _STEPS), 0, normals[:half], normals[half:])
-        key, genes = cell_key(block, start, generation, _MUTATIONS), block.trials[start:end].reshape(-1)
-        for j in range(len(genes)):
-            normals[j] *= np.float32(rng.uniform32(key, j) < rates.mutation)
-        for j in range(len(genes)):
-            low, high = tile.low[j], tile.high[j]
-            genes[j] = clip(genes[j] + rates.mutation_width * (high - low) * normals[j], low, high)
+    """Arithmetic crossover of two tournaments' winners, or a copy of the first; then mutation."""
+    rates, (chances, normals) = block.settings, block.scratch
+    for_chances, for_normals = (
+        rng.key(block.seed, 0, generation, _MUTATIONS),
+        rng.key(block.seed, 0, generation, _STEPS),
+    )
+    rng.fill_uniform_pairs(for_chances, chances[0], chances[1])
+    rng.fill_normal_pairs(for_normals, normals[0], normals[1])
+    for cell in range(len(block.trials)):
+        key, child = cell_key(block, cell, generation, _PARENTS), block.trials[cell]
+        p1 = block.genomes[tournament(block.scores, key, 2, rates.tournament)]
+        p2 = block.genomes[tournament(block.scores, key, 2 + rates.tournament, rates.tournament)]
+        share = rng.uniform(key, 1) if rng.uniform(key, 0) < rates.crossover else 1.0
+        chance, steps = cut_of(chances, block, cell, for_chances).first, cut_of(normals, block, cell, for_normals)
+        for j in strips(len(child)):
+            low, high = block.low[j], block.high[j]
+            step = where(chance[j] < rates.mutation, rates.mutation_width * normal_pair(steps, j)[0], 0)
+            child[j] = clip(share * p1[j] + (1.0 - share) * p2[j] + step * (high - low), low, high)
     explore_where_lost(block, generation)
-
-
-@kernel(inline=True)
-def cross(block: Block, key: np.uint64, child: Floats) -> None:
-    """Arithmetic crossover of two tournaments' winners, or a copy of the first."""
-    rates = block.settings
-    p1 = block.genomes[tournament(block.scores, key, 2, rates.tournament)]
-    p2 = block.genomes[tournament(block.scores, key, 2 + rates.tournament, rates.tournament)]
-    share = rng.uniform(key, 1) if rng.uniform(key, 0) < rates.crossover else 1.0
-    for j in range(len(child)):
-        child[j] = share * p1[j] + (1.0 - share) * p2[j]
 
 
 @kernel(inline=True)
@@ -92,24 +87,20 @@ def accept(block: Block, generation: int) -> None:
             take_trial(block, cell)
 
 
-def _scratch(space: Space, cells: int) -> tuple[Tile, Array]:
-    tile = tile_for(space, cells)
-    return tile, np.empty(len(tile.low) + len(tile.low) % 2, np.float32)
-
-
 def _spread(block: Block, cells: Ints) -> Floats:
     return np.median(np.abs(block.genomes[cells] - block.genomes.mean(axis=0)) / (block.high - block.low), axis=1)
 
 
 def plan(problem: Problem, options: Options) -> Cells:
+    genes = problem.space.genes
     return Cells(
         topology="whole",
         count=options.cells,
         coding=ordered_coding(problem),
         propose=propose,
         accept=accept,
-        settings=Rates(options.tournament, options.crossover, np.float32(options.mutation), options.mutation_width),
-        scratch=lambda cells: _scratch(problem.space, cells),
+        settings=Rates(options.tournament, options.crossover, options.mutation, options.mutation_width),
+        scratch=lambda cells: (deck_for(cells, genes), deck_for(cells, genes)),
         evaluations=50_000,
         spread=_spread,
     )

@@ -5,7 +5,6 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from cellswarm import rng
 from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 from cellswarm.settings import Settings
@@ -36,7 +35,6 @@ class Forces(NamedTuple):
 
 
 @kernel(inline=True)
-def accelerated(v: float, to_lb: float, to_gb: float, forces: Forces, key: np.uint64, draw: int) -> float:
+def accelerated(v: Any, to_lb: Any, to_gb: Any, r1: Any, r2: Any, forces: Forces) -> Any:
     """Equation 1 before V_max, in the precision of its arguments. `to_lb` is LB - x, and `to_gb` is GB - x."""
-    r1, r2 = rng.uniform16_pair(key, draw)
     return forces.inertia * v + r1 * forces.c1 * to_lb + r2 * forces.c2 * to_gb

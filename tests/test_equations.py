@@ -9,6 +9,8 @@ from pytest import approx
 import cellswarm
 from cellswarm import rng
 from cellswarm.automata import choose, reinforce, scheme
+from cellswarm.compiling import kernel
+from cellswarm.deck import cut_of
 from cellswarm.engine.generations import exchange_alone
 from cellswarm.job import Job
 from cellswarm.jobs import prepare
@@ -29,6 +31,12 @@ def arranged(name, genomes, values, **options):
     block.genomes[own], block.scores[own] = genomes, scores(values)
     exchange_alone(block)
     return run.plan, block
+
+
+@kernel
+def first_draws(block, key):
+    cut = cut_of(block.scratch, block, 0, key)
+    return cut.first[0], cut.second[0]
 
 
 def scores(values):
@@ -99,9 +107,17 @@ def test_ccla_ec_moves_mu_to_the_rank_weighted_mean(selected, mu):
 
 
 def test_ccla_ec_walks_the_variance():
-    deviation = np.sqrt([20.0, 20.0, 20.0])
-    ccla_ec.walk_sigma(deviation, np.array([0.5, -1, -3], np.float32), ccla_ec.Rule(False, 5.0, 0.01))
-    assert deviation**2 == approx([25, 10, 0.01])
+    rule = ccla_ec.Rule(spread=False, root_q=5**0.5, sigma_min=0.01)
+    assert [ccla_ec.walked(20**0.5, kick, rule) ** 2 for kick in (0.5, -1.0, -3.0)] == approx([25, 10, 0.01])
+
+
+def test_ccla_ec_walks_each_variance_apart_from_its_step():
+    plan, block = arranged("ccla-ec", np.zeros((3, 20_000)), [1, 2, 3], q=1e-4)
+    block.model.deviation[:] = 1
+    plan.propose(block, 2)
+    change, step = block.model.deviation[0].astype(float) ** 2 - 1, block.trials[0]
+    assert (change.std(), step.std()) == approx((0.01, 1), rel=0.02)
+    assert abs(np.corrcoef(change, step)[0, 1]) < 0.025
 
 
 def test_ccla_ec_draws_with_sigma_as_a_variance_and_clips():
@@ -113,16 +129,19 @@ def test_ccla_ec_draws_with_sigma_as_a_variance_and_clips():
 
 def test_spread_is_half_the_range_of_the_neighbourhood():
     plan, block = arranged("ccla-ec", [[0, 1], [6, 1], [3, 1], [2, 1]], [1, 2, 3, 4], sigma="spread")
-    assert (block.model.deviation == 2).all()
+    assert 20 * block.model.deviation == approx(2)
     plan.propose(block, 2)
-    assert block.model.deviation.T.tolist() == [[3, 3, 2, 1.5], approx([2e-11] * 4, abs=0, rel=1e-12)]
+    np.testing.assert_allclose(20 * block.model.deviation.T, [[3, 3, 2, 1.5], [2e-11] * 4], rtol=1e-6)
+    plan, block = arranged("ccla-ec", np.repeat([[0], [3], [1]], 20_000, axis=1), [1, 2, 3], sigma="spread")
+    plan.propose(block, 2)
+    assert (block.trials[0].mean(), block.trials[0].std()) == approx((1, 1.5), rel=0.03)
 
 
 def test_pso_follows_equations_1_and_2():
     plan, block = arranged("pso", [[3, 0, 9], [5, 0, 9]], [2, 1], inertia=0.5, c1=1, c2=2)
     block.trials[0], block.model.v[0] = [1, 0, 9], [1, -30, 4]
-    r1, r2 = rng.uniform16_pair(np.uint64(rng.key(1, 0, 1, rng.PROPOSE)), 0)
     plan.propose(block, 1)
+    r1, r2 = first_draws(block, np.uint64(rng.key(1, 0, 1, rng.PROPOSE)))
     assert block.model.v[0] == approx([0.5 + 2 * r1 + 8 * r2, -10, 2])
     assert block.trials[0] == approx([1.5 + 2 * r1 + 8 * r2, -10, 10])
 
@@ -163,6 +182,15 @@ def test_gac_keeps_one_elite():
 def test_bits_decode_most_significant_first(coding, point):
     job = {"objective": {"benchmark": "f1", "dimensions": 1}, "method": {"name": "la-pso", "bits": 3, "coding": coding}}
     assert prepare(Job.parse(job), None).plan.coding.points(np.array([[1, 1, 0]], np.uint8))[0] == approx([point])
+
+
+@pytest.mark.parametrize("bits", [1, 15, 16, 17, 33, 52])
+def test_codes_of_any_length_decode_exactly(bits):
+    genomes = np.random.default_rng(bits).integers(2, size=(20, 3, bits), dtype=np.uint8)
+    job = {"objective": {"formula": "sum(x)"}, "variables": {"x": {"low": 0, "high": 2**bits, "size": 3}}}
+    for coding, digits in ("binary", genomes), ("gray", np.bitwise_xor.accumulate(genomes, axis=2)):
+        plan = prepare(Job.parse(job | {"method": {"name": "dpso", "bits": bits, "coding": coding}}), None).plan
+        assert (plan.coding.points(genomes.reshape(20, -1)) == digits @ 2 ** np.arange(bits)[::-1]).all()
 
 
 @pytest.mark.parametrize("method", ["ccla-ec", "gac", "pso"])

@@ -12,6 +12,7 @@ from cellswarm.objectives.formula.functions import FUNCTIONS
 from cellswarm.problem import Problem
 
 VARIABLES = {"a": [-3, 3], "b": [-3, 3], "x": {"low": -3, "high": 3, "size": 5}}
+A = {"a": [-3, 3]}
 POINTS = np.random.default_rng(1).uniform(-3, 3, (300, 7))
 PYTHON = vars(math) | {"sign": lambda v: (v > 0) - (v < 0), "ln": math.log, "pow": pow}
 PYTHON |= {name: PYTHON["a" + name[3:]] for name in FUNCTIONS if name.startswith("arc")}
@@ -63,10 +64,31 @@ def test_each_function_agrees_with_python_and_fails_where_it_raises(name):
         "(a if -1 < a <= b else b) + (a > 0 and b) + (a < 0 or b) + (not a > b)",
         "a // 0.1 + a % -0.7 + 2**a + a**-2 + a**7 + -a**2 + 1/3",
         "pi + e",
+        "abs(a)**0.5 + b**-3 + (a - 1)*(a - 1) - (b*2 - b*2) + (3*b - (a + b)*a)",
+        "sum(prod(1 + v/(j + 1) for j in range(600)) for v in x) + prod(1 + a/(j + 9) for j in range(600))",
     ],
 )
 def test_formulas_agree_with_python(formula):
     assert assert_as_python(formula).all()
+
+
+@pytest.mark.parametrize("name", ["exp", "log", "sin", "cos"])
+def test_our_own_functions_are_within_two_units_of_the_last_place_everywhere(name):
+    random = np.random.default_rng(1)
+    edges = [0.0, 1.0, 5e-324, 2.0**-1022, 709.78, 709.79, 745.13, 745.14, 1e6, 1e300, np.inf, np.nan]
+    sizes = [10 ** random.uniform(-323, 308, 20_000), random.uniform(0, 750, 50_000), 1 + random.normal(0, 0.1, 9000)]
+    x = np.concatenate([edges, *sizes, random.uniform(0, 1e6, 9000), np.arange(0, 636_000, 37) * np.pi / 2])
+    x = np.append(x, -x)
+    with np.errstate(all="ignore"):
+        expected, ours = getattr(np, name)(x.astype(np.longdouble)).astype(float), values(f"{name}(a)", x[:, None], A)
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(ours[~finite], expected[~finite])
+    assert (np.abs(ours[finite] - expected[finite]) <= 2 * np.spacing(np.abs(expected[finite]))).all()
+
+
+def test_values_that_users_know_are_exact():
+    known = {"exp(a)": (0, 1), "log(a)": (1, 0), "log(e * a)": (1, 1), "cos(pi * a)": (2, 1), "sin(pi * a)": (-0.5, -1)}
+    assert {formula: (a, values(formula, [[a]], A)[0]) for formula, (a, _) in known.items()} == known
 
 
 OPERATORS = ["+", "-", "*", "/", "<", ">=", "==", "and", "or"]

@@ -6,6 +6,8 @@ from scipy import stats
 
 from cellswarm import rng
 from cellswarm.compiling import kernel
+from cellswarm.job import Job
+from cellswarm.jobs import prepare
 
 N, LEVEL = 1 << 20, 1e-4
 KEY = np.uint64(rng.key(1, 2, 3, rng.PROPOSE))
@@ -31,9 +33,9 @@ def draw_each(out, along):
 
 
 @kernel
-def fill_by_words(key, first, a, b):
+def fill_by_words(key, a, b):
     for j in range(len(a)):
-        a[j], b[j] = rng.normal_pair(rng.bits(key, first + j))
+        a[j], b[j] = rng.normal_pair(rng.bits(key, j))
 
 
 def assert_independent(u, v, bins=64):
@@ -61,7 +63,7 @@ def test_normals_have_their_tails(fill):
     edges = np.array([3, 3.5, 4, 4.5, 5, np.inf])
     above, below = np.zeros((2, 5))
     for turn in range(rounds):
-        fill(KEY, turn * N, *pairs)
+        fill(np.uint64(rng.bits(KEY, turn)), *pairs)
         far = pairs[np.abs(pairs) > 3]
         above, below = above + np.histogram(far, edges)[0], below + np.histogram(-far, edges)[0]
     expected = -np.diff(stats.norm.sf(edges)) * pairs.size * rounds
@@ -78,11 +80,22 @@ def test_a_pair_of_normals_is_the_transform_of_box_and_muller():
     assert np.isfinite(rng.normal_pair(np.uint64(2**64 - 1))).all()
 
 
-def test_a_part_of_a_fill_equals_that_part_of_the_whole():
-    whole, part = np.empty((2, 100), np.float32), np.empty((2, 3), np.float32)
-    rng.fill_normal_pairs(KEY, 2_000_000_000, *whole)
-    rng.fill_normal_pairs(KEY, 2_000_000_041, *part)
-    assert (part == whole[:, 41:44]).all()
+def test_cells_that_cut_one_deck_draw_normals_that_are_independent_of_their_neighbours():
+    method = {"name": "ccla-ec", "cells": 47, "q": 0, "sigma_min": 1}
+    job = {"objective": {"benchmark": "griewank", "dimensions": 20}, "method": method, "seed": 1}
+    shard = prepare(Job.parse(job), None).search
+    shard.block.genomes[:], shard.block.scores[:], draws = 0, 0, np.empty((20_000, 47, 20))
+    for generation, drawn in enumerate(draws):
+        shard.plan.propose(shard.block, generation + 2)
+        drawn[:] = shard.block.trials
+    assert stats.kstest(draws[:, 0].ravel(), "norm").pvalue > LEVEL
+    assert (np.abs(draws) > 4).mean() == pytest.approx(2 * stats.norm.sf(4), rel=0.1)
+    u = stats.norm.cdf(draws[:, :2])
+    assert_independent(u[:, 0, ::2].ravel(), u[:, 0, 1::2].ravel())  # two genes
+    assert_independent(u[::2, 0].ravel(), u[1::2, 0].ravel())  # two generations
+    assert_independent(u[:, 0].ravel(), u[:, 1].ravel())  # two cells
+    correlations = np.corrcoef(draws[:, :10].reshape(len(draws), -1).T) - np.eye(200)
+    assert np.abs(correlations).max() < 5.5 / len(draws) ** 0.5
 
 
 def test_keys_differ_and_whole_numbers_are_even():

@@ -52,7 +52,7 @@ class ProcedureRunner:
                 try:
                     self._step = self._step or self._next_step()
                     with np.errstate(all="ignore"):  # failures score infinity, and steppers compute with scores
-                        self._batch = self._step.send(told)  # type: ignore[arg-type]
+                        self._batch = np.ascontiguousarray(self._step.send(told))  # type: ignore[arg-type]
                     return
                 except StopIteration as end:
                     self._step, told, self.ended = None, None, end.value

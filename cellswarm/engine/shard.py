@@ -35,11 +35,11 @@ class Shard:
         self.problem, self.plan = problem, plan
         count = (plan.count if end is None else end) - first
         rows, leaders = count + 2 * plan.radius, int(plan.topology == "swarm")
-        width, dtype = plan.coding.width, plan.coding.dtype
+        space, width, dtype = problem.space, plan.coding.width, plan.coding.dtype
         self.block = Block(
             genomes=aligned((rows, width), dtype),
             scores=np.full((rows, 2), np.inf),
-            shared=aligned((rows, plan.shared), np.dtype(float)),
+            shared=aligned((rows, plan.shared)),
             trials=aligned((count, width), dtype),
             trial_scores=np.full((count, 2), np.inf),
             model=plan.model(count),
@@ -47,8 +47,8 @@ class Shard:
             best_score=np.full((leaders, 2), np.inf),
             settings=plan.settings,
             scratch=plan.scratch(count),
-            low=problem.space.low,
-            high=problem.space.high,
+            low=aligned((space.genes,), fill=space.low),
+            high=aligned((space.genes,), fill=space.high),
             horizon=np.ones(1, np.int64),
             seed=problem.seed,
             first=first,

@@ -12,123 +12,126 @@ from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput, unknown
 from cellswarm.files import Files
 from cellswarm.job import Job, Variable
+from cellswarm.lanes import all_of, live, positions, product, strips, total, where
+from cellswarm.lanes.elementary import polynomial
 from cellswarm.objectives.base import Compiled
-from cellswarm.objectives.summing import total
 
 # sin(pi t) / t as a series in t * t, highest power first: enough terms for double precision up to t = 1/2.
 _SINE = tuple((-1) ** k * math.pi ** (2 * k + 1) / math.factorial(2 * k + 1) for k in reversed(range(11)))
+_HOLES = 16.0 * (np.array(np.divmod(np.arange(25), 5)) - 2)
+
+# Past a point's end the lanes are 0. Most functions have a term of 0 there, and need no mask.
 
 
 @kernel(inline=True)
-def _versine(turns: float) -> float:
-    """1 - cos(2 pi turns). Unlike the library's cosine it vectorises, and gives the same bits on every CPU."""
-    t, series = turns - np.rint(turns), 0.0
-    for coefficient in _SINE:
-        series = series * (t * t) + coefficient
-    return 2.0 * (t * series) ** 2
+def _versine(turns: Any) -> Any:
+    """1 - cos(2 pi turns)"""
+    t = turns - np.rint(turns)
+    sine = t * polynomial(t * t, _SINE)
+    return 2 * sine * sine
 
 
 @kernel(inline=True)
-def _squares(x: Array, terms: Floats) -> float:
-    for i in range(len(x)):
-        terms[i] = x[i] ** 2
-    return total(terms)
+def _squares(x: Array) -> float:
+    sums = all_of(0)
+    for i in strips(len(x)):
+        sums += x[i] * x[i]
+    return total(sums)
 
 
-@kernel(allocates=True)
+@kernel(inline=True)
+def _versines(x: Array) -> float:
+    sums = all_of(0)
+    for i in strips(len(x)):
+        sums += _versine(x[i])
+    return total(sums)
+
+
+@kernel
 def _sphere(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(points.shape[1])
     for row in range(len(points)):
-        outputs[row, 0] = _squares(points[row], terms)
+        outputs[row, 0] = _squares(points[row])
 
 
-@kernel(allocates=True)
+@kernel
 def _rosenbrock(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(points.shape[1] - 1)
     for row in range(len(points)):
-        x = points[row]
-        for i in range(len(terms)):
-            terms[i] = 100.0 * (x[i + 1] - x[i] ** 2) ** 2 + (1.0 - x[i]) ** 2
-        outputs[row, 0] = total(terms)
+        x, sums = points[row], all_of(0)
+        for i in strips(len(x) - 1):
+            bend, gap = x[i + 1] - x[i] * x[i], 1 - x[i]
+            sums += where(live(i), 100 * (bend * bend) + gap * gap, 0)
+        outputs[row, 0] = total(sums)
 
 
-@kernel(allocates=True)
+@kernel
 def _step(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(points.shape[1])
     for row in range(len(points)):
-        for i in range(len(terms)):
-            terms[i] = np.floor(points[row, i])
-        outputs[row, 0] = total(terms)
+        x, sums = points[row], all_of(0)
+        for i in strips(len(x)):
+            sums += np.floor(x[i])
+        outputs[row, 0] = total(sums)
 
 
 @kernel(inline=True)
-def _quartic(x: Array, terms: Floats) -> float:
-    for i in range(len(x)):
-        terms[i] = (i + 1) * x[i] ** 4
-    return total(terms)
+def _quartic(x: Array) -> float:
+    sums = all_of(0)
+    for i in strips(len(x)):
+        square = x[i] * x[i]
+        sums += (positions(i) + 1) * (square * square)
+    return total(sums)
 
 
-@kernel(allocates=True)
+@kernel
 def _noisy_quartic(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(points.shape[1])
     for row in range(len(points)):
-        noise = rng.normal(rng.key(seed, first + row, generation, rng.NOISE), 0)
-        outputs[row, 0] = _quartic(points[row], terms) + noise
+        outputs[row, 0] = _quartic(points[row]) + rng.normal(rng.key(seed, first + row, generation, rng.NOISE), 0)
 
 
-@kernel(allocates=True)
+@kernel
 def _foxholes(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(25)
     for row in range(len(points)):
-        x, y = points[row, 0], points[row, 1]
-        for j in range(25):
-            terms[j] = 1.0 / (j + 1 + (x - 16.0 * (j % 5 - 2)) ** 6 + (y - 16.0 * (j // 5 - 2)) ** 6)
-        outputs[row, 0] = 1.0 / (0.002 + total(terms))
+        sums = all_of(0)
+        for j in strips(25):
+            across, up = points[row, 0] - _HOLES[1][j], points[row, 1] - _HOLES[0][j]
+            across, up = across * across * across, up * up * up
+            sums += where(live(j), 1 / (positions(j) + 1 + across * across + up * up), 0)
+        outputs[row, 0] = 1.0 / (0.002 + total(sums))
 
 
-@kernel(allocates=True)
+@kernel
 def _f6(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(points.shape[1])
     for row in range(len(points)):
-        x = points[row]
-        for i in range(len(x)):
-            terms[i] = (x[0] - x[i] ** 2) ** 2 + (x[i] - 1.0) ** 2
-        outputs[row, 0] = total(terms)
+        x, sums = points[row], all_of(0)
+        for i in strips(len(x)):
+            bend, gap = x[0] - x[i] * x[i], x[i] - 1
+            sums += where(live(i), bend * bend + gap * gap, 0)
+        outputs[row, 0] = total(sums)
 
 
 @kernel(allocates=True)
 def _griewank(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms, turns_per_unit = np.empty(points.shape[1]), np.empty(points.shape[1])
-    for i in range(len(terms)):
-        turns_per_unit[i] = 1.0 / (2.0 * math.pi * math.sqrt(i + 1.0))
+    turns_per_unit = np.empty(points.shape[1])
+    for i in strips(len(turns_per_unit)):
+        turns_per_unit[i] = 1 / (2 * math.pi * np.sqrt(positions(i) + all_of(1)))
     for row in range(len(points)):
-        x, product = points[row], 1.0
-        for i in range(len(x)):
-            terms[i] = 1.0 - _versine(x[i] * turns_per_unit[i])
-        for cosine in terms:
-            product *= cosine
-        outputs[row, 0] = 1.0 + _squares(x, terms) / 4000.0 - product
+        x, cosines = points[row], all_of(1)
+        for i in strips(len(x)):
+            cosines *= 1 - _versine(x[i] * turns_per_unit[i])
+        outputs[row, 0] = 1.0 + _squares(x) / 4000.0 - product(cosines)
 
 
-@kernel(allocates=True)
+@kernel
 def _rastrigin(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(points.shape[1])
     for row in range(len(points)):
-        x = points[row]
-        for i in range(len(x)):
-            terms[i] = x[i] ** 2 + 10.0 * _versine(x[i])
-        outputs[row, 0] = total(terms)
+        outputs[row, 0] = _squares(points[row]) + 10.0 * _versines(points[row])
 
 
-@kernel(allocates=True)
+@kernel
 def _ackley(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
-    terms = np.empty(points.shape[1])
     for row in range(len(points)):
         x = points[row]
-        for i in range(len(x)):
-            terms[i] = _versine(x[i])
-        waves = -math.e * math.expm1(-total(terms) / len(x))
-        outputs[row, 0] = waves - 20.0 * math.expm1(-0.2 * math.sqrt(_squares(x, terms) / len(x)))
+        waves = -math.e * math.expm1(-_versines(x) / len(x))
+        outputs[row, 0] = waves - 20.0 * math.expm1(-0.2 * math.sqrt(_squares(x) / len(x)))
 
 
 @kernel
@@ -179,7 +182,7 @@ BENCHMARKS = {
 @dataclass(kw_only=True)
 class _NoisyQuartic(Compiled):
     def details(self, point: Array) -> dict[str, Any]:
-        return {"noise_free": _quartic(point, np.empty(len(point)))}
+        return {"noise_free": _quartic(point)}
 
 
 def build(job: Job, files: Files) -> Compiled:

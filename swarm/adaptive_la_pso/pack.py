@@ -8,12 +8,13 @@ from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.block import Block, cell_key
 from cellswarm.compiling import kernel
+from cellswarm.lanes import filled, flags_of, mask_of, strip_at, where
 from cellswarm.memory import aligned
 from cellswarm.scores import VALUE
 from swarm.adaptive_la_pso.graph import Graph, descend, fill_followers
-from swarm.adaptive_la_pso.lanes import LANES, add, at_most, filled, load, multiply, store, where
 from swarm.adaptive_la_pso.records import record
 
+LANES = 32
 _TABLE_BITS = 10
 _HOT, _COOL = 0.35, 0.11  # of the mean loss of a flip at a local optimum
 _FIRST_SWEEPS = 96  # of the first episode. Each is twice as long as the one before
@@ -131,20 +132,21 @@ def _sweep(
     graph: Graph, x: Array, fields: Array, energies: Floats, thresholds: Array, sums: Array, key: np.uint64
 ) -> None:
     """Offer each node a flip, in every lane."""
-    up, down, still = filled(fields, 1), filled(fields, -1), filled(fields, 0)
+    row = strip_at(0, LANES)
+    still = filled(sums[row], 0)
     for first in range(0, len(x), graph.safe_run):
         change = still
         for node in range(first, min(first + graph.safe_run, len(x))):
             key = key * np.uint64(6364136223846793005) + np.uint64(1)
             ones = x[np.uint64(node)]
-            step = where(ones, down, up)
-            loss = multiply(step, load(fields, node * LANES))
-            flipped = at_most(loss, load(thresholds, key >> np.uint64(64 - _TABLE_BITS)))
-            if flipped:
-                x[np.uint64(node)] = ones ^ flipped
-                change = add(change, where(flipped, loss, still))
-                _spread(graph, fields, node, where(flipped, step, still))
-        store(sums, 0, change)
+            step = where(flags_of(ones), still - 1, 1)
+            loss = step * fields[row + node * LANES]
+            flipped = loss <= thresholds[row + (key >> np.uint64(64 - _TABLE_BITS))]
+            if mask_of(flipped):
+                x[np.uint64(node)] = ones ^ mask_of(flipped)
+                change += where(flipped, loss, 0)
+                _spread(graph, fields, node, where(flipped, step, 0))
+        sums[row] = change
         for lane in range(LANES):
             energies[lane] += sums[lane]
 
@@ -153,22 +155,21 @@ def _sweep(
 def _spread(graph: Graph, fields: Array, node: int, step: Any) -> None:
     """Tell a node's neighbours that it went up or down by `step`."""
     for edge in range(graph.starts[np.uint64(node)], graph.starts[np.uint64(node + 1)]):
-        at, coupling = graph.neighbours[np.uint64(edge)] * LANES, graph.couplings[np.uint64(edge)]
-        store(fields, at, add(load(fields, at), multiply(step, filled(fields, coupling))))
+        fields[strip_at(graph.neighbours[np.uint64(edge)] * LANES, LANES)] += step * graph.couplings[np.uint64(edge)]
 
 
 @kernel(inline=True)
 def _measure(graph: Graph, x: Array, fields: Array, energies: Floats) -> None:
     """Work out the fields and energies afresh."""
     for node in range(len(x)):
-        store(fields, node * LANES, filled(fields, graph.linear[node]))
+        fields[strip_at(node * LANES, LANES)] = graph.linear[node]
     for lane in range(LANES):
         energies[lane] = 0.0
     for node in range(len(x)):
         ones, field = x[node], fields[node * LANES : (node + 1) * LANES]
         for lane in range(LANES):
             energies[lane] += field[lane] * ((ones >> np.uint32(lane)) & 1)
-        _spread(graph, fields, node, where(ones, filled(fields, 1), filled(fields, 0)))
+        _spread(graph, fields, node, where(flags_of(ones), filled(fields[strip_at(0, LANES)], 1), 0))
 
 
 @kernel(inline=True)

@@ -1,15 +1,16 @@
 """Builds the machine's program: folds what is known, shares what repeats, and hands out registers."""
 
-import itertools
 from collections.abc import Callable
+from itertools import count, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
-from cellswarm.objectives.formula.machine import REGISTER, STRIP, Op, Program
+from cellswarm.objectives.formula.machine import CHAINED, TILE, Op, Program
 
 _MEMORY_CELLS = 1 << 17
+_LOADED_AHEAD = 24  # lines
 _IDENTITY = {Op.ADD: 0.0, Op.MULTIPLY: 1.0, Op.MIN: np.inf, Op.MAX: -np.inf}
 
 # What is worked out while compiling: all that an index or a range may need, and what is dear in a fit.
@@ -68,6 +69,17 @@ class _Line(NamedTuple):
     c: float = 0.0
 
 
+def _linked(line: _Line, before: int, its_op: Op) -> _Line:
+    """The line, taking its first operand from the line before it, if both are links."""
+    if not (Op.AFFINE <= line.op <= Op.MULTIPLY and Op.AFFINE <= its_op <= Op.MULTIPLY and before in line.operands):
+        return line
+    if line.operands[0] == before:
+        return line._replace(operands=(CHAINED, *line.operands[1:]))
+    return line._replace(
+        op=Op.SUBTRACT_FROM if line.op == Op.SUBTRACT else line.op, operands=(CHAINED, line.operands[0])
+    )
+
+
 class Assembler:
     def __init__(self) -> None:
         self._stages: list[tuple[int, ...]] = []
@@ -75,32 +87,36 @@ class Assembler:
         self._constants: list[tuple[float, float]] = []
         self.indices, self.tables, self._blank = _Shelf(np.int64), _Shelf(float), _Shelf(float)
 
-    def finish(self, stage: "Stage", result: Number, reduction: Op, groups: Ints, count: int) -> Stored:
-        """End a stage by reducing each lane's result into its group's cell, one of `count` new ones."""
-        first = self._blank.append(np.full(count, _IDENTITY[reduction]))
+    def finish(self, stage: "Stage", result: Number, reduction: Op, groups: Ints, size: int) -> Stored:
+        """End a stage by reducing each lane's result into its group's cell, one of `size` new ones."""
+        first = self._blank.append(np.full(size, _IDENTITY[reduction]))
         if stage.lanes:
-            cells = ~first if count == 1 and reduction == Op.ADD else self.indices.append(first + groups)
+            plain = size == 1 and reduction in (Op.ADD, Op.MULTIPLY)
+            cells = ~first if plain else self.indices.append(first + groups)
             begin = len(self._code)
             self._emit(stage.lines[: stage.line_of(result) + 1])
             self._stages.append((begin, len(self._code), stage.lanes, reduction, cells))
-        return Stored(Op.MEMORY, first + np.arange(count))
+        return Stored(Op.MEMORY, first + np.arange(size))
 
     def _emit(self, lines: list[_Line]) -> None:
-        last_use = {len(lines) - 1: len(lines)}
+        needed = {len(lines) - 1}
         for index in reversed(range(len(lines))):
-            for operand in lines[index].operands if index in last_use else ():
-                last_use.setdefault(operand, index)
-        registers: dict[int, int] = {}
+            needed.update(lines[index].operands if index in needed else ())
+        # Loads go ahead of the lines around them, so as not to break a chain.
+        order = sorted(needed, key=lambda index: (index // _LOADED_AHEAD, bool(lines[index].operands), index))
+        steps = [(order[0], lines[order[0]])]
+        steps += [(index, _linked(lines[index], before, lines[before].op)) for before, index in pairwise(order)]
+        last_reader = {operand: index for index, line in steps for operand in line.operands} | {order[-1]: None}
+        registers: dict[int, int] = {CHAINED: CHAINED}
         free: list[int] = []
-        fresh = itertools.count()
-        for index in sorted(last_use):
-            line = lines[index]
-            # Taken before the operands' are freed: a loop that writes where it reads is not vectorised.
-            registers[index] = free.pop() if free else next(fresh)
+        fresh = count(step=TILE + 24)
+        for index, line in steps:
+            # Taken before the operands' are freed, since an instruction may read those again.
+            registers[index] = CHAINED if index not in last_reader else free.pop() if free else next(fresh)
             operands = [registers[operand] for operand in line.operands] or [line.start]
             self._code.append((line.op, registers[index], *(operands * 3)[:3]))
             self._constants.append((line.k, line.c))
-            free += [registers[operand] for operand in set(line.operands) if last_use[operand] == index]
+            free += [registers[read] for read in set(line.operands) - {CHAINED} if last_reader[read] == index]
 
     def program(self, results: Ints, *, last_columns: bool = False) -> Program:
         blank = self._blank.array()
@@ -114,8 +130,8 @@ class Assembler:
             blank=blank,
             results=results,
             last_columns=last_columns,
-            registers=np.zeros((code[:, 1].max(initial=0) + 1, REGISTER)),
-            memory=np.zeros((np.clip(_MEMORY_CELLS // len(blank), 1, STRIP), len(blank))),
+            registers=np.zeros(code[:, 1].max(initial=0) + TILE + 8),
+            memory=np.zeros((np.clip(_MEMORY_CELLS // len(blank), 1, TILE), len(blank))),
         )
 
 
@@ -153,7 +169,10 @@ class Stage:
             shortcut = self._with_constant(op, operands[constant_first], values[0].item(), constant_first)
             if shortcut is not None:
                 return shortcut
-        return self._add(_Line(op, tuple(map(self.line_of, operands))))
+        lines = tuple(map(self.line_of, operands))
+        return self._add(
+            _Line(Op.SQUARE, lines[:1]) if op == Op.MULTIPLY and lines[0] == lines[1] else _Line(op, lines)
+        )
 
     def _with_constant(self, op: Op, other: Number, constant: float, constant_first: bool) -> Number | None:
         if op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY):
@@ -161,8 +180,12 @@ class Stage:
             subtracted = (-1.0, constant) if constant_first else (1.0, -constant)
             k, c = {Op.ADD: (1.0, constant), Op.MULTIPLY: (constant, -0.0), Op.SUBTRACT: subtracted}[op]
             return self._add(_Line(Op.AFFINE, (self.line_of(other),), k=k, c=c))
-        if op != Op.POWER or constant_first or constant not in range(1, 17):
+        if op != Op.POWER or constant_first or not (constant == 0.5 or abs(constant) in range(1, 17)):
             return None
+        if constant == 0.5:
+            return self.apply(Op.SQRT, other)
+        if constant < 0:
+            return self.apply(Op.POWER, self.apply(Op.DIVIDE, known(1), other), known(-constant))
         if constant == 1:
             return other
         root = self.apply(Op.POWER, other, known(constant // 2))
@@ -181,7 +204,7 @@ class Stage:
         array = np.broadcast_to(number[-1], self.lanes)
         key = op, array.tobytes()
         if key not in self._seen:
-            if op == Op.POINT and self.lanes and (self.lanes == 1 or (np.diff(array) == 1).all()):
+            if op == Op.POINT and self.lanes > 1 and (np.diff(array) == 1).all():
                 line = _Line(Op.SLICE, start=int(array[0]))
             else:
                 line = _Line(

@@ -2,44 +2,57 @@
 
 A program is a list of *stages*. A stage is one expression over many *lanes*, the turns of a `sum(... for ...)`
 or the observations of a fit, reduced into cells of each point's memory. Lanes and points are laid side by side
-in strips, so every instruction is a short loop that vectorises.
+in a *tile*, and a register holds a number for each, so every instruction is a short loop of vector instructions.
 """
 
 import math
 from enum import IntEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.compiling import kernel
-from cellswarm.objectives.summing import total
+from cellswarm.lanes import STRIP, all_of, elementary, live, mask_of, product, strip_at, strips, total, where
 
-STRIP = 256
-REGISTER = STRIP + 16  # with room to start on a cache line, wherever the array lies
+TILE = 512
+CHAINED = -1  # in place of a register: the value passes from one link of a chain to the next
+_LINKED = 64  # lanes that go through a chain together
 
 
 class Op(IntEnum):
-    # Loads: of consecutive slots of the point, of any slots, of memory cells, of a table.
+    # Loads: of consecutive slots of the point, of a table, of any slots, of memory cells.
     SLICE = auto()
+    TABLE = auto()
     POINT = auto()
     MEMORY = auto()
-    TABLE = auto()
-    # Cheap enough to vectorise.
-    CONSTANT = auto()
+    # Links. They are so quick that storing each one's value would cost more, so neighbours run as a *chain*.
     AFFINE = auto()
+    SQUARE = auto()
     ADD = auto()
     SUBTRACT = auto()
+    SUBTRACT_FROM = auto()
     MULTIPLY = auto()
+    # A strip at a time.
+    CONSTANT = auto()
     DIVIDE = auto()
     SQRT = auto()
     ABS = auto()
-    # One lane at a time.
+    FLOOR = auto()
+    ROUND = auto()
+    MIN = auto()
+    MAX = auto()
+    LESS = auto()
+    EQUAL = auto()
+    SELECT = auto()
     EXP = auto()
     LOG = auto()
-    POWER = auto()
     SIN = auto()
     COS = auto()
+    # One lane at a time.
+    LOOKUP = auto()
+    MODULO = auto()
+    POWER = auto()
     TAN = auto()
     ASIN = auto()
     ACOS = auto()
@@ -60,20 +73,11 @@ class Op(IntEnum):
     GAMMA = auto()
     LGAMMA = auto()
     HYPOT = auto()
-    FLOOR = auto()
-    ROUND = auto()
-    MODULO = auto()
-    MIN = auto()
-    MAX = auto()
-    LESS = auto()
-    EQUAL = auto()
-    SELECT = auto()
-    LOOKUP = auto()
 
 
 class Program(NamedTuple):
     stages: Ints  # per stage: its first instruction and the one past its last, lanes, reduction, and its cells
-    code: Ints  # per instruction: the op, its target register, and three operands
+    code: Ints  # per instruction: the op, and where its target register and its three operands begin
     constants: Floats  # two per instruction
     indices: Ints
     tables: Floats
@@ -90,133 +94,160 @@ def execute(points: Array, outputs: Floats, program: Program, seed: int, generat
     column = outputs.shape[1] - len(results) if program.last_columns else 0
     for top in range(0, len(points), len(memory)):
         group = points[top : top + len(memory)]
-        for row in range(len(group)):
-            for cell in range(len(program.blank)):
+        for cell in range(len(program.blank)):
+            for row in range(len(group)):
                 memory[row, cell] = program.blank[cell]
         for stage in program.stages:
             lanes = stage[2]
-            height = max(1, STRIP // lanes)
+            height = max(1, TILE // lanes)
             for row in range(0, len(group), height):
-                for lane in range(0, lanes, STRIP):
-                    strip = group[row : row + height]
-                    _run_strip(program, stage, strip, memory[row : row + height], lane, min(STRIP, lanes - lane))
-        for row in range(len(group)):
-            for result in range(len(results)):
+                for lane in range(0, lanes, TILE):
+                    rows = slice(row, min(row + height, len(group)))
+                    _run_tile(program, stage, group[rows], memory[rows], lane, min(TILE, lanes - lane))
+        for result in range(len(results)):
+            for row in range(len(group)):
                 outputs[top + row, column + result] = memory[row, results[result]]
 
 
 @kernel(inline=True)
-def _run_strip(program: Program, stage: Ints, points: Array, memory: Floats, lane: int, width: int) -> None:
-    registers, count = program.registers, len(points) * width
-    line_up = -(np.int64(registers.ctypes.data) // 8) & 7
-    padded = count if count < 8 else (count + 31) & -32  # whole vectors are quicker than a remainder
-    out = registers[0, line_up:]
-    for line in range(stage[0], stage[1]):
-        code = program.code[line]
-        op, out, k, c = code[0], registers[code[1], line_up:], program.constants[line, 0], program.constants[line, 1]
-        if op <= Op.TABLE:
-            for row in range(len(points)):
-                _load(op, out[row * width : (row + 1) * width], points[row], memory[row], program, code[2] + lane)
-        elif op <= Op.ABS:
-            _vectorised(op, out, registers[code[2], line_up:], registers[code[3], line_up:], k, c, padded)
+def _run_tile(program: Program, stage: Ints, points: Array, memory: Floats, lane: int, width: int) -> None:
+    # From a cache line on, wherever unpickling has put the array.
+    registers, code = program.registers[-(np.int64(program.registers.ctypes.data) // 8) & 7 :], program.code
+    line, count = stage[0], len(points) * width
+    while line < stage[1]:
+        op, out, end = code[line, 0], registers[code[line, 1] :], line + 1
+        if op <= Op.MEMORY:
+            _load(op, out, points, memory, program, code[line, 2] + lane, width)
+        elif op <= Op.MULTIPLY:
+            while end < stage[1] and Op.AFFINE <= code[end, 0] <= Op.MULTIPLY:
+                end += 1
+            _run_chain(code[line:end], program.constants[line:end], registers, count)
         else:
-            a, b, third = registers[code[2], line_up:], registers[code[3], line_up:], registers[code[4], line_up:]
-            if op == Op.EXP:
-                for i in range(count):
-                    out[i] = math.exp(a[i])
-            elif op == Op.LOOKUP:
-                for i in range(count):
-                    out[i] = program.tables[int(k + a[i])]
-            else:
-                for i in range(count):
-                    out[i] = apply(op, a[i], b[i], third[i])
-    for row in range(len(points)):
-        _reduce(stage[3], out[row * width : (row + 1) * width], memory[row], program.indices, stage[4], lane)
+            a, b, c = registers[code[line, 2] :], registers[code[line, 3] :], registers[code[line, 4] :]
+            _run_alone(op, out, a, b, c, program.constants[line, 0], program.tables, count)
+        line = end
+    _reduce(stage[3], registers[code[line - 1, 1] :], memory, program.indices, stage[4], lane, width)
 
 
 @kernel(inline=True)
-def _load(op: int, out: Floats, point: Array, memory: Floats, program: Program, start: int) -> None:
-    if op == Op.SLICE:
-        slots = point[start:]
-        for i in range(len(out)):
-            out[i] = slots[i]
-    elif op == Op.TABLE:
-        table = program.tables[start:]
-        for i in range(len(out)):
-            out[i] = table[i]
-    else:
-        indices = program.indices[start:]
-        for i in range(len(out)):
-            index = np.uint64(indices[i])
-            out[i] = point[index] if op == Op.POINT else memory[index]
-
-
-@kernel(inline=True)
-def _vectorised(op: int, out: Floats, a: Floats, b: Floats, k: float, c: float, count: int) -> None:
-    if op == Op.AFFINE:
-        for i in range(count):
-            out[i] = a[i] * k + c
-    elif op == Op.MULTIPLY:
-        for i in range(count):
-            out[i] = a[i] * b[i]
-    elif op == Op.ADD:
-        for i in range(count):
-            out[i] = a[i] + b[i]
-    elif op == Op.SUBTRACT:
-        for i in range(count):
-            out[i] = a[i] - b[i]
-    elif op == Op.DIVIDE:
-        for i in range(count):
-            out[i] = a[i] / b[i]
-    elif op == Op.CONSTANT:
-        for i in range(count):
-            out[i] = k
-    else:
-        for i in range(count):
-            out[i] = math.sqrt(a[i]) if op == Op.SQRT else abs(a[i])
-
-
-@kernel(inline=True)
-def _reduce(op: int, values: Floats, memory: Floats, indices: Ints, cells: int, lane: int) -> None:
-    """`cells` is where each lane's cell is listed in `indices`; or, if negative, ~cell of a plain sum."""
-    if cells < 0:
-        memory[~cells] += total(values)
+def _load(op: int, out: Floats, points: Array, memory: Floats, program: Program, start: int, width: int) -> None:
+    if op <= Op.TABLE:
+        for row in range(len(points)):
+            point = points[row]
+            for j in strips(width):
+                out[j + row * width] = all_of(1) * point[j + start] if op == Op.SLICE else program.tables[j + start]
         return
-    for i in range(len(values)):
-        cell = indices[cells + lane + i]
-        if op == Op.ADD:
-            memory[cell] += values[i]
-        elif op == Op.MULTIPLY:
-            memory[cell] *= values[i]
+    row = column = 0
+    for lane in range(len(points) * width):
+        index = program.indices[start + column]
+        out[lane] = points[row, index] if op == Op.POINT else memory[row, index]
+        row, column = (row, column + 1) if column + 1 < width else (row + 1, 0)
+
+
+@kernel(inline=True)
+def _run_chain(code: Ints, constants: Floats, registers: Floats, count: int) -> None:
+    for first in range(0, count, _LINKED):
+        lanes = strip_at(first, _LINKED)
+        value = registers[lanes + code[0, 2]]
+        for link in range(len(code)):
+            op, other = code[link, 0], lanes + code[link, 3]
+            if code[link, 2] != CHAINED:
+                value = registers[lanes + code[link, 2]]
+            if op == Op.SQUARE:
+                value *= value
+            elif op == Op.AFFINE:
+                value = value * constants[link, 0] + constants[link, 1]
+            elif op == Op.ADD:
+                value += registers[other]
+            elif op == Op.MULTIPLY:
+                value *= registers[other]
+            else:
+                value = value - registers[other] if op == Op.SUBTRACT else registers[other] - value
+            if code[link, 1] != CHAINED:
+                registers[lanes + code[link, 1]] = value
+
+
+@kernel(inline=True)
+def _run_alone(op: int, out: Floats, a: Floats, b: Floats, c: Floats, k: float, tables: Floats, count: int) -> None:
+    if op > Op.COS:
+        for i in range(count):
+            out[i] = tables[int(k + a[i])] if op == Op.LOOKUP else _of_one_lane(op, a[i], b[i])
+        return
+    far = 0
+    for first in range(0, count, STRIP):
+        j = strip_at(first, STRIP)
+        if op >= Op.SIN:
+            out[j] = elementary.sin(a[j], op - Op.SIN)
+            far |= mask_of(abs(a[j]) > elementary.LARGEST_ANGLE)
         else:
-            memory[cell] = apply(op, memory[cell], values[i], 0.0)
+            out[j] = _of_strip(op, a[j], b[j], c[j], k)
+    for i in range(count if far else 0):
+        if abs(a[i]) > elementary.LARGEST_ANGLE:
+            out[i] = math.sin(a[i]) if op == Op.SIN else math.cos(a[i])
+
+
+@kernel(inline=True)
+def _reduce(op: int, values: Floats, memory: Floats, indices: Ints, cells: int, lane: int, width: int) -> None:
+    """`cells` is where each lane's cell is listed in `indices`; or, if negative, ~cell of a plain sum or product."""
+    for row in range(len(memory)):
+        own = values[row * width :]
+        if cells < 0 and op == Op.MULTIPLY:
+            products = all_of(1)
+            for j in strips(width):
+                products *= where(live(j), own[j], 1)
+            memory[row, ~cells] *= product(products)
+        elif cells < 0:
+            sums = all_of(0)
+            for j in strips(width):
+                sums += own[j]
+            memory[row, ~cells] += total(sums)
+        else:
+            for i in range(width):
+                cell, value = indices[cells + lane + i], own[i]
+                if op == Op.ADD:
+                    memory[row, cell] += value
+                elif op == Op.MULTIPLY:
+                    memory[row, cell] *= value
+                elif np.isnan(value) or (value < memory[row, cell] if op == Op.MIN else value > memory[row, cell]):
+                    memory[row, cell] = value
+
+
+@kernel(inline=True)
+def _of_strip(op: int, a: Any, b: Any, c: Any, k: float) -> Any:
+    """A NaN is never lost in a comparison or a choice: where Python would raise, the evaluation fails."""
+    if op == Op.EXP:
+        return elementary.exp(a)
+    if op == Op.LOG:
+        return elementary.log(a)
+    if op == Op.CONSTANT:
+        return all_of(k)
+    if op == Op.DIVIDE:
+        return a / b
+    if op == Op.SQRT:
+        return np.sqrt(a)
+    if op == Op.ABS:
+        return abs(a)
+    if op == Op.FLOOR:
+        return np.floor(a)
+    if op == Op.ROUND:
+        return np.rint(a)
+    if op == Op.SELECT:
+        return where(a != a, a, where(a != 0, b, c))
+    if op <= Op.MAX:
+        value = min(a, b) if op == Op.MIN else max(a, b)
+    else:
+        value = where(a < b if op == Op.LESS else a == b, all_of(1), 0)
+    return where((a != a) | (b != b), np.nan, value)
 
 
 @kernel
-def apply(op: int, a: float, b: float, c: float) -> float:
-    """A NaN is never lost in a comparison or a choice: where Python would raise, the evaluation fails."""
-    if op == Op.SELECT:
-        return a if np.isnan(a) else b if a != 0 else c
+def _of_one_lane(op: int, a: float, b: float) -> float:
     if np.isnan(a) or np.isnan(b):
         return np.nan
-    if op >= Op.FLOOR:
-        if op == Op.FLOOR:
-            return np.floor(a)
-        if op == Op.ROUND:
-            return np.rint(a)
-        if op == Op.MODULO:
-            return a % b
-        if op == Op.LESS or op == Op.EQUAL:
-            return 1.0 if (a < b if op == Op.LESS else a == b) else 0.0
-        return b if (b < a if op == Op.MIN else b > a) else a
+    if op == Op.MODULO:
+        return a % b
     if op == Op.POWER:
         return a**b
-    if op == Op.LOG:
-        return math.log(a)
-    if op == Op.SIN:
-        return math.sin(a)
-    if op == Op.COS:
-        return math.cos(a)
     if op == Op.TAN:
         return math.tan(a)
     if op == Op.ASIN:

@@ -1,0 +1,129 @@
+"""Operators on lanes. As in NumPy, a plain number takes the lanes' type, and of two types the wider wins."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, type_callable
+
+from cellswarm.lanes.kinds import Lanes, as_lanes, call_llvm
+
+Emit = Callable[..., Any]
+
+
+def _common(*operands: Any) -> Lanes | None:
+    lanes = [operand for operand in operands if isinstance(operand, Lanes)]
+    return max(lanes, key=lambda each: (each.real, getattr(each.number, "bitwidth", 1))) if lanes else None
+
+
+def _alike(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+    common = _common(*kinds)
+    assert common
+    return [as_lanes(context, builder, value, kind, common) for kind, value in zip(kinds, values, strict=True)]
+
+
+def _binary(functions: tuple[Any, ...], emit: Emit, *, compares: bool = False) -> None:
+    """`emit(builder, lanes, left, right)`, where both operands have the type `lanes`."""
+
+    def returned(left: Any, right: Any) -> Lanes | None:
+        common = _common(left, right)
+        return Lanes(types.boolean, common.count) if common and compares else common
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return emit(builder, _common(*signature.args), *_alike(context, builder, signature.args, values))
+
+    for function in functions:
+        type_callable(function)(lambda _: returned)
+        for operands in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
+            lower_builtin(function, *operands)(generate)
+
+
+def _instruction(on_integers: str, on_reals: str = "") -> Emit:
+    return lambda builder, lanes, left, right: getattr(builder, on_reals if lanes.real else on_integers)(left, right)
+
+
+def _comparison(sign: str) -> Emit:
+    def emit(builder: Any, lanes: Lanes, left: Any, right: Any) -> Any:
+        on_reals = builder.fcmp_unordered if sign == "!=" else builder.fcmp_ordered
+        on_integers = builder.icmp_signed if getattr(lanes.number, "signed", False) else builder.icmp_unsigned
+        return (on_reals if lanes.real else on_integers)(sign, left, right)
+
+    return emit
+
+
+def _extreme(sign: str) -> Emit:
+    """As Python's: the first, unless the second is beyond it."""
+    return lambda builder, lanes, a, b: builder.select(_comparison(sign)(builder, lanes, b, a), b, a)
+
+
+_binary((operator.add, operator.iadd), _instruction("add", "fadd"))
+_binary((operator.sub, operator.isub), _instruction("sub", "fsub"))
+_binary((operator.mul, operator.imul), _instruction("mul", "fmul"))
+_binary((operator.truediv,), _instruction("", "fdiv"))
+_binary((operator.and_,), _instruction("and_"))
+_binary((operator.or_, operator.ior), _instruction("or_"))
+_binary((operator.xor,), _instruction("xor"))
+_binary((operator.lshift,), _instruction("shl"))
+_binary((operator.rshift,), _instruction("ashr"))
+_binary((min,), _extreme("<"))
+_binary((max,), _extreme(">"))
+for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
+    _binary((getattr(operator, _name),), _comparison(_sign), compares=True)
+
+
+def _unary(function: Any, name: str) -> None:
+    type_callable(function)(lambda _: lambda lanes: _common(lanes))
+
+    @lower_builtin(function, Lanes)
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, name, values[0].type, values[0].type, values) if name else builder.fneg(values[0])
+
+
+for _function, _name in {abs: "fabs", np.sqrt: "sqrt", np.floor: "floor", np.rint: "rint", operator.neg: ""}.items():
+    _unary(_function, _name)
+
+
+@intrinsic
+def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a * b + c, rounded once on any CPU since 2013."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return call_llvm(builder, "fmuladd", vector, vector, _alike(context, builder, signature.args, values))
+
+    return types.Type.__call__(_common(a, b, c), a, b, c), generate
+
+
+@intrinsic
+def where(_: Any, flags: Lanes, chosen: Any, otherwise: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(values[0], *_alike(context, builder, signature.args[1:], values[1:]))
+
+    return types.Type.__call__(_common(chosen, otherwise), flags, chosen, otherwise), generate
+
+
+@intrinsic
+def rewritten(_: Any, lanes: Lanes) -> Any:
+    """The same bits: float64 as int64, or back."""
+    other = Lanes(types.int64 if lanes.real else types.float64, lanes.count)
+    return other(lanes), lambda context, builder, _, values: builder.bitcast(values[0], context.get_value_type(other))
+
+
+def _folding(name: str) -> Any:
+    """Halves are combined until one number is left. The order is fixed, so every CPU gives the same bits."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        [lanes] = values
+        while half := lanes.type.count // 2:
+            picks = (ir.VectorType(cgutils.int32_t, half)(list(range(first, first + half))) for first in (0, half))
+            lanes = getattr(builder, name)(*[builder.shuffle_vector(lanes, lanes, pick) for pick in picks])
+        return builder.extract_element(lanes, cgutils.int32_t(0))
+
+    return intrinsic(lambda _, lanes: (lanes.number(lanes), generate))
+
+
+total, product = _folding("fadd"), _folding("fmul")
