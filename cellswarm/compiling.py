@@ -14,13 +14,15 @@ import tempfile
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 import platformdirs
 from numba import types
 from numba.core.caching import NullCache
-from numba.core.compiler import CompileResult
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler, CompileResult
 from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 
@@ -43,12 +45,46 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
         return numba.jit(**options)(function)
     if not inline:
         return _Dispatcher(function, options)
-    # Wrappers for Python's sake take longer to compile than a helper does, so kernels call a twin without them.
-    twin = _Dispatcher(function, options | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True})
-    return _Dispatcher(function, options, twin)
+    return _Dispatcher(function, options, _Helper(function, options))
 
 
-class _Dispatcher(CPUDispatcher):
+class _Unbuilt(JITCodeLibrary):
+    """Code that only goes into other code. Optimising and assembling it alone would take a third of a first run."""
+
+    codegen = SimpleNamespace(set_env=lambda *_: None)  # left to `_Dispatcher.add_overload`
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _Unbuilt(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+class _OnePerType(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Else each constant argument would get a compiled copy of its own.
+        return super().get_call_template([types.unliteral(argument) for argument in args], kws)
+
+
+class _Helper(_OnePerType):
+    """An inline kernel as other kernels call it."""
+
+    def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
+        options = options | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        super().__init__(function, locals={}, targetoptions=options, pipeline_class=_HelperCompiler)
+
+
+class _Dispatcher(_OnePerType):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any], twin: Kernel = None) -> None:
         self._twin = twin
         self._found: dict[int, tuple[Any, Any]] = {}
@@ -59,9 +95,10 @@ class _Dispatcher(CPUDispatcher):
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self._twin or self)
 
-    def get_call_template(self, args: Any, kws: Any) -> Any:
-        # Else each constant argument would get a compiled copy of its own.
-        return super().get_call_template([types.unliteral(argument) for argument in args], kws)
+    def add_overload(self, cres: Any) -> None:
+        for environment in cres._find_referenced_environments():  # a helper's constants, as `print` needs them
+            cres.codegen.set_env(environment.env_name, environment)
+        super().add_overload(cres)
 
     def get_compile_result(self, sig: Any) -> Any:
         # numba asks at each call that passes this kernel on, always with the same object, and hashing it is slow.
