@@ -20,11 +20,13 @@ from typing import Any
 import numba
 import platformdirs
 from numba import types
+from numba.core import cgutils
 from numba.core.caching import NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
 from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
+from numba.extending import intrinsic
 
 Kernel = Any  # a compiled function; numba's dispatchers carry no static types
 
@@ -41,11 +43,38 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
     if function is None:
         return partial(kernel, inline=inline, allocates=allocates)
     options = {"nopython": True, "nogil": True, "error_model": "numpy", "forceinline": inline, "_nrt": allocates}
+    options["no_cfunc_wrapper"] = True
     if function.__module__ == "__main__" or "<locals>" in function.__qualname__:
         return numba.jit(**options)(function)
     if not inline:
         return _Dispatcher(function, options)
     return _Dispatcher(function, options, _Helper(function, options))
+
+
+def address_of(callee: Kernel, arguments: tuple[Any, ...]) -> int:
+    """Of a kernel that returns nothing, compiled for these types of arguments. It holds while the kernel lives."""
+    callee.compile(arguments)
+    compiled = callee.overloads[arguments]
+    if compiled.signature.return_type != types.none:
+        raise TypeError(f"the kernel {callee.__name__} must return nothing")
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+@intrinsic
+def call_at(_: Any, address: Any, arguments: Any) -> Any:
+    """Call a kernel by `address_of`. Passed as itself it would defeat the cache, and as a FunctionType take 20 µs."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        convention, kinds = context.call_conv, tuple(arguments)
+        callee = builder.inttoptr(values[0], convention.get_function_type(types.none, kinds).as_pointer())
+        status, _ = convention.call_function(
+            builder, callee, types.none, kinds, cgutils.unpack_tuple(builder, values[1])
+        )
+        with cgutils.if_unlikely(builder, status.is_error):
+            convention.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    return types.none(types.int64, arguments), generate
 
 
 class _Unbuilt(JITCodeLibrary):
@@ -80,14 +109,13 @@ class _Helper(_OnePerType):
     """An inline kernel as other kernels call it."""
 
     def __init__(self, function: Callable[..., Any], options: dict[str, Any]) -> None:
-        options = options | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        options = options | {"no_cpython_wrapper": True}
         super().__init__(function, locals={}, targetoptions=options, pipeline_class=_HelperCompiler)
 
 
 class _Dispatcher(_OnePerType):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any], twin: Kernel = None) -> None:
         self._twin = twin
-        self._found: dict[int, tuple[Any, Any]] = {}
         super().__init__(function, locals={}, targetoptions=options)
         self._cache = _SourceCache(function, options)
 
@@ -99,12 +127,6 @@ class _Dispatcher(_OnePerType):
         for environment in cres._find_referenced_environments():  # a helper's constants, as `print` needs them
             cres.codegen.set_env(environment.env_name, environment)
         super().add_overload(cres)
-
-    def get_compile_result(self, sig: Any) -> Any:
-        # numba asks at each call that passes this kernel on, always with the same object, and hashing it is slow.
-        if id(sig) not in self._found:
-            self._found[id(sig)] = sig, super().get_compile_result(sig)
-        return self._found[id(sig)][1]
 
     def __reduce__(self) -> str:
         # Pickled by name, so that a worker finds its own cached copy.

@@ -14,7 +14,8 @@ def eager(monkeypatch):
     """As if Ray cost nothing, on a machine of two CPUs."""
     for name in ("TRIAL_SECONDS", "START_SECONDS", "WARM_START_SECONDS"):
         monkeypatch.setattr(moving, name, 0)
-    monkeypatch.setattr(moving, "WORK_PER_SHARD", 1e-12)
+    for name in ("WORK_PER_BLOCK", "WORK_PER_WORKER"):
+        monkeypatch.setattr(moving, name, 1e-12)
     monkeypatch.setattr(moving, "RAY_TRIAL_SECONDS", 1e9)
     monkeypatch.setattr(cluster, "free_cpus", lambda: 2)
 
@@ -71,8 +72,8 @@ def test_a_python_function_stays_in_the_callers_process(eager):
     ("seconds_each", "so_far", "stop", "expected"),
     [
         (1.0, 1, {"generations": 1000}, 8),
-        (0.035, 20, {"generations": 10_000}, 3),
-        (0.001, 1000, {"generations": 10**9}, 0),  # the exchange would cost more than it saves
+        (0.0035, 200, {"generations": 100_000}, 3),
+        (0.0001, 10_000, {"generations": 10**9}, 0),  # the exchange would cost more than it saves
         (1.0, 1, {"generations": 3}, 0),  # over before Ray is up
         (1.0, 1, {"seconds": 3}, 0),
         (1.0, 1, {"generations": 1000, "target": -1}, 0),  # may end at any moment

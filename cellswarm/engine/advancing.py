@@ -19,7 +19,7 @@ from cellswarm.objectives.base import Compiled
 
 # A window's end is the point for progress, cancel and checkpoint. On Ray it also drains the pipeline.
 _WINDOW_SECONDS, _WINDOW_GENERATIONS = 0.05, 20_000
-_RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS = 0.5, 2_000
+_RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS, _WIRED_WINDOW_STEPS = 0.5, 2_000, 200_000
 _TRIP_SECONDS = 0.003
 _PAUSE_SECONDS = 0.5  # within a slow generation, so that the rest of it can move to Ray
 
@@ -33,9 +33,10 @@ class Windows:
         assert isinstance(run.plan, Cells)
         self.run, self._longest, self._generations = run, longest, 1
         self._seconds, self._most = _WINDOW_SECONDS, _WINDOW_GENERATIONS
-        if shards > 1:
-            self._seconds, self._most = _RAY_WINDOW_SECONDS, max(4, _RAY_WINDOW_STEPS // shards)
         self._sharded = Sharded(run.problem, run.plan, shards, halt) if shards else None
+        if self._sharded and shards > 1:
+            self._seconds = _RAY_WINDOW_SECONDS
+            self._most = max(4, (_WIRED_WINDOW_STEPS if self._sharded.wired else _RAY_WINDOW_STEPS) // shards)
         if run.begun and (shards or isinstance(run.search, Sharded)):
             self._take_over(self._sharded or Shard(run.problem, run.plan))
         elif shards:

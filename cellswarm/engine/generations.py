@@ -1,7 +1,7 @@
 """The loop over generations, fused with a compiled objective."""
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numba
@@ -11,7 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from cellswarm.arrays import Array, Floats, Genomes
 from cellswarm.block import Block, copy_row
 from cellswarm.coding import Layout
-from cellswarm.compiling import Kernel, kernel
+from cellswarm.compiling import Kernel, address_of, call_at, kernel
 from cellswarm.method import Cells
 from cellswarm.objectives.base import Compiled
 from cellswarm.problem import Problem
@@ -57,6 +57,17 @@ class Trace(NamedTuple):
         return cls(summaries, rows[:1], np.full((1, 2), np.inf), rows[1:], np.full(len(CAUSES), np.inf))
 
 
+class _Kernels(NamedTuple):
+    """Their addresses."""
+
+    propose: int
+    accept: int
+    learn: int
+    decode: int
+    objective: int
+    constrain: int
+
+
 class _Bench(NamedTuple):
     """What evaluation needs beside the trials."""
 
@@ -85,38 +96,27 @@ def exchange_alone(block: Block) -> None:
 
 @kernel
 def _run(
-    propose: Kernel,
-    accept: Kernel,
-    learn: Kernel,
-    decode: Kernel,
-    objective: Kernel,
-    constrain: Kernel,
-    block: Block,
-    bench: _Bench,
-    window: Window,
-    trace: Trace,
-    step: int,
-    proposed: bool,
+    kernels: _Kernels, block: Block, bench: _Bench, window: Window, trace: Trace, step: int, proposed: bool
 ) -> int:
     """Run the window from `step` on, and return the step reached. A block that is not alone stops at its exchange."""
     while True:
         generation, summary = window.start + step, trace.summaries[step]
         if not proposed:
-            propose(block, generation)
+            call_at(kernels.propose, (block, generation))
         proposed = False
         paid = max(0, min(len(block.trials), window.evaluations - step * window.cells - block.first))
         points, outputs = bench.points[:paid], bench.outputs[:paid]
-        decode(block.trials[:paid], bench.layout, points)
-        objective(points, outputs, bench.objective_data, block.seed, generation, block.first)
-        constrain(points, outputs, bench.constraint_data, block.seed, generation, block.first)
+        call_at(kernels.decode, (block.trials[:paid], bench.layout, points))
+        call_at(kernels.objective, (points, outputs, bench.objective_data, block.seed, generation, block.first))
+        call_at(kernels.constrain, (points, outputs, bench.constraint_data, block.seed, generation, block.first))
         judge(outputs, bench.sign, block.first, block.trial_scores, summary)
         _note(block, outputs, window, trace, step)
-        accept(block, generation)
+        call_at(kernels.accept, (block, generation))
         step += 1
         if len(block.trials) < window.cells:
             return step
         exchange_alone(block)
-        learn(block, generation)
+        call_at(kernels.learn, (block, generation))
         if step == window.generations or reaches(summary[VIOLATION], summary[VALUE], window.target):
             return step
 
@@ -144,13 +144,14 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
     outputs = np.empty((len(points), 1 + len(objective.labels) + len(constraints.labels)))
     bench = _Bench(coding.layout, points, outputs, objective.data, constraints.data, problem.sign)
     kernels = plan.propose, plan.accept, plan.learn, coding.decode, objective.kernel, constraints.kernel
-    loop = _compiled(kernels, numba.typeof(block), numba.typeof(bench))
-    return lambda window, trace, step, proposed: int(loop(*kernels, block, bench, window, trace, step, proposed))
+    loop, addresses = _compiled(kernels, numba.typeof(block), numba.typeof(bench))
+    # The plan and the problem keep the kernels alive.
+    return partial(loop, addresses, block, bench)
 
 
 @lru_cache
-def _compiled(kernels: tuple[Kernel, ...], block: Any, bench: Any) -> Kernel:
-    """`block` and `bench` are types. Each kernel is passed under its signature: untyped, it would defeat the cache."""
+def _compiled(kernels: tuple[Kernel, ...], block: Any, bench: Any) -> tuple[Kernel, _Kernels]:
+    """`block` and `bench` are types."""
     whole, genomes = numba.int64, block[0]
     layout, points, outputs, objective_data, constraint_data, _ = bench
     arguments = [
@@ -158,8 +159,7 @@ def _compiled(kernels: tuple[Kernel, ...], block: Any, bench: Any) -> Kernel:
         (genomes, layout, points),
         *((points, outputs, data, whole, whole, whole) for data in (objective_data, constraint_data)),
     ]
-    for callee, signature in zip(kernels, arguments, strict=True):
-        callee.compile(signature)
-    callees = [numba.types.FunctionType(numba.none(*signature)) for signature in arguments]
+    addresses = _Kernels(*map(address_of, kernels, arguments))
     window, trace = Window(0, 0, 0, 0, 0.0, 0), Trace.empty(1, np.empty((1, 1), genomes.dtype.name))
-    return _run.compile((*callees, block, bench, numba.typeof(window), numba.typeof(trace), whole, numba.boolean))
+    signature = numba.typeof(addresses), block, bench, numba.typeof(window), numba.typeof(trace), whole, numba.boolean
+    return _run.compile(signature), addresses

@@ -9,7 +9,10 @@ from cellswarm.method import Procedure
 from cellswarm.objectives.base import Compiled
 
 TRIAL_SECONDS, RAY_TRIAL_SECONDS = 0.5, 3.0
-WORK_PER_SHARD = 0.01  # seconds in each generation; an exchange costs about a tenth of that
+WORK_PER_BLOCK, WORK_PER_WORKER = (
+    0.001,
+    0.01,
+)  # seconds in each generation: ten times an exchange, or a trip to the pool
 START_SECONDS, WARM_START_SECONDS = 6.0, 2.0  # of Ray and its actors; of the actors alone
 
 
@@ -43,7 +46,8 @@ class Mover:
             shared = min(pace, work.evaluator.cost)
             if work.unfinished and not size:
                 pace, size = shared, len(work.unfinished.points)
-        shards = min(cpus, placement.most_shards(run), int(shared * size / WORK_PER_SHARD)) if size > 1 else 0
+        least = WORK_PER_WORKER if isinstance(work, Batches) else WORK_PER_BLOCK
+        shards = min(cpus, placement.most_shards(run), int(shared * size / least)) if size > 1 else 0
         if shards < 2:
             return 0
         left = min(

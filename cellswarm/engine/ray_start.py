@@ -89,6 +89,10 @@ def _joining(address: str) -> Iterator[None]:
         raise RunError(f"cannot join the Ray cluster at {address}: {error}") from error
 
 
+def uses_tls() -> bool:
+    return os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true")
+
+
 def _knock(address: str) -> None:
     try:
         parts = urlsplit(f"//{address}")
@@ -98,7 +102,7 @@ def _knock(address: str) -> None:
     if not (host and port) or parts.path:
         raise BadInput(f"write the head's HOST:PORT, usually with port 6379, or 'auto'; not {address!r}", "address")
     with socket.create_connection((host, port), _ANSWER_SECONDS) as head:
-        if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+        if not uses_tls():
             head.sendall(_GRPC_GREETING)
             if head.recv(4, socket.MSG_WAITALL)[3:] != _SETTINGS_FRAME:
                 raise ConnectionError("what listens there is no Ray head (usually on port 6379), or it needs TLS")

@@ -1,5 +1,8 @@
-"""Blocks in Ray actors. A window of generations is submitted ahead, and the exchange goes from actor to actor."""
+"""Blocks in Ray actors. They exchange over wires of their own, or where they cannot, through Ray."""
 
+import logging
+import secrets
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
@@ -7,80 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from cellswarm.arrays import Array, Arrays, Ints
+from cellswarm.arrays import Arrays, Ints
+from cellswarm.engine import ray_start
 from cellswarm.engine.crew import Crew, gather
 from cellswarm.engine.generations import Trace, Window
-from cellswarm.engine.shard import PIECE_BYTES, Piece, Shard
+from cellswarm.engine.member import Member
+from cellswarm.engine.shard import Piece
+from cellswarm.engine.wires import called_by
 from cellswarm.method import Cells
 from cellswarm.problem import Problem
 from cellswarm.scores import COUNT, VALUE, VIOLATION, best_row
 
 _FEW_SHARDS = 2  # so few each elect GB for themselves, which saves a trip
-
-
-class _Member(Shard):
-    """A shard in its actor. Its messages are bytes, which Ray passes faster than arrays."""
-
-    def __init__(self, problem: Problem, plan: Cells, first: int, end: int) -> None:
-        super().__init__(problem, plan, first, end)
-        self._unlearned = False
-        self._alone = end - first == plan.count
-        self.loop  # noqa: B018  # compiled now, not while the clock runs
-
-    def step(self, window: Window | None, *messages: bytes) -> bytes:
-        """Finish the last generation with the neighbours' messages, and run the next up to its exchange."""
-        self.receive(*messages)
-        if window:
-            self._window, self._trace = window, Trace.empty(window.generations, self.block.trials)
-        self.run(self._window, self._trace)
-        self._unlearned = not self._alone
-        return self.message()
-
-    def finish(self, *messages: bytes) -> Trace:
-        self.receive(*messages)
-        return self._trace
-
-    def message(self) -> bytes:
-        """In a ring, the cells at both ends of the block; in a swarm, its best."""
-        block, halo = self.block, self.block.halo
-        if self.plan.topology == "swarm":
-            leader = best_row(block.scores)
-            return bytes(block.scores[leader].tobytes() + block.genomes[leader].tobytes())
-        ends = slice(halo, 2 * halo), slice(-2 * halo, -halo)
-        return b"".join(array[end].tobytes() for end in ends for array in (block.genomes, block.scores, block.shared))
-
-    def elect(self, *messages: bytes) -> bytes:
-        """GB, from each block's best. Of equals the first wins, which is the lowest cell."""
-        return messages[best_row(np.array([np.frombuffer(message, count=2) for message in messages]))]
-
-    def receive(self, *messages: bytes) -> None:
-        block, halo = self.block, self.block.halo
-        if messages and self.plan.topology == "swarm":
-            _unpack(self.elect(*messages), block.best_score, block.best)
-        elif messages:
-            left, right = messages
-            arrays = block.genomes, block.scores, block.shared
-            _unpack(left[len(left) // 2 :], *(array[:halo] for array in arrays))
-            _unpack(right, *(array[-halo:] for array in arrays))
-        if self._unlearned:
-            self.plan.learn(block, self.generation - 1)
-            self._unlearned = False
-
-    def set_clock(self, generation: int, proposed: bool) -> None:
-        self.generation, self.proposed = generation, proposed
-
-    def bundle(self, start: int) -> tuple[list[Piece], int]:
-        """The pieces from `start` on that fit one message, and where the next bundle starts: 0 after the last."""
-        pieces = list(self.pieces())[start:]
-        count = max(1, int(np.searchsorted(np.cumsum([rows.nbytes for _, _, rows in pieces]), PIECE_BYTES)))
-        return pieces[:count], start + count if count < len(pieces) else 0
-
-
-def _unpack(message: bytes, *arrays: Array) -> None:
-    offset = 0
-    for array in arrays:
-        array[:] = np.frombuffer(message, array.dtype, array.size, offset).reshape(array.shape)
-        offset += array.nbytes
 
 
 class Sharded:
@@ -89,10 +30,29 @@ class Sharded:
     def __init__(self, problem: Problem, plan: Cells, shards: int, halted: Callable[[], bool]) -> None:
         self.plan = plan
         self.bounds = [plan.count * shard // shards for shard in range(shards + 1)]
-        self.crew = Crew(partial(_Member, problem, plan), list(pairwise(self.bounds)), halted)
+        self.crew = Crew(partial(Member, problem, plan), list(pairwise(self.bounds)), halted)
         self.members = range(shards)
         self.generation, self.proposed = 0, True
         """The blocks finish their window, so `generation` may be past the one that reached the target."""
+        try:
+            self.wired = shards > 1 and not ray_start.uses_tls() and self._wire()
+        except BaseException:
+            self.crew.dismiss(reuse=False)
+            raise
+
+    def _wire(self) -> bool:
+        call, members, secret = self.crew.call, self.members, secrets.token_bytes(32)
+        doors = gather([call(member, "listen", self.crew.places[member]["host"], member) for member in members])
+        peers = [called_by(member, len(members), self.plan.topology) for member in members]
+        callers: dict[int | None, list[int]] = defaultdict(list)
+        for member, peer in enumerate(peers):
+            callers[peer].append(member)
+        orders = ((secret, None if peer is None else doors[peer], callers[member]) for member, peer in enumerate(peers))
+        if all(doors) and all(gather([call(member, "connect", *order) for member, order in enumerate(orders)])):
+            return True
+        gather([call(member, "close") for member in members])
+        logging.getLogger("cellswarm").warning("the shards cannot reach each other, and exchange through Ray")
+        return False
 
     def places(self) -> list[dict[str, Any]]:
         spans = pairwise(self.bounds)
@@ -114,11 +74,19 @@ class Sharded:
             self.generation += len(trace.summaries)
             return trace._replace(summaries=trace.summaries.copy(), best=trace.best.copy(), failed=trace.failed.copy())
         self.generation += window.generations
+        traces = (
+            [call(member, "advance_wired", window) for member in self.members] if self.wired else self._relay(window)
+        )
+        return _merge(gather(traces), window.target)
+
+    def _relay(self, window: Window) -> list[Any]:
+        """Submit the whole window ahead, each step taking the messages of the last as object references."""
+        call = self.crew.call
         deliveries: list[tuple[Any, ...]] = [()] * len(self.members)
         for step in range(window.generations):
             begun = None if step else window
             deliveries = self._deliveries([call(member, "step", begun, *deliveries[member]) for member in self.members])
-        return _merge(gather([call(member, "finish", *deliveries[member]) for member in self.members]), window.target)
+        return [call(member, "finish", *deliveries[member]) for member in self.members]
 
     def pieces(self) -> Iterator[Piece]:
         for member in self.members:

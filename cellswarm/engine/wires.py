@@ -1,0 +1,117 @@
+"""Sockets from shard to shard, for the exchange. A message through Ray costs about fifty times as much.
+
+Messages are plain numbers, of a size that both ends know. A shard listens only until its peers have called.
+"""
+
+import secrets
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from cellswarm.engine.crew import WorkerLost
+
+CONNECT_SECONDS = 10.0
+Address = tuple[str, int]
+
+
+def called_by(member: int, members: int, topology: str) -> int | None:
+    """Whom a shard calls: in a ring the next; in a swarm its parent in a tree whose branches hold adjacent shards."""
+    return (member + 1) % members if topology == "ring" else member & (member - 1) if member else None
+
+
+class _Wire:
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket, self._reader = connection, connection.makefile("rb")
+
+    def read(self, size: int) -> bytes:
+        message = self._reader.read(size)
+        if len(message) < size:
+            raise ConnectionError("its connection has closed")
+        return message
+
+    def send_without_waiting(self, message: memoryview) -> memoryview:
+        """Return the part for which there was no room."""
+        with suppress(BlockingIOError):
+            return message[self.socket.send(message, socket.MSG_DONTWAIT) :]
+        return message
+
+    def send(self, message: bytes | memoryview) -> None:
+        if len(message):
+            self.socket.sendall(message)
+
+    def close(self) -> None:
+        self._reader.close()
+        self.socket.close()
+
+
+class Wires:
+    """One shard's connections. While it waits on a peer that is gone, the driver hears of the loss from Ray."""
+
+    def __init__(self, host: str, member: int) -> None:
+        self._door = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        self.address: Address = self._door.getsockname()[:2]
+        self._member = member
+        self._called: list[_Wire] = []
+        self._callers: dict[int, _Wire] = {}
+
+    def connect(self, secret: bytes, address: Address | None, callers: list[int]) -> None:
+        """Call one shard, and wait for the others' calls. Raises OSError if that fails."""
+        deadline = time.monotonic() + CONNECT_SECONDS
+        if address:
+            self._called.append(_Wire(socket.create_connection(address, CONNECT_SECONDS)))
+            self._called[0].send(secret + self._member.to_bytes(4))
+        with self._door:
+            while len(self._callers) < len(callers):
+                self._door.settimeout(max(deadline - time.monotonic(), 1e-3))
+                self._admit(_Wire(self._door.accept()[0]), secret)
+        self._callers = {member: self._callers[member] for member in callers}
+        for wire in (*self._called, *self._callers.values()):
+            wire.socket.settimeout(None)
+
+    def _admit(self, wire: _Wire, secret: bytes) -> None:
+        wire.socket.settimeout(CONNECT_SECONDS / 2)
+        with suppress(OSError):
+            greeting = wire.read(len(secret) + 4)
+            if secrets.compare_digest(greeting[:-4], secret):
+                self._callers[int.from_bytes(greeting[-4:])] = wire
+                return
+        wire.close()
+
+    def exchange(self, message: bytes, elect: Callable[..., bytes] | None) -> tuple[bytes, ...]:
+        """With `elect`, the message that it picks from all shards'. Else a half of each neighbour's."""
+        try:
+            return (self._reduce(message, elect),) if elect else self._swap_halves(memoryview(message))
+        except OSError as error:
+            raise WorkerLost(f"a shard was lost: {error}") from None
+
+    def _reduce(self, message: bytes, elect: Callable[..., bytes]) -> bytes:
+        message = elect(message, *(child.read(len(message)) for child in self._callers.values()))
+        for parent in self._called:
+            parent.send(message)
+            message = parent.read(len(message))
+        for child in reversed(self._callers.values()):
+            child.send(message)
+        return message
+
+    def _swap_halves(self, message: memoryview) -> tuple[bytes, bytes]:
+        [left], [right], half = self._callers.values(), self._called, len(message) // 2
+        to_left, to_right = left.send_without_waiting(message[:half]), right.send_without_waiting(message[half:])
+        # Neighbours take turns with what is left, or both would wait for ever to send.
+        if self._member % 2:
+            from_left = left.read(half)
+            right.send(to_right)
+            from_right = right.read(half)
+            left.send(to_left)
+        else:
+            right.send(to_right)
+            from_left = left.read(half)
+            left.send(to_left)
+            from_right = right.read(half)
+        return from_left, from_right
+
+    def close(self) -> None:
+        self._door.close()
+        for wire in (*self._called, *self._callers.values()):
+            wire.close()
