@@ -12,7 +12,7 @@ import pytest
 from clusters import RING, SWARM, answer, at_generation, driver_of
 
 import cellswarm
-from cellswarm.engine import checkpoint, crew, folder, shard, sharded
+from cellswarm.engine import checkpoint, crew, folder, shard
 
 JOBS = pytest.mark.parametrize("job", [RING, SWARM], ids=["ring", "swarm"])
 
@@ -40,7 +40,7 @@ def test_a_checkpoint_in_many_pieces_resumes_on_any_shards(job, tmp_path, monkey
 
 def test_blocks_larger_than_a_message_are_saved_whole(tmp_path):
     job = RING | {"objective": {"benchmark": "rosenbrock", "dimensions": 100}, "stop": {"generations": 3}}
-    job["method"] = {"name": "ccla-ec", "cells": 3 * sharded.PIECE_BYTES // 800}
+    job["method"] = {"name": "ccla-ec", "cells": 3 * shard.PIECE_BYTES // 800}
     cancelled(job | {"shards": 2}, tmp_path, 2)
     assert answer(cellswarm.resume(tmp_path, shards=0)) == answer(cellswarm.run(job, shards=0))
 

@@ -104,6 +104,7 @@ class _Surroundings:
         self._names: set[str] = set()
         self._packages: tuple[str, ...] = ()
         self._aside: dict[str, ModuleType] = {}
+        self._known = 0
         importlib.invalidate_caches()
         for finder, name, is_package in pkgutil.iter_modules(self._roots):
             spec = finder.find_spec(name, None)
@@ -116,12 +117,11 @@ class _Surroundings:
             self._names.add(name)
 
     def _swap_modules(self) -> None:
-        names = sys.modules.keys() & self._names
-        if self._packages:
-            names.update(name for name in list(sys.modules) if name.startswith(self._packages))
-        leaving = {name: sys.modules.pop(name) for name in names}
+        if self._packages and len(sys.modules) != self._known:  # a look at every module takes 50 µs
+            self._names.update(name for name in list(sys.modules) if name.startswith(self._packages))
+        leaving = {name: sys.modules.pop(name) for name in sys.modules.keys() & self._names}
         sys.modules.update(self._aside)
-        self._aside = leaving
+        self._aside, self._known = leaving, len(sys.modules)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
