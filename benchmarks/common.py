@@ -11,13 +11,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table, row by row as they are measured."""
     print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
     for row in rows:
-        print(f"| {' | '.join(_cell(cell) for cell in row)} |", flush=True)
+        print(f"| {' | '.join(map(cell, row))} |", flush=True)
 
 
-def _cell(cell: object) -> str:
-    if isinstance(cell, float):
-        return f"{cell:,.0f}" if 1000 <= abs(cell) < 1e12 else f"{cell:.3g}"
-    return f"{cell:,}" if isinstance(cell, int) else str(cell)
+def cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 999.5 <= abs(value) < 1e12 else f"{value:.3g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def fastest(call: Callable[[], object], repeats: int = 3) -> float:

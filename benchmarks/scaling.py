@@ -28,8 +28,8 @@ from cellswarm.jobs import prepare
 CELLS, VARIABLES = 100_000, 100
 METHODS = {"ring (ccla-ec)": ("ccla-ec", "cells"), "swarm (pso)": ("pso", "particles")}
 BIT_SWARM = {"swarm (la-pso, 8 bits a variable)": ("la-pso", "particles")}
-RUN_SECONDS, PAIRS = 1.5, 3
-EXCHANGE_SHARDS, EXCHANGE_STEPS = (2, 4, 8, 16), 1280
+RUN_SECONDS, PAIRS = 2.0, 9
+EXCHANGE_SHARDS, EXCHANGE_STEPS = (2, 4, 8, 16), 40_000
 
 
 def job_of(kind: str, cells: int, generations: int, shards: int) -> dict[str, Any]:
@@ -83,14 +83,16 @@ def rates(kind: str, apart: ProcessPoolExecutor) -> tuple[object, ...]:
     def independent(generations: int) -> float:
         return sum(apart.map(rate_of, [job_of(kind, CELLS // 2, generations, 0)] * 2))
 
-    generations = max(8, round(RUN_SECONDS * independent(4) / CELLS))
+    independent(4)
+    generations = max(8, round(RUN_SECONDS * independent(12) / CELLS))
     pairs = [(independent(generations), rate_of(job_of(kind, CELLS, generations, 2))) for _ in range(PAIRS)]
+    ratios = sorted(sharded / alone for alone, sharded in pairs)
     alone, sharded = (median(column) for column in zip(*pairs, strict=True))
-    return kind, generations, alone, sharded, f"{sharded / alone:.0%}"
+    return kind, generations, alone, sharded, f"{median(ratios):.0%} ({ratios[0]:.0%} to {ratios[-1]:.0%})"
 
 
 def rate() -> None:
-    header = ["Method", "Generations", "Two processes, evaluations/s", "Two shards", "Ratio (target 90%)"]
+    header = ["Method", "Generations", "Two processes, evaluations/s", "Two shards", "Ratio"]
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as apart:
         table(header, (rates(kind, apart) for kind in METHODS | BIT_SWARM))
 
@@ -118,7 +120,7 @@ def time_exchange(kind: str, shards: int) -> Exchange:
         marks.append((driver.run.tally.nit, clocks()))
 
     watched(job_of(kind, 4 * shards, EXCHANGE_STEPS // shards, shards), mark)
-    generations, spent = (last - first for first, last in zip(marks[0], marks[-1], strict=True))
+    generations, spent = (last - first for first, last in zip(marks[3], marks[-1], strict=True))
     before = clocks()
     time.sleep(1)
     idle = clocks() - before

@@ -12,35 +12,36 @@ REACH = 2.048
 Call = Callable[[], object]
 
 
-def pygmo(name: str, dimensions: int, population: int, generations: int) -> Call:
-    """C++ throughout, with its own Rosenbrock."""
+def pygmo(name: str, dimensions: int, population: int, generations: int, function: str = "rosenbrock") -> Call:
+    """C++ throughout, with its own function."""
     import pygmo
 
     never_converged = {"ftol": 0, "xtol": 0} if name == "sade" else {}
     algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=generations, seed=1, **never_converged))
-    first = pygmo.population(pygmo.rosenbrock(dimensions), population, seed=1)
+    first = pygmo.population(getattr(pygmo, function)(dimensions), population, seed=1)
     return lambda: algorithm.evolve(first)
 
 
-def evosax(name: str, dimensions: int, population: int, generations: int) -> Call:
-    """The whole run as one compiled scan, in float64."""
+def rosenbrock(xp: Any, x: Any) -> Any:
+    return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1)
+
+
+def evosax(name: str, dimensions: int, population: int, generations: int, function: Any = rosenbrock) -> Call:
+    """The whole run as one compiled scan, in float64. `function` takes an array module and a row per point."""
     import jax
 
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_enable_x64", True)
     from evosax import algorithms
 
-    def rosenbrock(x: Any) -> Any:
-        return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1)
-
     algorithm = getattr(algorithms, name)(population_size=population, solution=jax.numpy.zeros(dimensions))
     settings, key = algorithm.default_params, jax.random.key(1)
     points = jax.random.uniform(key, (population, dimensions), minval=-REACH, maxval=REACH)
-    first = algorithm.init(key, points, rosenbrock(points), settings)
+    first = algorithm.init(key, points, function(jax.numpy, points), settings)
 
     def generation(state: Any, key: Any) -> tuple[Any, None]:
         points, state = algorithm.ask(key, state, settings)
-        return algorithm.tell(key, points, rosenbrock(points), state, settings)[0], None
+        return algorithm.tell(key, points, function(jax.numpy, points), state, settings)[0], None
 
     run = jax.jit(lambda state: jax.lax.scan(generation, state, jax.random.split(key, generations))[0].best_fitness)
     return lambda: run(first).block_until_ready()

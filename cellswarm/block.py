@@ -3,13 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from cellswarm import rng
 from cellswarm.arrays import Floats, Genomes, Ints
 from cellswarm.compiling import kernel
+from cellswarm.memory import copy_row
 from cellswarm.scores import VALUE, VIOLATION, better
 
 
@@ -37,23 +35,6 @@ class Block(NamedTuple):
 @kernel(inline=True)
 def cell_key(block: Block, cell: int, generation: int, stream: int) -> np.uint64:
     return rng.key(block.seed, block.first + cell, generation, stream)
-
-
-@intrinsic
-def copy_row(_: Any, source: Any, source_row: Any, target: Any, target_row: Any) -> Any:
-    """Between contiguous arrays of one type and width. A loop would run no faster, and take far longer to compile."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        arrays = [context.make_array(kind)(context, builder, values[at]) for kind, at in ((target, 2), (source, 0))]
-        width = builder.extract_value(arrays[0].shape, 1)
-        rows = [
-            builder.gep(array.data, [builder.mul(values[at], width)]) for array, at in zip(arrays, (3, 1), strict=True)
-        ]
-        cgutils.raw_memmove(builder, *rows, width, arrays[0].itemsize)
-        return context.get_dummy_value()
-
-    alike = source.dtype == target.dtype and {(array.ndim, array.layout) for array in (source, target)} == {(2, "C")}
-    return (types.none(source, types.intp, target, types.intp), generate) if alike else None
 
 
 @kernel(inline=True)

@@ -1,10 +1,7 @@
 """A client of `cellswarm serve`."""
 
-import gzip
-import io
 import os
 import time
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +11,7 @@ import httpx
 from pydantic_core import to_json
 
 from cellswarm.errors import BadInput, RunError
-from cellswarm.files import Files, text_of
+from cellswarm.files import Files, text_of, unzipped
 from cellswarm.job import Job, read_job
 from cellswarm.tokens import LOOPBACK, find_token
 
@@ -23,7 +20,6 @@ MAX_JOB_BYTES = 32 * 2**20  # with the files that it carries
 ENDED = ("succeeded", "failed", "cancelled")
 _RESTART_SECONDS = 60.0  # for which `wait` outlasts a server that is down
 _TOO_LARGE = f"a server takes a job of at most {MAX_JOB_BYTES // 2**20} MiB, with its files unpacked"
-_GZIP_MAGIC = b"\x1f\x8b"
 
 Status = dict[str, Any]
 JobRef = str | Mapping[str, Any]
@@ -157,12 +153,7 @@ def with_files(job: Job, folder: Path) -> Job:
         name = getattr(job.objective, setting)
         if name is not None and name not in job.files:
             field = f"objective.{setting}"
-            content = Files({}, folder).read(name, field)
-            if content.startswith(_GZIP_MAGIC):
-                try:
-                    content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_JOB_BYTES + 1)
-                except (OSError, EOFError, zlib.error) as error:
-                    raise BadInput(f"{name} is a truncated or damaged gzip file: {error}", field) from None
+            content = unzipped(Files({}, folder).read(name, field), name, field, MAX_JOB_BYTES)
             if len(content) > MAX_JOB_BYTES:
                 raise BadInput(_TOO_LARGE, field)
             job = job.model_copy(update={"files": job.files | {name: text_of(content)}})

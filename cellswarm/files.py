@@ -1,6 +1,9 @@
 """The files that a job names: those it carries first, then those in its folder."""
 
+import gzip
 import hashlib
+import io
+import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +30,16 @@ class Files:
                 raise BadInput(f"cannot read {name!r}: {error}", setting) from None
         self.digests[name] = hashlib.sha256(content).hexdigest()
         return content
+
+
+def unzipped(content: bytes, name: str, setting: str, most: int) -> bytes:
+    """The content, unpacked if it is gzip. What is longer than `most` bytes is unpacked no further than to show it."""
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        return gzip.GzipFile(fileobj=io.BytesIO(content)).read(most + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise BadInput(f"{name} is a truncated or damaged gzip file: {error}", setting) from None
 
 
 def text_of(content: bytes) -> str:

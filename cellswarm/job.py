@@ -10,7 +10,8 @@ from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt, Stri
 from cellswarm.errors import BadInput
 from cellswarm.settings import Settings
 
-MAX_VARIABLES = 10_000_000
+MAX_VARIABLES, MAX_SHARDS = 10_000_000, 10_000
+Shards = Annotated[int, Field(ge=0, le=MAX_SHARDS)]
 Count = Annotated[int, Field(ge=1, le=10**15)]
 Choice = StrictBool | StrictInt | StrictFloat | StrictStr | None
 
@@ -135,7 +136,7 @@ class Job(Settings):
     """Left out: drawn, and reported in the result."""
     sense: Literal["minimize", "maximize"] | None = None
     """Left out: minimize, or what an instance's format implies."""
-    shards: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    shards: Shards | None = None
     """Ray actors; 0 is this process. It changes the speed, never the answer."""
     objective: ObjectiveSettings
     variables: dict[str, Variable] = {}

@@ -7,10 +7,11 @@ from pydantic import Field
 
 from cellswarm import rng
 from cellswarm.arrays import Floats, Ints
-from cellswarm.block import Block, cell_key, copy_row, explore_where_lost, take_trial
+from cellswarm.block import Block, cell_key, explore_where_lost, take_trial
 from cellswarm.compiling import kernel
 from cellswarm.deck import cut_of, deck_for, normal_pair
 from cellswarm.lanes import strips, where
+from cellswarm.memory import copy_row
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
 from cellswarm.reals import clip, ordered_coding

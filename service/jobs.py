@@ -8,11 +8,12 @@ import shutil
 from typing import Any
 from weakref import WeakValueDictionary
 
+from cellswarm.client import ENDED
 from cellswarm.errors import BadInput, RunError
 from service.config import Config
 from service.errors import Conflict, QueueFull
 from service.messages import Standing
-from service.models import ENDED, Ask, Extension, Measurement, State
+from service.models import Ask, Extension, Measurement, State, Summary
 from service.processes import ChildLost, Pool
 from service.scheduler import Scheduler
 from service.store import Outline, Record, Store
@@ -61,6 +62,10 @@ class Jobs:
                 shutil.rmtree(folder, ignore_errors=True)
                 raise
             return await self._admit_durably(job_id)
+
+    def summary(self, record: Record) -> Summary:
+        waiting = self.scheduler.why_waiting(record) if record.state == "queued" else None
+        return Summary.model_validate(record._asdict() | {"waiting": waiting})
 
     async def cancel(self, job_id: str) -> None:
         async with self._lock(job_id):

@@ -5,12 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
-from cellswarm.job import Stop
+from cellswarm.job import Shards, Stop
 from cellswarm.result import Progress, Result
 from cellswarm.settings import Settings
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-ENDED: tuple[State, ...] = ("succeeded", "failed", "cancelled")
 
 
 class _Answer(BaseModel):
@@ -65,7 +64,7 @@ class Extension(Stop):
     """A stop that is given replaces the job's own, and null removes it."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"evaluations": 200_000}]})
-    shards: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    shards: Shards | None = None
 
 
 class Ask(Settings):

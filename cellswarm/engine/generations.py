@@ -9,9 +9,11 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 
 from cellswarm.arrays import Array, Floats, Genomes
-from cellswarm.block import Block, copy_row
+from cellswarm.block import Block
 from cellswarm.coding import Layout
-from cellswarm.compiling import Kernel, address_of, call_at, kernel
+from cellswarm.compiling import Kernel, kernel
+from cellswarm.engine.addresses import address_of, call_at
+from cellswarm.memory import copy_row
 from cellswarm.method import Cells
 from cellswarm.objectives.base import Compiled
 from cellswarm.problem import Problem

@@ -34,6 +34,7 @@ def _embedded_environment() -> dict[str, str]:
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
         "RAY_worker_niceness": "0",  # at Ray's 15, any other busy program would all but stop the shards
         "RAY_prestart_worker_first_driver": "0",  # ray.init would wait for ever if one of those workers died
+        "RAY_enable_metrics_collection": "0",  # nobody reads them, and they take CPU from the shards
         "RAY_free_objects_batch_size": "1",  # else a second's worth of a checkpoint's pieces stays in memory
     }
 

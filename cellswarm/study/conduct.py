@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cellswarm.engine.storage import replacing, storage_errors
 from cellswarm.errors import BadInput
+from cellswarm.job import MAX_SHARDS
 from cellswarm.study import papers
 from cellswarm.study.design import Study, read_study
 from cellswarm.study.ledger import Ledger, fingerprint, open_ledger
@@ -34,8 +35,8 @@ def conduct(
     watch: Watch = lambda done, total: None,
 ) -> Findings:
     """Run a study file, or a paper's studies, as far as `out` does not hold their runs, and write the results there."""
-    if shards is not None and not 0 <= shards <= 10_000:
-        raise BadInput("must be from 0 to 10,000", "shards")
+    if shards is not None and not 0 <= shards <= MAX_SHARDS:
+        raise BadInput(f"must be from 0 to {MAX_SHARDS:,}", "shards")
     studies = [read_study(path, seeds) for path in papers.study_files(source)]
     if out.exists() and not out.is_dir():
         raise BadInput(f"{out} is not a folder", "out")

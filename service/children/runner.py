@@ -32,7 +32,6 @@ class Runner:
         self._published: float
         self.begin()
         signal.signal(signal.SIGINT, lambda *_: None)  # `halt` may come just after a run has ended
-        os.environ["RAY_IGNORE_UNHANDLED_ERRORS"] = "1"  # the engine logs a lost shard, in one line
         # Either way, only a run that needs Ray joins it.
         if config.address:
             os.environ["RAY_ADDRESS"] = config.address

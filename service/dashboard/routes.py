@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query, Response
 
+from cellswarm.client import ENDED
 from cellswarm.errors import BadInput
 from cellswarm.pictures import progress, scene, tables, view
 from service.auth import guarded_router
 from service.errors import NotFound
-from service.models import ENDED, Summary
 from service.routes import AllJobs, JobFolder, OneJob
 
 router = guarded_router(prefix="/dashboard", include_in_schema=False)
@@ -25,8 +25,7 @@ Seen = Annotated[str, Header(alias="If-None-Match")]
 async def job_summary(record: OneJob, jobs: AllJobs, folder: JobFolder) -> dict[str, Any]:
     """A job without its result, which can be too large to poll."""
     has_result = record.state in ENDED and (folder / "result.json").exists()
-    waiting = jobs.scheduler.why_waiting(record) if record.state == "queued" else None
-    return Summary.model_validate(record._asdict()).model_dump() | {"waiting": waiting, "has_result": has_result}
+    return jobs.summary(record).model_dump() | {"has_result": has_result}
 
 
 @router.get("/jobs/{id}/view")

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
 
-from cellswarm.client import MAX_JOB_BYTES
+from cellswarm.client import ENDED, MAX_JOB_BYTES
 from cellswarm.job import Job
 from service.auth import guarded_router
 from service.config import JOB_FILE
 from service.errors import NotFound
 from service.jobs import Jobs
-from service.models import ENDED, Extension, Page, State, Status, Summary
+from service.models import Extension, Page, State, Status
 from service.routes import AllJobs, JobFolder, OneJob
 from service.routes.examples import JOB_BODY
 from service.store import Record
@@ -21,15 +21,10 @@ router = guarded_router(prefix="/jobs", tags=["jobs"])
 _NEWEST = 2**62
 
 
-def _summary(record: Record, jobs: Jobs) -> Summary:
-    waiting = jobs.scheduler.why_waiting(record) if record.state == "queued" else None
-    return Summary.model_validate(record._asdict() | {"waiting": waiting})
-
-
 def _status(record: Record, jobs: Jobs, **options: Any) -> Response:
     """The result goes out as it was stored: it can hold millions of numbers."""
     result = jobs.store.result(record.id) if record.state in ENDED else None
-    fields = _summary(record, jobs).model_dump_json().removesuffix("}")
+    fields = jobs.summary(record).model_dump_json().removesuffix("}")
     return Response(f'{fields},"result":{result or "null"}}}', media_type="application/json", **options)
 
 
@@ -60,7 +55,7 @@ async def list_jobs(
     """A page of jobs, the newest first, without their results."""
     records = jobs.store.page(state, cursor, limit + 1)
     following = str(records[limit - 1].number) if len(records) > limit else None
-    return Page(jobs=[_summary(record, jobs) for record in records[:limit]], next=following)
+    return Page(jobs=[jobs.summary(record) for record in records[:limit]], next=following)
 
 
 @router.get("/{id}", response_model=Status)

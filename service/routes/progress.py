@@ -11,11 +11,12 @@ from fastapi import Header, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import TypeAdapter
 
+from cellswarm.client import ENDED
 from cellswarm.result import Progress
 from service.auth import guarded_router
 from service.config import HISTORY_FILE
 from service.errors import NotFound
-from service.models import ENDED, Improvement, State
+from service.models import Improvement, State
 from service.routes import AllJobs, JobFolder, OneJob
 
 router = guarded_router(prefix="/jobs/{id}", tags=["progress"])

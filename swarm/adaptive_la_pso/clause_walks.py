@@ -11,8 +11,9 @@ import numpy as np
 from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.automata import Scheme, choose, reinforce, scheme
-from cellswarm.block import Block, cell_key, copy_row
+from cellswarm.block import Block, cell_key
 from cellswarm.compiling import kernel
+from cellswarm.memory import copy_row
 from cellswarm.scores import VALUE, VIOLATION, better, precedes
 from swarm.adaptive_la_pso.assignment import (
     HARD,

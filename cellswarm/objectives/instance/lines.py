@@ -1,18 +1,16 @@
 """An instance file as lines of words, and errors that name the line."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
 from cellswarm.errors import BadInput
+from cellswarm.files import unzipped
 from cellswarm.job import MAX_VARIABLES
 
 MAX_BYTES = 256 << 20
 MAX_DIGITS = 300  # on either side of a weight's point
 SPARE_VARIABLES = 1_000_000  # beyond one per byte: a few bytes must not claim gigabytes
-_GZIP_MAGIC = b"\x1f\x8b"
 
 Weight = int | Decimal
 
@@ -22,11 +20,7 @@ class Lines:
 
     def __init__(self, name: str, content: bytes) -> None:
         self.name, self.number = name, 1
-        if content.startswith(_GZIP_MAGIC):
-            try:
-                content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_BYTES + 1)
-            except (OSError, EOFError, zlib.error) as error:
-                raise BadInput(f"{name} is a truncated or damaged gzip file: {error}", "objective.instance") from None
+        content = unzipped(content, name, "objective.instance", MAX_BYTES)
         if len(content) > MAX_BYTES:
             raise BadInput(f"{name} holds more than {MAX_BYTES >> 20} MiB of text", "objective.instance")
         self.most_variables = min(MAX_VARIABLES, SPARE_VARIABLES + len(content))
