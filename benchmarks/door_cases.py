@@ -53,9 +53,8 @@ def clauses(variables: int) -> np.ndarray:
 @cache
 def _files(case: Case) -> dict[str, str]:
     if case.kind == "fit":
-        return {
-            "obs.csv": "t,y\n" + "".join(f"{t:.6f},{y:.6f}\n" for t, y in zip(*observations(case.size), strict=True))
-        }
+        rows = zip(*observations(case.size), strict=True)
+        return {"obs.csv": "t,y\n" + "".join(f"{t:.6f},{y:.6f}\n" for t, y in rows)}
     if case.kind == "instance":
         lines = "".join(f"{a} {b} {c} 0\n" for a, b, c in clauses(case.size).tolist())
         return {"random.cnf": f"p cnf {case.size} {5 * case.size}\n{lines}"}

@@ -3,6 +3,7 @@
 python -m benchmarks.scaling [memory] [rate] [exchange] [keeping]     Linux, with two idle cores
 """
 
+import math
 import multiprocessing
 import os
 import re
@@ -21,6 +22,7 @@ import psutil
 import cellswarm
 from benchmarks.common import fastest, table
 from cellswarm.engine import checkpoint, crew
+from cellswarm.engine.advancing import WINDOW_SECONDS_PER_SHARD
 from cellswarm.engine.driver import Driver
 from cellswarm.job import Job
 from cellswarm.jobs import prepare
@@ -29,7 +31,8 @@ CELLS, VARIABLES = 100_000, 100
 METHODS = {"ring (ccla-ec)": ("ccla-ec", "cells"), "swarm (pso)": ("pso", "particles")}
 BIT_SWARM = {"swarm (la-pso, 8 bits a variable)": ("la-pso", "particles")}
 RUN_SECONDS, PAIRS = 2.0, 9
-EXCHANGE_SHARDS, EXCHANGE_STEPS = (2, 4, 8, 16), 40_000
+EXCHANGE_SHARDS, EXCHANGE_STEPS, WINDOW_STEPS = (2, 4, 8, 16), 100_000, 1000
+NETWORK_MICROSECONDS = 100  # assumed for a hop between two machines
 
 
 def job_of(kind: str, cells: int, generations: int, shards: int) -> dict[str, Any]:
@@ -43,8 +46,8 @@ def job_of(kind: str, cells: int, generations: int, shards: int) -> dict[str, An
     }
 
 
-def watched(job: dict[str, Any], watch: Callable[[Driver], None], out: Path | None = None) -> None:
-    Driver(prepare(Job.parse(job), None), watch=watch, out=out).execute()
+def watched(job: dict[str, Any], watch: Callable[[Driver], None], **options: Any) -> None:
+    Driver(prepare(Job.parse(job), None), watch=watch, **options).execute()
 
 
 def megabytes(pid: int, field: str) -> float:
@@ -98,17 +101,17 @@ def rate() -> None:
 
 
 class Exchange(NamedTuple):
-    """Milliseconds of one generation whose blocks have next to no work."""
+    """Microseconds, with blocks that have next to no work."""
 
     kind: str
     shards: int
-    driver: float  # of CPU, per shard
-    actor: float  # of CPU, per shard
-    wall: float
+    actor: float  # of CPU, per shard and generation
+    wall: float  # per generation
+    driver: float  # of CPU, per shard and window
 
 
-def time_exchange(kind: str, shards: int) -> Exchange:
-    """Ray's processes use some CPU while they wait. That is measured afterwards, and taken off."""
+def spent_per_generation(job: dict[str, Any], **options: Any) -> Any:
+    """The driver's CPU, all shards' CPU and the time. The CPU that Ray's processes use while they wait is taken off."""
     actors: list[psutil.Process] = []
     marks = []
 
@@ -117,32 +120,43 @@ def time_exchange(kind: str, shards: int) -> Exchange:
 
     def mark(driver: Driver) -> None:
         actors[:] = actors or [psutil.Process(place["pid"]) for place in driver.places()]
-        marks.append((driver.run.tally.nit, clocks()))
+        if not marks or driver.run.stopped():
+            marks.append(clocks())
 
-    watched(job_of(kind, 4 * shards, EXCHANGE_STEPS // shards, shards), mark)
-    generations, spent = (last - first for first, last in zip(marks[3], marks[-1], strict=True))
+    watched(job, mark, **options)
     before = clocks()
     time.sleep(1)
-    idle = clocks() - before
-    driver, actor = (spent[:2] - idle[:2] * spent[2] / idle[2]) / shards
-    return Exchange(kind, shards, *(1000 * float(seconds) / generations for seconds in (driver, actor, spent[2])))
+    idle, spent = clocks() - before, marks[1] - marks[0]
+    spent[:2] -= idle[:2] * spent[2] / idle[2]
+    return 1e6 * spent / (job["stop"]["generations"] - 1)
+
+
+def time_exchange(kind: str, shards: int) -> Exchange:
+    _, actors, wall = spent_per_generation(job_of(kind, 4 * shards, EXCHANGE_STEPS // shards, shards))
+    driver, _, _ = spent_per_generation(job_of(kind, 4 * shards, WINDOW_STEPS // shards, shards), every_generation=True)
+    return Exchange(kind, shards, actors / shards, wall, driver / shards)
 
 
 def projection(measured: list[Exchange]) -> Iterator[tuple[object, ...]]:
-    """A generation lasts max(work / N + trip, N x driver): the one driver submits every step, ahead of the shards."""
+    """A ring's exchange is one hop. A swarm's goes up a tree and down again."""
     for kind in METHODS:
         fewest, *_, most = (exchange for exchange in measured if exchange.kind == kind)
         for cores in (16, 100, 1000):
-            share = max(9 * fewest.wall, 0.9 * cores * most.driver)
-            yield kind, cores, max(fewest.wall, cores * most.driver), share, share * cores / 1000
+            levels = math.ceil(math.log2(cores))
+            hop, hops = (fewest.wall, 1) if kind.startswith("ring") else (fewest.wall / 2, 2 * levels)
+            exchange = hops * (hop + NETWORK_MICROSECONDS) / 1000
+            work = exchange / (1 / 0.9 - 1 - most.driver / 1e6 / WINDOW_SECONDS_PER_SHARD)
+            yield kind, cores, exchange, work, work * cores / 1000
 
 
 def exchange() -> None:
     crew.KEPT_WARM = max(EXCHANGE_SHARDS)
     measured = sorted(time_exchange(kind, shards) for shards in EXCHANGE_SHARDS for kind in METHODS)
-    table(["Method", "Shards", "Driver CPU per shard, ms", "CPU of a shard, ms", "A generation, ms"], measured)
-    print("\nA projection from these figures, not a measurement. It leaves out the network.")
-    header = ["Method", "Cores", "Shortest generation, ms", "For 90%: work per shard, ms", "Work per generation, s"]
+    table(
+        ["Method", "Shards", "A shard's CPU, µs", "A generation, µs", "Driver's CPU per shard and window, µs"], measured
+    )
+    print("\nA projection from these figures, not a measurement.")
+    header = ["Method", "Cores", "Exchange, ms", "For 90%: work per shard, ms", "Work per generation, s"]
     table(header, projection(measured))
 
 

@@ -114,7 +114,7 @@ class Recording:
     def _schedule(self, seconds: float) -> None:
         """Space the frames so that all of them cost their share of the time that the run is sure to last."""
         run, tally = self.run, self.run.tally
-        # A frame also breaks a fused window in two, and on Ray empties the pipeline.
+        # A frame also breaks a fused window in two.
         self._frame_costs.append(2 * seconds + _WINDOW_COST if placement.fused(run) else 2 * seconds)
         cost = max(min(self._frame_costs), 1e-6)
         done, lasts = outcome.progress(run).fraction or 1.0, tally.seconds

@@ -1,10 +1,12 @@
 """Checkpoints, and what a run survives: a kill, a lost actor, a full disk, a damaged file."""
 
+import gc
 import io
 import json
 import os
 import pickle
 import signal
+import weakref
 import zipfile
 from pathlib import Path
 
@@ -197,3 +199,16 @@ def test_out_must_be_a_folder(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(cellswarm.BadInput, match="is not a folder"):
         cellswarm.run(RING, out=tmp_path / "file")
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_finished_run_frees_its_cells_without_waiting_for_the_collector(kept, tmp_path):
+    cellswarm.run(RING)  # compiling leaves garbage of its own
+    cells = []
+    gc.disable()
+    try:
+        watch = at_generation(1, lambda driver: cells.append(weakref.ref(driver.run.search)))
+        result = driver_of(RING, out=tmp_path if kept else None, **watch).execute()
+        assert (result.success, cells[0]()) == (True, None)
+    finally:
+        gc.enable()

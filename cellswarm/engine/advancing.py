@@ -1,7 +1,6 @@
 """The two ways to take a run forward: a window of the fused loop, or a batch for an evaluator."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,26 +16,28 @@ from cellswarm.engine.stopwatch import now
 from cellswarm.method import Cells
 from cellswarm.objectives.base import Compiled
 
-# A window's end is the point for progress, cancel and checkpoint. On Ray it also drains the pipeline.
+# A window's end is the point for progress, cancel and checkpoint.
 _WINDOW_SECONDS, _WINDOW_GENERATIONS = 0.05, 20_000
-_RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS, _WIRED_WINDOW_STEPS = 0.5, 2_000, 200_000
+_RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS, _WIRED_WINDOW_STEPS = 0.5, 2_000, 1_000_000
+WINDOW_SECONDS_PER_SHARD = 0.01  # at least, since the driver calls each shard once in a window
 _TRIP_SECONDS = 0.003
 _PAUSE_SECONDS = 0.5  # within a slow generation, so that the rest of it can move to Ray
 
 
 class Windows:
-    """Runs a compiled objective's cells, here or on `shards` actors. `longest` limits the next window."""
+    """Runs a compiled objective's cells, here or on `shards` actors."""
 
     unfinished = None
 
-    def __init__(self, run: Run, shards: int, halt: Halt, longest: Callable[[], int]) -> None:
+    def __init__(self, run: Run, shards: int, halt: Halt) -> None:
         assert isinstance(run.plan, Cells)
-        self.run, self._longest, self._generations = run, longest, 1
+        self.run, self._generations = run, 1
         self._seconds, self._most = _WINDOW_SECONDS, _WINDOW_GENERATIONS
         self._sharded = Sharded(run.problem, run.plan, shards, halt) if shards else None
         if self._sharded and shards > 1:
-            self._seconds = _RAY_WINDOW_SECONDS
-            self._most = max(4, (_WIRED_WINDOW_STEPS if self._sharded.wired else _RAY_WINDOW_STEPS) // shards)
+            self._seconds = max(_RAY_WINDOW_SECONDS, WINDOW_SECONDS_PER_SHARD * shards)
+            steps = _WIRED_WINDOW_STEPS if self._sharded.wired else _RAY_WINDOW_STEPS
+            self._most = min(self._most, max(4, steps // shards))
         if run.begun and (shards or isinstance(run.search, Sharded)):
             self._take_over(self._sharded or Shard(run.problem, run.plan))
         elif shards:
@@ -51,9 +52,9 @@ class Windows:
             raise
         run.search = search
 
-    def advance(self) -> None:
+    def advance(self, most_generations: int) -> None:
         run, before, began = self.run, self.run.tally.nit, now()
-        run.advance(min(self._generations, self._longest()))
+        run.advance(min(self._generations, most_generations))
         took, seconds = max(now() - began, 1e-6), self._seconds
         if run.stop.seconds:
             seconds = min(seconds, run.stop.seconds / 20, run.stop.seconds - run.tally.seconds - took)
@@ -79,7 +80,8 @@ class Batches:
         self._here = self.evaluator if isinstance(self.evaluator, Local) else Local(run.problem) if harmless else None
         self._seconds_here = _TRIP_SECONDS if shards else CHUNK_SECONDS
 
-    def advance(self) -> None:
+    def advance(self, most_generations: int) -> None:
+        """One generation, or a part of a slow one."""
         run = self.run
         if self.unfinished:
             return self._carry_on(self.unfinished)

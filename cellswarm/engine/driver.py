@@ -106,7 +106,7 @@ class Driver:
         """Set up whoever does the work from now on. If that fails, the run stays where it is."""
         run, before = self.run, self._work
         if placement.shardable(run) or (placement.fused(run) and not shards):
-            self._work = Windows(run, shards, self._halt, self._longest_window)
+            self._work = Windows(run, shards, self._halt)
             if shards and not self._keeper:
                 self._keeper = self._resources.enter_context(closing(Scratch(run)))
         else:
@@ -128,7 +128,7 @@ class Driver:
         zero = now() - tally.seconds
         self._mover.start_trial(on_ray=self.shards > 0)
         while self._work and not (self._halt.reason or run.stopped()):
-            self._work.advance()
+            self._work.advance(self._longest_window())
             tally.seconds = now() - zero
             if not self._work.unfinished:
                 self._after_window()

@@ -3,15 +3,20 @@
 Messages are plain numbers, of a size that both ends know. A shard listens only until its peers have called.
 """
 
+import os
 import secrets
+import select
 import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from cellswarm.engine.crew import WorkerLost
 
 CONNECT_SECONDS = 10.0
+# Waking takes a tenth of a millisecond and more, so a shard first waits awake: for a share of its work, up to a limit.
+_AWAKE_SHARE, _AWAKE_SECONDS = 0.25, 0.005
 Address = tuple[str, int]
 
 
@@ -23,12 +28,17 @@ def called_by(member: int, members: int, topology: str) -> int | None:
 class _Wire:
     def __init__(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.socket, self._reader = connection, connection.makefile("rb")
+        self.socket, self._arrival = connection, select.poll()
+        self._arrival.register(connection, select.POLLIN)
 
-    def read(self, size: int) -> bytes:
-        message = self._reader.read(size)
-        if len(message) < size:
-            raise ConnectionError("its connection has closed")
+    def read(self, size: int, awake_until: float = 0.0) -> bytes:
+        while time.monotonic() < awake_until and not self._arrival.poll(0):
+            os.sched_yield()
+        message = b""
+        while len(message) < size:
+            message += (part := self.socket.recv(size - len(message), socket.MSG_WAITALL))
+            if not part:
+                raise ConnectionError("its connection has closed")
         return message
 
     def send_without_waiting(self, message: memoryview) -> memoryview:
@@ -41,9 +51,8 @@ class _Wire:
         if len(message):
             self.socket.sendall(message)
 
-    def close(self) -> None:
-        self._reader.close()
-        self.socket.close()
+
+_Read = Callable[[_Wire, int], bytes]
 
 
 class Wires:
@@ -53,6 +62,7 @@ class Wires:
         self._door = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         self.address: Address = self._door.getsockname()[:2]
         self._member = member
+        self._exchanged = time.monotonic()
         self._called: list[_Wire] = []
         self._callers: dict[int, _Wire] = {}
 
@@ -77,41 +87,45 @@ class Wires:
             if secrets.compare_digest(greeting[:-4], secret):
                 self._callers[int.from_bytes(greeting[-4:])] = wire
                 return
-        wire.close()
+        wire.socket.close()
 
     def exchange(self, message: bytes, elect: Callable[..., bytes] | None) -> tuple[bytes, ...]:
         """With `elect`, the message that it picks from all shards'. Else a half of each neighbour's."""
+        now = time.monotonic()
+        read = partial(_Wire.read, awake_until=now + min(_AWAKE_SHARE * (now - self._exchanged), _AWAKE_SECONDS))
         try:
-            return (self._reduce(message, elect),) if elect else self._swap_halves(memoryview(message))
+            return (self._reduce(message, elect, read),) if elect else self._swap_halves(memoryview(message), read)
         except OSError as error:
             raise WorkerLost(f"a shard was lost: {error}") from None
+        finally:
+            self._exchanged = time.monotonic()
 
-    def _reduce(self, message: bytes, elect: Callable[..., bytes]) -> bytes:
-        message = elect(message, *(child.read(len(message)) for child in self._callers.values()))
+    def _reduce(self, message: bytes, elect: Callable[..., bytes], read: _Read) -> bytes:
+        message = elect(message, *(read(child, len(message)) for child in self._callers.values()))
         for parent in self._called:
             parent.send(message)
-            message = parent.read(len(message))
+            message = read(parent, len(message))
         for child in reversed(self._callers.values()):
             child.send(message)
         return message
 
-    def _swap_halves(self, message: memoryview) -> tuple[bytes, bytes]:
+    def _swap_halves(self, message: memoryview, read: _Read) -> tuple[bytes, bytes]:
         [left], [right], half = self._callers.values(), self._called, len(message) // 2
         to_left, to_right = left.send_without_waiting(message[:half]), right.send_without_waiting(message[half:])
         # Neighbours take turns with what is left, or both would wait for ever to send.
         if self._member % 2:
-            from_left = left.read(half)
+            from_left = read(left, half)
             right.send(to_right)
-            from_right = right.read(half)
+            from_right = read(right, half)
             left.send(to_left)
         else:
             right.send(to_right)
-            from_left = left.read(half)
+            from_left = read(left, half)
             left.send(to_left)
-            from_right = right.read(half)
+            from_right = read(right, half)
         return from_left, from_right
 
     def close(self) -> None:
         self._door.close()
         for wire in (*self._called, *self._callers.values()):
-            wire.close()
+            wire.socket.close()
