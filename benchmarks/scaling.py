@@ -35,13 +35,13 @@ EXCHANGE_SHARDS, EXCHANGE_STEPS, WINDOW_STEPS = (2, 4, 8, 16), 100_000, 1000
 NETWORK_MICROSECONDS = 100  # assumed for a hop between two machines
 
 
-def job_of(kind: str, cells: int, generations: int, shards: int) -> dict[str, Any]:
+def job_of(kind: str, cells: int, generations: int, shards: int, seed: int = 1) -> dict[str, Any]:
     name, count = (METHODS | BIT_SWARM)[kind]
     return {
         "objective": {"benchmark": "rosenbrock", "dimensions": VARIABLES},
         "method": {"name": name, count: cells} | ({"bits": 8} if kind in BIT_SWARM else {}),
         "stop": {"generations": generations},
-        "seed": 1,
+        "seed": seed,
         "shards": shards,
     }
 
@@ -83,12 +83,15 @@ def rate_of(job: dict[str, Any]) -> float:
 def rates(kind: str, apart: ProcessPoolExecutor) -> tuple[object, ...]:
     """Each independent process has half of the cells, and exchanges nothing."""
 
-    def independent(generations: int) -> float:
-        return sum(apart.map(rate_of, [job_of(kind, CELLS // 2, generations, 0)] * 2))
+    def independent(generations: int, seed: int = 1) -> float:
+        return sum(apart.map(rate_of, [job_of(kind, CELLS // 2, generations, 0, seed)] * 2))
 
     independent(4)
     generations = max(8, round(RUN_SECONDS * independent(12) / CELLS))
-    pairs = [(independent(generations), rate_of(job_of(kind, CELLS, generations, 2))) for _ in range(PAIRS)]
+    # A seed for each pair, since a swarm's work depends on how many of its trials it accepts.
+    pairs = [
+        (independent(generations, seed), rate_of(job_of(kind, CELLS, generations, 2, seed))) for seed in range(PAIRS)
+    ]
     ratios = sorted(sharded / alone for alone, sharded in pairs)
     alone, sharded = (median(column) for column in zip(*pairs, strict=True))
     return kind, generations, alone, sharded, f"{median(ratios):.0%} ({ratios[0]:.0%} to {ratios[-1]:.0%})"
