@@ -54,11 +54,12 @@ class _InNumPy:
 def _by_pygmo(name: str, case: Case, bits: bool) -> float:
     import pygmo
 
+    cells = min(case.cells, 1000)  # its time for a generation grows as the square of that
     compiled = case.kind in _COMPILED and not bits
     problem = getattr(pygmo, _COMPILED[case.kind].__name__)(case.size) if compiled else _InNumPy(case, bits)
     never_converged = {"ftol": 0, "xtol": 0} if name in ("sade", "cmaes") else {}
-    algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=case.evaluations // case.cells - 1, seed=1, **never_converged))
-    return fastest(lambda: algorithm.evolve(pygmo.population(problem, case.cells, seed=1)), 1 + (case.cells < 1000))
+    algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=case.evaluations // cells - 1, seed=1, **never_converged))
+    return fastest(lambda: algorithm.evolve(pygmo.population(problem, cells, seed=1)), 1 + (cells < 1000))
 
 
 @cache
