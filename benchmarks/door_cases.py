@@ -29,7 +29,7 @@ CASES = [
     Case("fit", 200, 20, 5000),
     Case("fit", 100_000, 20, 400),
     Case("instance", 200, 20, 2000),
-    Case("instance", 100_000, 20, 100),
+    Case("instance", 10_000, 20, 500),
     Case("python", 10, 20, 5000),
     Case("python", 100_000, 20, 200),
     Case("python", 10, 5000, 15_000),

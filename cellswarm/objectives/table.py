@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Container, Iterator
-from itertools import islice
+from itertools import compress, filterfalse, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from cellswarm.errors import BadInput, unknown
 from cellswarm.files import text_of
 
 _DELIMITERS = ",\t;| "
+_APART = "\0"  # between cells that are worked on as one text, which is far quicker than each alone
+_joined = _APART.join
 _LINES_ABOVE_HEADER = 200
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -43,21 +45,23 @@ class _Header(NamedTuple):
 def read_table(content: bytes, file: str, names: list[str], exact: Container[str] = ()) -> Table:
     """The columns of these names, in any letter case unless `exact`. A row that lacks a value is left out."""
     text = text_of(content)
-    if "\0" in text:
+    if _APART in text:
         raise _fault(file, "it is not UTF-8 text; save it as CSV in UTF-8")
     lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text)
     header = _find_header(lines, file, names)
     positions = [_position(header, name, file, name in exact) for name in names]
-    kept, cells, left_out = [], [], []
+    every_line, used, blanks = [], [], [""] * len(names)
     for line, row in _rows(lines, header, file):
-        used = [row[position].translate(_TYPOGRAPHY) if position < len(row) else "" for position in positions]
-        if any(cell.lower() in _MISSING for cell in used) or _is_remark(row, header):
-            left_out.append(line)
-        else:
-            kept.append(line)
-            cells.append(used)
+        every_line.append(line)
+        used += [row[at] if at < len(row) else "" for at in positions] if not _is_remark(row, header) else blanks
+    text, shape = _joined(used).translate(_TYPOGRAPHY), (len(every_line), len(names))
+    lacking = (
+        np.fromiter(map(_MISSING.__contains__, text.lower().split(_APART)), bool, len(used)).reshape(shape).any(axis=1)
+    )
+    kept, left_out = (np.array(every_line, int)[chosen].tolist() for chosen in (~lacking, lacking))
     if not kept:
         raise _fault(file, f"no row has a value in each of {', '.join(names)}")
+    cells = list(compress(text.split(_APART), np.repeat(~lacking, len(names)).tolist()))
     numbers = _numbers(cells, kept, names, header.delimiter, file)
     listed = ", ".join(map(str, left_out[:10])) + (", ..." if len(left_out) > 10 else "")
     notes = [f"{file}: left out {len(left_out)} row(s) with a missing value, at line {listed}"] if left_out else []
@@ -133,27 +137,27 @@ def _is_remark(row: list[str], header: _Header) -> bool:
     return len(header.cells) > 1 and not any(row[1:]) and not re.match(r"[-+.,\d]", row[0])
 
 
-def _numbers(cells: list[list[str]], lines: list[int], names: list[str], delimiter: str, file: str) -> Floats:
+def _numbers(flat: list[str], lines: list[int], names: list[str], delimiter: str, file: str) -> Floats:
     """The file has one decimal sign. Where a comma could be that or a thousands' separator, we do not guess."""
-    flat = [cell for row in cells for cell in row]
 
     def refuse(index: int, reason: str) -> BadInput:
         return _fault(
             file, f"{flat[index]!r:.40} in column {names[index % len(names)]!r} {reason}", lines[index // len(names)]
         )
 
-    first_comma = next((index for index, cell in enumerate(flat) if "," in cell), None)
-    misfits = {
-        sign: next((index for index, cell in enumerate(flat) if not _WRITTEN_WITH[sign].fullmatch(cell)), None)
-        for sign in ("." if first_comma is None else ",.")
+    text = _joined(flat)
+    first_comma = text.count(_APART, 0, text.index(",")) if "," in text else None
+    strays = {
+        sign: next(filterfalse(_WRITTEN_WITH[sign].fullmatch, flat), None) for sign in (",." if "," in text else ".")
     }
+    misfits = {sign: None if stray is None else flat.index(stray) for sign, stray in strays.items()}
     signs = [sign for sign, misfit in misfits.items() if misfit is None]
     if not signs:
         raise refuse(max(misfit or 0 for misfit in misfits.values()), "is not a number like the others")
     if len(signs) > 1 and delimiter != ";":
         raise refuse(first_comma or 0, "is ambiguous; write numbers with a decimal point and no thousands' separator")
     plain = str.maketrans({".": None, ",": None, " ": None, "'": None, "d": "e", "D": "e"} | {signs[0]: "."})
-    numbers = np.array([float(cell.translate(plain)) for cell in flat])
+    numbers = np.fromiter(map(float, text.translate(plain).split(_APART)), float)
     for index in np.flatnonzero(np.isinf(numbers)).tolist():
         raise refuse(index, "is too large")
     return numbers.reshape(-1, len(names))

@@ -206,6 +206,8 @@ class Stage:
         if key not in self._seen:
             if op == Op.POINT and self.lanes > 1 and (np.diff(array) == 1).all():
                 line = _Line(Op.SLICE, start=int(array[0]))
+            elif op != Op.TABLE and self.lanes > 1 and (array == array[0]).all():
+                line = _Line(Op.ONE_SLOT if op == Op.POINT else Op.ONE_CELL, start=self.assembler.indices.append(array))
             else:
                 line = _Line(
                     op, start=(self.assembler.tables if op == Op.TABLE else self.assembler.indices).append(array)

@@ -21,9 +21,11 @@ _LINKED = 64  # lanes that go through a chain together
 
 
 class Op(IntEnum):
-    # Loads: of consecutive slots of the point, of a table, of any slots, of memory cells.
+    # Loads: of consecutive slots of the point, of a table, of one slot or memory cell for all lanes, of any for each.
     SLICE = auto()
     TABLE = auto()
+    ONE_SLOT = auto()
+    ONE_CELL = auto()
     POINT = auto()
     MEMORY = auto()
     # Links. They are so quick that storing each one's value would cost more, so neighbours run as a *chain*.
@@ -136,6 +138,13 @@ def _load(op: int, out: Floats, points: Array, memory: Floats, program: Program,
             point = points[row]
             for j in strips(width):
                 out[j + row * width] = all_of(1) * point[j + start] if op == Op.SLICE else program.tables[j + start]
+        return
+    if op <= Op.ONE_CELL:
+        index = program.indices[start]
+        for row in range(len(points)):
+            value = points[row, index] if op == Op.ONE_SLOT else memory[row, index]
+            for j in strips(width):
+                out[j + row * width] = value
         return
     row = column = 0
     for lane in range(len(points) * width):
