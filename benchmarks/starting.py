@@ -14,6 +14,7 @@ COMMAND = str(Path(sys.executable).with_name("cellswarm"))
 JOBS = {
     "formula.toml": 'objective.formula = "(x - 0.3)**2 + abs(y)"\nvariables = { x = [-1, 1], y = [-1, 1] }\n',
     "ring.toml": 'objective.benchmark = "f1"\nmethod = "ccla-ec"\n',
+    "bits.toml": 'objective.formula = "sum(x)"\nvariables.x = { type = "bit", size = 30 }\n',
     "clauses.cnf": "p cnf 3 3\n1 -2 0\n2 3 0\n-1 0\n",
 }
 

@@ -53,11 +53,11 @@ def run(
     kept = None if out is None else Path(out)
     return Driver(
         prepare(loaded.with_changes(seed=seed, shards=shards), folder, kept), address=address, out=kept
-    ).execute()
+    ).execute_for_program()
 
 
 def resume(
     out: PathLike, *, shards: int | None = None, evaluations: int | None = None, address: str | None = None
 ) -> Result:
     """Continue the job kept in a folder, on any number of shards, and to a larger budget if one is given."""
-    return Driver(prepare_resumed(Path(out), shards, evaluations), address=address, out=Path(out)).execute()
+    return Driver(prepare_resumed(Path(out), shards, evaluations), address=address, out=Path(out)).execute_for_program()

@@ -6,6 +6,8 @@ import json
 import os
 import pickle
 import signal
+import subprocess
+import sys
 import weakref
 import zipfile
 from pathlib import Path
@@ -212,3 +214,24 @@ def test_a_finished_run_frees_its_cells_without_waiting_for_the_collector(kept, 
         assert (result.success, cells[0]()) == (True, None)
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize(
+    "call", ["cellswarm.minimize(lambda x: loss({'x': x[0]}), [(0, 1)], out='out')", "cellswarm.run(JOB, out='out')"]
+)
+def test_sigterm_ends_a_users_program_once_the_run_is_saved(call, tmp_path):
+    model = """
+import os, signal
+calls = []
+def loss(p):
+    calls.append(p)
+    if len(calls) == 30:
+        os.kill(os.getpid(), signal.SIGTERM)
+    return p["x"] ** 2
+JOB = {"objective": {"python": "model.py:loss"}, "variables": {"x": [0, 1]}}
+"""
+    (tmp_path / "model.py").write_text(model)
+    script = f"{model}import cellswarm; {call}; print('went on')"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout) == (-signal.SIGTERM, "")
+    assert json.loads((tmp_path / "out" / "result.json").read_text())["nfev"] == 29

@@ -60,6 +60,7 @@ def test_a_row_with_an_empty_cell_is_left_out_and_the_user_is_told():
         (CLEAN + "4,5,5\n", "y = a*t", "line 5: it has 3 cells"),
         (CLEAN + "Total,1013\n", "y = a*t", "line 5: the row 'Total'"),
         ('t,y\n1,"1,250"\n', "y = a*t", "line 2: '1,250' in column 'y' is ambiguous"),
+        ("t;y\n1;1,250\n2;1.250\n", "y = a*t", "line 2: '1,250' in column 'y' is ambiguous"),
         ("t,y,y\n1,2,3\n", "y = a*t", "more than one column is named 'y'"),
         ("t,y\n", "y = a*t", "no row has a value"),
         ("", "y = a*t", "it is empty"),

@@ -124,7 +124,7 @@ def _execute(
     run = prepare(statement.job, Path(), out, objective)
     with same_function(call, run.problem, out) if out else nullcontext():
         driver = Driver(run, address=address, out=out, watch=watch, every_generation=watch.calls_back)
-        result = statement.in_form(driver.execute())
+        result = statement.in_form(driver.execute_for_program())
     if isinstance(objective, Compiled):
         jitted.explain_exception(result, call)
     watch.show_first_failure(result)

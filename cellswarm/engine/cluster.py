@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,7 +69,7 @@ def connect(address: str | None = None) -> Connection:
         else:
             ticket = ray_start.start_embedded()
         # Before Ray's own handler, which sleeps, and does not wait for its processes.
-        atexit.register(disconnect)
+        atexit.register(_disconnect_at_exit)
         connection = current()
         assert connection
         connection.address, connection.ticket = address, ticket
@@ -80,6 +81,11 @@ def disconnect() -> None:
     if (connection := current()) and connection.address:
         connection.idle.clear()
         sys.modules["ray"].shutdown(wait_for_processes=True)
+
+
+def _disconnect_at_exit() -> None:
+    with suppress(KeyboardInterrupt):  # Ray's processes end with this one anyway
+        disconnect()
 
 
 def share() -> dict[str, str]:

@@ -80,6 +80,13 @@ class Driver:
                 folder.keep(result)
             return result
 
+    def execute_for_program(self) -> Result:
+        """For a user's program: a SIGTERM that the run put off until its checkpoint then reaches the program."""
+        result = self.execute()
+        if signal.SIGTERM in self._halt.signals:
+            signal.raise_signal(signal.SIGTERM)
+        return result
+
     def _search_through_losses(self, shards: int) -> None:
         """When a block is lost, all are replaced, and replay from the last checkpoint."""
         run, losses, furthest, stale = self.run, 0, 0, True

@@ -17,6 +17,7 @@ class Halt:
     def __init__(self) -> None:
         self.reason: str | None = None
         self.interruption: KeyboardInterrupt | None = None
+        self.signals: list[int] = []
         self._interruptible = False
 
     def __call__(self) -> bool:
@@ -41,12 +42,11 @@ class Halt:
     @contextmanager
     def on_signals(self, *numbers: int) -> Iterator[None]:
         """The first of these signals halts the run. A second one does not wait for that."""
-        received = []
 
         def handle(number: int, frame: Any) -> None:
             self.request("interrupted")
-            received.append(number)
-            if self._interruptible or len(received) > 1:
+            self.signals.append(number)
+            if self._interruptible or len(self.signals) > 1:
                 raise KeyboardInterrupt
 
         main = threading.current_thread() is threading.main_thread()

@@ -154,7 +154,7 @@ def _numbers(flat: list[str], lines: list[int], names: list[str], delimiter: str
     signs = [sign for sign, misfit in misfits.items() if misfit is None]
     if not signs:
         raise refuse(max(misfit or 0 for misfit in misfits.values()), "is not a number like the others")
-    if len(signs) > 1 and delimiter != ";":
+    if len(signs) > 1 and (delimiter != ";" or "." in text):
         raise refuse(first_comma or 0, "is ambiguous; write numbers with a decimal point and no thousands' separator")
     plain = str.maketrans({".": None, ",": None, " ": None, "'": None, "d": "e", "D": "e"} | {signs[0]: "."})
     numbers = np.fromiter(map(float, text.translate(plain).split(_APART)), float)
