@@ -83,6 +83,7 @@ def main() -> None:
         (folder / "objectives.json").write_text(json.dumps(REGISTERED))
         cellswarm.run(job_for("pso", CASES[0]), shards=2)  # Ray's start is in benchmarks.starting
         with Server(folder, "--objectives", folder / "objectives.json") as server:
+            list(through_each_door(job_for("pso", CASES[0]), CASES[0], server))  # until the server's children are up
             header = [*Case._fields, "method", *DOORS, "fastest peer", "its time over Python's"]
             table(header, measure(sys.argv[1:] or method_names(), server, rows))
     table([*Case._fields, *DOORS, "lead of the compiled methods", "of `auto`, `correlated-cla-ec`"], summary(rows))

@@ -17,7 +17,7 @@ from cellswarm.lanes import STRIP, all_of, elementary, live, mask_of, product, s
 
 TILE = 512
 CHAINED = -1  # in place of a register: the value passes from one link of a chain to the next
-_LINKED = 64  # lanes that go through a chain together
+_LINKED = 128  # lanes that go through a chain together
 
 
 class Op(IntEnum):
