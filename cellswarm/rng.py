@@ -105,7 +105,7 @@ def normal_pair(word: np.uint64) -> tuple[np.float32, np.float32]:
 @kernel
 def fill_uniform_pairs(key: np.uint64, a: Array, b: Array) -> None:
     for j in range(len(a)):
-        a[j], b[j] = uniform16_pair(key, j)
+        a[j], b[j] = uniform32(key, 2 * j), uniform32(key, 2 * j + 1)
 
 
 @kernel

@@ -171,6 +171,15 @@ def test_gac_mutates_one_gene_in_twenty_by_a_tenth_of_the_box():
     assert ((block.trials != 0).mean(), block.trials[block.trials != 0].std()) == approx((0.05, 2), rel=0.05)
 
 
+def test_gac_keeps_a_rare_mutation_as_rare_as_stated():
+    plan, block = arranged("gac", np.zeros((2, 500_000)), [1, 2], mutation=4e-6)
+    mutated = 0
+    for generation in range(100):
+        plan.propose(block, generation)
+        mutated += np.count_nonzero(block.trials[0])
+    assert mutated == approx(200, abs=50)
+
+
 def test_gac_keeps_one_elite():
     plan, block = arranged("gac", [[1], [2], [3]], [1, 2, 3])
     block.trials[:], block.trial_scores[:] = [[7], [8], [9]], scores([5, 6, 4])

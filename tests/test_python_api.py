@@ -329,3 +329,21 @@ def test_without_a_stop_asking_goes_on(method):
     while not optimizer.done:
         optimizer.tell(sq(optimizer.ask()))
     assert len(optimizer.ask()) and not optimizer.done
+
+
+def test_our_vector_instructions_leave_a_users_numba_as_it_was():
+    import cellswarm.lanes  # noqa: F401  # it adds to numba's operators
+
+    def mixture(x):
+        roots = np.empty(3)
+        np.sqrt(x, roots)
+        pair = (1, 2) + (3,)
+        return (
+            (np.sqrt(x) + np.floor(-x) * abs(x[1] - 2) + roots).sum()
+            + min(x[0], x[1], 2.0)
+            + max(pair)
+            + len("a" + "b")
+        )
+
+    x = np.array([4.0, 1.5, 9.0])
+    assert numba.njit(mixture)(x) == mixture(x)

@@ -1,4 +1,4 @@
-"""Sockets from shard to shard, for the exchange. A message through Ray costs about fifty times as much.
+"""Sockets from shard to shard, for the exchange. A message through Ray costs tens of times as much.
 
 Messages are plain numbers, of a size that both ends know. A shard listens only until its peers have called.
 """

@@ -54,10 +54,9 @@ def read_table(content: bytes, file: str, names: list[str], exact: Container[str
     for line, row in _rows(lines, header, file):
         every_line.append(line)
         used += [row[at] if at < len(row) else "" for at in positions] if not _is_remark(row, header) else blanks
-    text, shape = _joined(used).translate(_TYPOGRAPHY), (len(every_line), len(names))
-    lacking = (
-        np.fromiter(map(_MISSING.__contains__, text.lower().split(_APART)), bool, len(used)).reshape(shape).any(axis=1)
-    )
+    text = _joined(used).translate(_TYPOGRAPHY)
+    missing = np.fromiter(map(_MISSING.__contains__, text.lower().split(_APART)), bool, len(used))
+    lacking = missing.reshape(-1, len(names)).any(axis=1)
     kept, left_out = (np.array(every_line, int)[chosen].tolist() for chosen in (~lacking, lacking))
     if not kept:
         raise _fault(file, f"no row has a value in each of {', '.join(names)}")
