@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.common import fastest
 from benchmarks.door_cases import AWK, ON_BITS, Case, clauses, observations
 from benchmarks.throughput import REALS
-from benchmarks.throughput_peers import evosax
+from benchmarks.throughput_peers import evosax, pygmo_algorithm
 
 _IN_PYGMO = {method: counterparts[0] for method, counterparts in REALS.items()}
 _IN_PYGMO |= {"auto": "sade", "correlated-cla-ec": "cmaes"}
@@ -57,8 +57,7 @@ def _by_pygmo(name: str, case: Case, bits: bool) -> float:
     cells = min(case.cells, 1000)  # its time for a generation grows as the square of that
     compiled = case.kind in _COMPILED and not bits
     problem = getattr(pygmo, _COMPILED[case.kind].__name__)(case.size) if compiled else _InNumPy(case, bits)
-    never_converged = {"ftol": 0, "xtol": 0} if name in ("sade", "cmaes") else {}
-    algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=case.evaluations // cells - 1, seed=1, **never_converged))
+    algorithm = pygmo_algorithm(name, case.evaluations // cells - 1)
     return fastest(lambda: algorithm.evolve(pygmo.population(problem, cells, seed=1)), 1 + (cells < 1000))
 
 

@@ -12,12 +12,18 @@ REACH = 2.048
 Call = Callable[[], object]
 
 
+def pygmo_algorithm(name: str, generations: int) -> Any:
+    import pygmo
+
+    never_converged = {"ftol": 0, "xtol": 0} if name in ("sade", "cmaes") else {}
+    return pygmo.algorithm(getattr(pygmo, name)(gen=generations, seed=1, **never_converged))
+
+
 def pygmo(name: str, dimensions: int, population: int, generations: int, function: str = "rosenbrock") -> Call:
     """C++ throughout, with its own function."""
     import pygmo
 
-    never_converged = {"ftol": 0, "xtol": 0} if name == "sade" else {}
-    algorithm = pygmo.algorithm(getattr(pygmo, name)(gen=generations, seed=1, **never_converged))
+    algorithm = pygmo_algorithm(name, generations)
     first = pygmo.population(getattr(pygmo, function)(dimensions), population, seed=1)
     return lambda: algorithm.evolve(first)
 

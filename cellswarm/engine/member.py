@@ -20,7 +20,6 @@ class Member(Shard):
         super().__init__(problem, plan, first, end)
         self._unlearned = False
         self._wires: Wires | None = None
-        self._alone = end - first == plan.count
         self.loop  # noqa: B018  # compiled now, not while the clock runs
 
     def listen(self, host: str, member: int) -> Address | None:
@@ -53,7 +52,7 @@ class Member(Shard):
         if window:
             self._window, self._trace = window, Trace.empty(window.generations, self.block.trials)
         self.run(self._window, self._trace)
-        self._unlearned = not self._alone
+        self._unlearned = True
         return self.message()
 
     def finish(self, *messages: bytes) -> Trace:

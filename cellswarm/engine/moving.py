@@ -9,10 +9,8 @@ from cellswarm.method import Procedure
 from cellswarm.objectives.base import Compiled
 
 TRIAL_SECONDS, RAY_TRIAL_SECONDS = 0.5, 3.0
-WORK_PER_BLOCK, WORK_PER_WORKER = (
-    0.001,
-    0.01,
-)  # seconds in each generation: ten times an exchange, or a trip to the pool
+WORK_PER_BLOCK = 0.001  # seconds in each generation: ten times an exchange
+WORK_PER_WORKER = 0.01  # ten times a trip to the pool
 START_SECONDS, WARM_START_SECONDS = 6.0, 2.0  # of Ray and its actors; of the actors alone
 
 

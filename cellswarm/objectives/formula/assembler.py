@@ -11,6 +11,8 @@ from cellswarm.objectives.formula.machine import CHAINED, TILE, Op, Program
 
 _MEMORY_CELLS = 1 << 17
 _LOADED_AHEAD = 24  # lines
+_REGISTER_STRIDE = TILE + 24  # padded, so that registers do not fall on the same cache sets
+_ROOM_TO_ALIGN = 8
 _IDENTITY = {Op.ADD: 0.0, Op.MULTIPLY: 1.0, Op.MIN: np.inf, Op.MAX: -np.inf}
 
 # What is worked out while compiling: all that an index or a range may need, and what is dear in a fit.
@@ -69,9 +71,13 @@ class _Line(NamedTuple):
     c: float = 0.0
 
 
+def _is_link(op: Op) -> bool:
+    return Op.AFFINE <= op <= Op.MULTIPLY
+
+
 def _linked(line: _Line, before: int, its_op: Op) -> _Line:
     """The line, taking its first operand from the line before it, if both are links."""
-    if not (Op.AFFINE <= line.op <= Op.MULTIPLY and Op.AFFINE <= its_op <= Op.MULTIPLY and before in line.operands):
+    if not (_is_link(line.op) and _is_link(its_op) and before in line.operands):
         return line
     if line.operands[0] == before:
         return line._replace(operands=(CHAINED, *line.operands[1:]))
@@ -109,7 +115,7 @@ class Assembler:
         last_reader = {operand: index for index, line in steps for operand in line.operands} | {order[-1]: None}
         registers: dict[int, int] = {CHAINED: CHAINED}
         free: list[int] = []
-        fresh = count(step=TILE + 24)
+        fresh = count(step=_REGISTER_STRIDE)
         for index, line in steps:
             # Taken before the operands' are freed, since an instruction may read those again.
             registers[index] = CHAINED if index not in last_reader else free.pop() if free else next(fresh)
@@ -130,7 +136,7 @@ class Assembler:
             blank=blank,
             results=results,
             last_columns=last_columns,
-            registers=np.zeros(code[:, 1].max(initial=0) + TILE + 8),
+            registers=np.zeros(code[:, 1].max(initial=0) + TILE + _ROOM_TO_ALIGN),
             memory=np.zeros((np.clip(_MEMORY_CELLS // len(blank), 1, TILE), len(blank))),
         )
 
@@ -206,12 +212,12 @@ class Stage:
         if key not in self._seen:
             if op == Op.POINT and self.lanes > 1 and (np.diff(array) == 1).all():
                 line = _Line(Op.SLICE, start=int(array[0]))
-            elif op != Op.TABLE and self.lanes > 1 and (array == array[0]).all():
-                line = _Line(Op.ONE_SLOT if op == Op.POINT else Op.ONE_CELL, start=self.assembler.indices.append(array))
+            elif op == Op.TABLE:
+                line = _Line(op, start=self.assembler.tables.append(array))
             else:
-                line = _Line(
-                    op, start=(self.assembler.tables if op == Op.TABLE else self.assembler.indices).append(array)
-                )
+                if self.lanes > 1 and (array == array[0]).all():
+                    op = Op.ONE_SLOT if op == Op.POINT else Op.ONE_CELL
+                line = _Line(op, start=self.assembler.indices.append(array))
             self._seen[key] = self._add(line).line
         return self._seen[key]
 
