@@ -17,8 +17,8 @@ from dwave.samplers import SimulatedAnnealingSampler
 
 import cellswarm
 from benchmarks.common import DATA, fastest, table
+from cellswarm.api.jobs import prepare
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 from cellswarm.objectives.instance.weights import proportions
 
 SEEDS, READS = range(5), 10

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import table
+from cellswarm.api.jobs import prepare
 from cellswarm.engine.driver import Driver
+from cellswarm.engine.recording import Recording
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
-from cellswarm.recording import Recording
 
 
 def job(benchmark: str, dimensions: int, stop: dict[str, int], shards: int = 0, **method: Any) -> Job:

@@ -21,11 +21,12 @@ import psutil
 
 import cellswarm
 from benchmarks.common import fastest, table
-from cellswarm.engine import checkpoint, crew
+from cellswarm.api.jobs import prepare
 from cellswarm.engine.advancing import WINDOW_SECONDS_PER_SHARD
 from cellswarm.engine.driver import Driver
+from cellswarm.engine.on_ray import actors
+from cellswarm.engine.saving import checkpoint
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 
 CELLS, VARIABLES = 100_000, 100
 METHODS = {"ring (ccla-ec)": ("ccla-ec", "cells"), "swarm (pso)": ("pso", "particles")}
@@ -153,7 +154,7 @@ def projection(measured: list[Exchange]) -> Iterator[tuple[object, ...]]:
 
 
 def exchange() -> None:
-    crew.KEPT_WARM = max(EXCHANGE_SHARDS)
+    actors.KEPT_WARM = max(EXCHANGE_SHARDS)
     measured = sorted(time_exchange(kind, shards) for shards in EXCHANGE_SHARDS for kind in METHODS)
     table(
         ["Method", "Shards", "A shard's CPU, µs", "A generation, µs", "Driver's CPU per shard and window, µs"], measured

@@ -79,8 +79,8 @@ def function_rows() -> Iterator[list[object]]:
 def _function_alone(name: str, dimensions: int) -> float:
     benchmark, rows = BENCHMARKS[name], 50_000 // dimensions
     points = np.random.default_rng(1).uniform(-benchmark.reach, benchmark.reach, (rows, dimensions))
-    outputs = np.empty((rows, 1))
-    return 1e9 * fastest(lambda: benchmark.kernel(points, outputs, (), 0, 0, 0), 100) / rows
+    responses = np.empty((rows, 1))
+    return 1e9 * fastest(lambda: benchmark.kernel(points, responses, (), 0, 0, 0), 100) / rows
 
 
 def main() -> None:

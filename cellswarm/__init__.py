@@ -10,11 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cellswarm.api import Bits, Optimizer, maximize, minimize
-    from cellswarm.client import Client
+    from cellswarm.api.bounds import Bits
+    from cellswarm.api.client import Client
+    from cellswarm.api.jobs import resume, run
+    from cellswarm.api.optimize import maximize, minimize
+    from cellswarm.api.optimizer import Optimizer
     from cellswarm.errors import BadInput, RunError
     from cellswarm.job import Job
-    from cellswarm.jobs import resume, run
     from cellswarm.result import Result
 
 __all__ = [
@@ -34,11 +36,15 @@ __all__ = [
 _HOMES = {
     "BadInput": "errors",
     "RunError": "errors",
-    "Client": "client",
+    "Bits": "api.bounds",
+    "Client": "api.client",
     "Job": "job",
     "Result": "result",
-    "resume": "jobs",
-    "run": "jobs",
+    "Optimizer": "api.optimizer",
+    "maximize": "api.optimize",
+    "minimize": "api.optimize",
+    "resume": "api.jobs",
+    "run": "api.jobs",
 }
 
 
@@ -46,7 +52,7 @@ def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `cellswarm --help` does not wait for numba.
     if name not in __all__:
         raise AttributeError(f"module 'cellswarm' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"cellswarm.{_HOMES.get(name, 'api')}"), name)
+    globals()[name] = value = getattr(import_module(f"cellswarm.{_HOMES[name]}"), name)
     return value
 
 

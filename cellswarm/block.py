@@ -7,7 +7,7 @@ import numpy as np
 from cellswarm import rng
 from cellswarm.arrays import Floats, Genomes, Ints
 from cellswarm.compiling import kernel
-from cellswarm.memory import copy_row
+from cellswarm.native.memory import copy_row
 from cellswarm.scores import VALUE, VIOLATION, better
 
 

@@ -112,7 +112,7 @@ def _decode_bits(genomes: Genomes, layout: Layout, points: Floats) -> None:
             for doubling in range(6 if layout.gray else 0):
                 code ^= code >> (1 << doubling)
             # x = low + k (high - low) / 2^L. A discrete gene takes the middle of that interval, clear of ties.
-            k = code + (0.5 if layout.slots.kind[slot] > LOG else 0.0)
+            k = code + (0.5 if layout.slots.kind[slot] not in (REAL, LOG) else 0.0)
             width = layout.high[gene] - layout.low[gene]
             points[row, slot] = _value(layout.low[gene] + k * width / (1 << length), layout.slots, slot)
     _fill_given(genomes, layout, points)

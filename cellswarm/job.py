@@ -138,12 +138,16 @@ class Job(Settings):
     """Left out: minimize, or what an instance's format implies."""
     shards: Shards | None = None
     """Ray actors; 0 is this process. It changes the speed, never the answer."""
+    workers: Annotated[int, Field(ge=1, le=MAX_SHARDS)] | None = None
+    """Keep that many evaluations under way, and use each result as it arrives. It excludes `shards`."""
     objective: ObjectiveSettings
     variables: dict[str, Variable] = {}
     constraints: list[str] = []
     tolerance: Annotated[float, Field(ge=0)] = 1e-6
     """How closely an equality must hold."""
     start: list[dict[str, Any]] = []
+    known: str | list[dict[str, Any]] | None = None
+    """Earlier trials, which cost nothing: a CSV file, a run's folder, or a list of {x, fun}."""
     noisy: bool = False
     method: MethodSettings = Field(default_factory=MethodSettings)
     stop: Stop = Field(default_factory=Stop)

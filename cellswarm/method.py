@@ -83,7 +83,7 @@ class Stepper(Protocol):
     def restore(self, arrays: Arrays) -> None: ...
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
-        """A genome and its score, to report instead of the best one seen."""
+        """A genome to report instead of the best one seen, and its score, which its margins may follow."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +99,51 @@ class Procedure:
     """Whether only its recommendation can reach a target, and no lucky draw."""
 
 
-Plan = Cells | Procedure
+class Proposer(Protocol):
+    """A search without a barrier. Its proposals follow from the seed and from the calls so far, in their order."""
+
+    def propose(self, first: int, count: int) -> Genomes:
+        """Genomes for the trials `first`, `first + 1` and so on, however many others are still open.
+
+        There are `count` of them, unless the search has ended or no new point is left.
+        """
+
+    def observe(self, trial: int, genome: Genomes, score: Floats, margins: Floats) -> None:
+        """Take a trial's result. `margins` is empty while every evaluation has failed.
+
+        `genome` is what was evaluated, which a user may have changed. A trial that this object did not propose was
+        measured unasked, or was proposed before `restore`.
+        """
+
+    @property
+    def ended(self) -> str | None:
+        """Why the search is over."""
+
+    def snapshot(self) -> Arrays:
+        """A copy of what is worth keeping. It may leave out steps under way.
+
+        Now and then the engine goes on with a new object restored from it, so that a resume replays only from there.
+        """
+
+    def restore(self, arrays: Arrays) -> None: ...
+
+    def recommendation(self) -> tuple[Genomes, Floats] | None:
+        """As a Stepper's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream:
+    """A plan without generations, for a job with `workers`: each result is used as it arrives."""
+
+    create: Callable[[Budget], Proposer]
+    count: int
+    """The job's workers."""
+    coding: Coding
+    evaluations: int
+    remeasures: bool = False
+
+
+Plan = Cells | Procedure | Stream
 
 
 class Method(NamedTuple):

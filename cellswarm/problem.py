@@ -7,10 +7,11 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.errors import BadInput
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives import build_objective
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled, Objective
+from cellswarm.record.known import Known
 from cellswarm.space import Space
 
 
@@ -28,13 +29,14 @@ class Problem:
         self.least = -np.inf if bound is None else self.sign * bound
         """No score's value is below this."""
         self.constraints: Compiled = NO_CONSTRAINTS
-        """The job's formulas. Their kernel writes the *last* columns of the outputs."""
+        """The job's formulas. Their kernel writes the *last* columns of the responses."""
         if job.constraints:
             from cellswarm.objectives.formula import build_constraints
 
             self.constraints = build_constraints(job, self.space)
         starts = [self.space.point_of(start, f"start.{index}") for index, start in enumerate(job.start)]
         self.starts: Floats = np.array(starts).reshape(len(starts), self.space.size)
+        self.known = Known.empty(self.space.size)
 
 
 def _space(job: Job, objective: Objective) -> Space:

@@ -1,6 +1,6 @@
 """From what an objective returned to a score, and the one place where scores are compared.
 
-An objective's *outputs* are a row per point: its value, then one *margin* per constraint, at most 0 where that
+An objective's *responses* are a row per point: its value, then one *margin* per constraint, at most 0 where that
 holds. A *score* is (violation, value), the value negated when maximising. A failure scores (inf, inf).
 """
 
@@ -53,34 +53,34 @@ def reaches(violation: float, value: float, target: float) -> bool:
 
 
 @kernel(inline=True)
-def cause_of(outputs: Floats, row: int) -> int:
+def cause_of(responses: Floats, row: int) -> int:
     """The index in CAUSES of why a row failed, or -1. A margin may be infinite, but not NaN."""
-    value = outputs[row, 0]
+    value = responses[row, 0]
     if np.isnan(value):
         code = int(np.float64(value).view(np.int64)) - _QUIET_NAN
         return code if 0 <= code < _CAUSE_COUNT else _NAN
-    for column in range(1, outputs.shape[1]):
-        if np.isnan(outputs[row, column]):
+    for column in range(1, responses.shape[1]):
+        if np.isnan(responses[row, column]):
             return _NAN
     return _INFINITE if np.isinf(value) else _VALID
 
 
 @kernel
-def judge(outputs: Floats, sign: float, first: int, scores: Floats, summary: Floats) -> None:
-    """Score a generation whose first cell is `first`. Rows of `scores` past the outputs were cut by the budget."""
+def judge(responses: Floats, sign: float, first: int, scores: Floats, summary: Floats) -> None:
+    """Score a generation whose first cell is `first`. Rows of `scores` past the responses were cut by the budget."""
     for column in range(SUMMARY_WIDTH):
         summary[column] = 0.0
     for row in range(len(scores)):
         violation = value = np.inf
-        if row < len(outputs):
-            cause = cause_of(outputs, row)
+        if row < len(responses):
+            cause = cause_of(responses, row)
             if cause == _VALID:
-                violation, value = 0.0, sign * outputs[row, 0]
-                for column in range(1, outputs.shape[1]):
-                    violation += min(max(outputs[row, column], 0.0), 1e300)
+                violation, value = 0.0, sign * responses[row, 0]
+                for column in range(1, responses.shape[1]):
+                    violation += min(max(responses[row, column], 0.0), 1e300)
             else:
                 summary[FAILURES + cause] += 1
         scores[row, VIOLATION], scores[row, VALUE] = violation, value
     best = best_row(scores)
     summary[VIOLATION], summary[VALUE] = scores[best, VIOLATION], scores[best, VALUE]
-    summary[CELL], summary[COUNT] = first + best, len(outputs)
+    summary[CELL], summary[COUNT] = first + best, len(responses)

@@ -15,6 +15,8 @@ from cellswarm.errors import BadInput, unknown
 from cellswarm.job import MAX_VARIABLES, Variable
 
 REAL, LOG, STEPPED, LOG_INT, CHOICE, BIT = range(6)
+DISCRETE, UNORDERED, LOGARITHMIC = (STEPPED, LOG_INT, CHOICE, BIT), (CHOICE, BIT), (LOG, LOG_INT)
+"""Sets of kinds, for `np.isin`."""
 LARGEST_BOUND = 1e150  # a box's squared width must not overflow
 _LARGEST_WHOLE = 2.0**53
 
@@ -59,9 +61,9 @@ class Space:
         """The slot of each gene."""
         self.genes = len(self.free)
         self.kinds: Ints = self.slots.kind[self.free]
-        discrete = self.kinds >= STEPPED
+        discrete = np.isin(self.kinds, DISCRETE)
         # Half a step of room at each end gives the end values their share of the box.
-        room = np.where(self.slots.kind >= STEPPED, 0.5 * self.slots.step / self.slots.scale, 0.0)
+        room = np.where(np.isin(self.slots.kind, DISCRETE), 0.5 * self.slots.step / self.slots.scale, 0.0)
         self.low, self.high = self.genes_of(self.slots.low - room), self.genes_of(self.slots.high + room)
         spans = (self.slots.high - self.slots.low) * self.slots.scale / self.slots.step
         self.levels: Ints = np.where(discrete, np.rint(spans[self.free]) + 1, 0).astype(np.int64)
@@ -71,7 +73,7 @@ class Space:
     def genes_of(self, point: Floats) -> Floats:
         slots = self.slots
         genes = np.where(slots.kind == REAL, point, (point * slots.scale - slots.origin) / slots.step)
-        logarithmic = (slots.kind == LOG) | (slots.kind == LOG_INT)
+        logarithmic = np.isin(slots.kind, LOGARITHMIC)
         genes[logarithmic] = np.log(point[logarithmic])
         return genes[self.free]
 
@@ -107,7 +109,7 @@ class Space:
                 raise BadInput(f"no value for {name!r}", field)
         steps = (point * self.slots.scale - self.slots.origin) / self.slots.step
         outside = ~((self.slots.low <= point) & (point <= self.slots.high))
-        between = (self.slots.kind >= STEPPED) & ~np.isclose(steps, np.rint(steps), rtol=1e-14, atol=1e-9)
+        between = np.isin(self.slots.kind, DISCRETE) & ~np.isclose(steps, np.rint(steps), rtol=1e-14, atol=1e-9)
         for slot in np.flatnonzero(outside | between).tolist():
             box = f"[{self.slots.low[slot]:g}, {self.slots.high[slot]:g}]"
             fault = f"is outside {box}" if outside[slot] else "is not one of the variable's values"

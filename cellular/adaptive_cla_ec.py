@@ -22,7 +22,7 @@ from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE, VIOLATION, better
 from cellswarm.settings import Settings
-from cellswarm.space import CHOICE, STEPPED
+from cellswarm.space import STEPPED, UNORDERED
 
 # What neighbours see beside the genome: the last trial's gain, its F and CR weighted by it, and the previous genome.
 _GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, _PREVIOUS = range(5)
@@ -219,10 +219,10 @@ def _spread(block: Block, cells: Ints) -> Floats:
 def plan(problem: Problem, options: Options) -> Cells:
     space = problem.space
     count = options.cells or max(min(max(10 * space.genes, 30), 60), len(problem.starts), 2 * (options.radius or 0) + 1)
-    unordered = np.flatnonzero(space.kinds >= CHOICE)
+    unordered = np.flatnonzero(np.isin(space.kinds, UNORDERED))
     levels = space.levels[unordered]
     undecided = np.repeat(1 / levels, levels).astype(np.float32)
-    whole = (space.kinds == STEPPED) | (space.kinds >= CHOICE)
+    whole = np.isin(space.kinds, (STEPPED, *UNORDERED))
     radius = options.radius or max(1, min(8, count // 3))
     offsets, safe = np.append(0, np.cumsum(levels)), (space.low.max(), space.high.min())
     reward = scheme(_LEARNING_RATE, 0.0)

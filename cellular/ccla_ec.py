@@ -9,12 +9,12 @@ from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.block import Block, explore_where_lost
 from cellswarm.compiling import kernel
-from cellswarm.deck import cut_of, deck_for, normal_pair
 from cellswarm.lanes import fused, strips
-from cellswarm.memory import aligned
 from cellswarm.method import Cells, Method
+from cellswarm.native.memory import aligned
 from cellswarm.problem import Problem
 from cellswarm.reals import clip, ordered_coding
+from cellswarm.shared_draws import cut_of, deck_for, normal_pair
 from cellular.ring import RingOptions, select
 
 

@@ -9,14 +9,14 @@ from cellswarm import rng
 from cellswarm.arrays import Floats, Ints
 from cellswarm.block import Block, cell_key, explore_where_lost, take_trial
 from cellswarm.compiling import kernel
-from cellswarm.deck import cut_of, deck_for, normal_pair
 from cellswarm.lanes import strips, where
-from cellswarm.memory import copy_row
 from cellswarm.method import Cells, Method
+from cellswarm.native.memory import copy_row
 from cellswarm.problem import Problem
 from cellswarm.reals import clip, ordered_coding
 from cellswarm.scores import best_row, better
 from cellswarm.settings import Settings
+from cellswarm.shared_draws import cut_of, deck_for, normal_pair
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 _PARENTS, _MUTATIONS, _STEPS = 4, 5, 6  # streams of random numbers

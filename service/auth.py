@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 
-from cellswarm.engine.storage import storage_errors
+from cellswarm.files.atomic import storage_errors
 from service.errors import Unauthorized
 from service.models import Refusal
 

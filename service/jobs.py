@@ -8,14 +8,14 @@ import shutil
 from typing import Any
 from weakref import WeakValueDictionary
 
-from cellswarm.client import ENDED
+from cellswarm.api.client import ENDED
 from cellswarm.errors import BadInput, RunError
 from service.config import Config
 from service.errors import Conflict, QueueFull
 from service.messages import Standing
 from service.models import Ask, Extension, Measurement, State, Summary
 from service.processes import ChildLost, Pool
-from service.scheduler import Scheduler
+from service.scheduling.scheduler import Scheduler
 from service.store import Outline, Record, Store
 
 _CHECK_SECONDS = 120.0
@@ -33,7 +33,7 @@ class Jobs:
     async def start(self) -> None:
         """Start the children, and take up the jobs that an earlier server left."""
         self._checkers = Pool("checker", self.config, least=1, most=3)
-        self._desk = Pool("desk", self.config, least=0, most=1)
+        self._ask_tell = Pool("ask_tell", self.config, least=0, most=1)
         self.scheduler = Scheduler(self.config, self.store)
         await self.scheduler.start()
         for record in self.store.unfinished():
@@ -43,7 +43,7 @@ class Jobs:
             self._admit(record)
 
     async def stop(self) -> None:
-        await asyncio.gather(self.scheduler.stop(), self._checkers.close(), self._desk.close())
+        await asyncio.gather(self.scheduler.stop(), self._checkers.close(), self._ask_tell.close())
         self.stopped = True
         self.store.wake_watchers()
 
@@ -74,7 +74,7 @@ class Jobs:
                 return
             if record.objective == "external":
                 with contextlib.suppress(BadInput, RunError):  # its best so far is not worth a refusal
-                    await self._at_desk("cancel", job_id)
+                    await self._ask_or_tell("cancel", job_id)
                 if self.store.get(job_id).state not in ENDED:
                     self.store.set_state(job_id, "cancelled")
             else:
@@ -104,14 +104,14 @@ class Jobs:
 
     async def ask(self, job_id: str, request: Ask) -> list[dict[str, Any]]:
         async with self._lock(job_id):
-            return [] if self._external(job_id).state in ENDED else await self._at_desk("ask", job_id, request)
+            return [] if self._external(job_id).state in ENDED else await self._ask_or_tell("ask", job_id, request)
 
     async def tell(self, job_id: str, measurements: list[Measurement]) -> int:
         async with self._lock(job_id):
             state = self._external(job_id).state
             if state == "cancelled":
                 raise Conflict("the job was cancelled; resume it, and tell again")
-            return 0 if state in ENDED else await self._at_desk("tell", job_id, measurements)
+            return 0 if state in ENDED else await self._ask_or_tell("tell", job_id, measurements)
 
     def _lock(self, subject: object) -> asyncio.Lock:
         return self._locks.setdefault(subject, asyncio.Lock())
@@ -153,9 +153,9 @@ class Jobs:
         finally:
             self._arriving -= 1
 
-    async def _at_desk(self, method: str, job_id: str, *arguments: Any) -> Any:
+    async def _ask_or_tell(self, method: str, job_id: str, *arguments: Any) -> Any:
         standing: Standing
-        answer, standing = await _call(self._desk, None, method, self.config.folder(job_id), *arguments)
+        answer, standing = await _call(self._ask_tell, None, method, self.config.folder(job_id), *arguments)
         self.store.set_progress(job_id, standing.progress, write=method == "tell")
         if standing.result:
             state: State = "failed" if standing.error else "succeeded" if standing.finished else "cancelled"

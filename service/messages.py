@@ -4,7 +4,7 @@ import pickle
 import struct
 from typing import Any, NamedTuple
 
-from cellswarm.result import Progress
+from cellswarm.record.result_data import Progress
 
 LENGTH = struct.Struct("!Q")
 

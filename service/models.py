@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
 from cellswarm.job import Shards, Stop
-from cellswarm.result import Progress, Result
+from cellswarm.record.result_data import Progress
+from cellswarm.result import Result
 from cellswarm.settings import Settings
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]

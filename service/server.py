@@ -11,9 +11,9 @@ from pathlib import Path
 import uvicorn
 from filelock import FileLock, Timeout
 
-from cellswarm.engine.storage import storage_errors
+from cellswarm.api.tokens import TOKEN_FILE, token_pointer
 from cellswarm.errors import BadInput
-from cellswarm.tokens import TOKEN_FILE, token_pointer
+from cellswarm.files.atomic import storage_errors
 from service import logs
 from service.app import create_app
 from service.auth import kept_token

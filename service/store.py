@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
-from cellswarm.engine.storage import storage_errors
 from cellswarm.errors import RunError
-from cellswarm.result import Progress
+from cellswarm.files.atomic import storage_errors
+from cellswarm.record.result_data import Progress
 from service import logs
 from service.errors import NotFound
 from service.models import State

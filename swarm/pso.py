@@ -9,12 +9,12 @@ from cellswarm import rng
 from cellswarm.arrays import Floats, Ints
 from cellswarm.block import Block, explore_where_lost
 from cellswarm.compiling import kernel
-from cellswarm.deck import cut_of, deck_for
 from cellswarm.lanes import strips, where
-from cellswarm.memory import aligned
 from cellswarm.method import Cells, Method
+from cellswarm.native.memory import aligned
 from cellswarm.problem import Problem
 from cellswarm.reals import clip, ordered_coding
+from cellswarm.shared_draws import cut_of, deck_for
 from swarm.flight import Factor, Forces, Particles, SwarmOptions, accelerated
 
 _AT_REST = 1e-300  # a velocity that only decays would end among the subnormal numbers, on which many CPUs crawl

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import psutil
 
+from cellswarm.api.jobs import prepare
 from cellswarm.engine.driver import Driver
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
-from cellswarm.kernel_cache import CACHE
+from cellswarm.native.kernel_cache import CACHE
 
 RING = {
     "objective": {"benchmark": "rosenbrock", "dimensions": 6},

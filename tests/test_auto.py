@@ -8,8 +8,8 @@ import pytest
 import cellswarm
 from benchmarks.design_problems import DESIGNS
 from benchmarks.fits_and_designs import design_job, fit_job
+from cellswarm.api.jobs import prepare
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 from cellswarm.method import Cells
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

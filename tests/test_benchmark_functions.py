@@ -11,9 +11,9 @@ from cellswarm.objectives.benchmark import BENCHMARKS
 
 def values(name, points):
     points = np.array(points, float, ndmin=2)
-    outputs = np.empty((len(points), 1))
-    BENCHMARKS[name].kernel(points, outputs, (), 1, 0, 0)
-    return outputs[:, 0]
+    responses = np.empty((len(points), 1))
+    BENCHMARKS[name].kernel(points, responses, (), 1, 0, 0)
+    return responses[:, 0]
 
 
 @pytest.mark.parametrize(

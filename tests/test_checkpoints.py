@@ -16,7 +16,9 @@ import pytest
 from clusters import RING, SWARM, answer, at_generation, driver_of
 
 import cellswarm
-from cellswarm.engine import checkpoint, crew, folder, shard
+from cellswarm.engine.on_ray import actors
+from cellswarm.engine.saving import checkpoint, folder
+from cellswarm.plans import shard
 
 JOBS = pytest.mark.parametrize("job", [RING, SWARM], ids=["ring", "swarm"])
 
@@ -111,7 +113,7 @@ def test_a_lost_actor_replays_from_the_start_if_nothing_was_saved(monkeypatch):
 
 def test_a_shard_that_keeps_dying_ends_the_run(monkeypatch):
     monkeypatch.setattr("cellswarm.engine.driver.MOST_LOSSES", 0)
-    with pytest.raises(crew.WorkerLost, match="a shard was lost"):
+    with pytest.raises(actors.WorkerLost, match="a shard was lost"):
         driver_of(RING | {"shards": 1}, **at_generation(2, kill_last_shard)).execute()
 
 

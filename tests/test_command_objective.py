@@ -8,8 +8,8 @@ import pytest
 from processes import all_end, eventually, pids_in
 
 import cellswarm
+from cellswarm.api.jobs import prepare
 from cellswarm.engine.evaluators import Local
-from cellswarm.jobs import prepare
 from cellswarm.objectives.command import require_plain_choices
 
 # A shell with a child, and a grandchild that has left its session and lost its parent.
@@ -120,7 +120,7 @@ def test_files_travel_to_where_the_jobs_folder_is_not(tmp_path):
     run = prepare(cellswarm.Job.parse(job(["./sim", "--mesh=mesh.dat"])), tmp_path / "work")
     shutil.rmtree("work")
     evaluator = Local(run.problem, isolated=True)
-    assert evaluator.evaluate(run.ask()[:1], 0).outputs.tolist() == [[4]]
+    assert evaluator.evaluate(run.ask()[:1], 0).responses.tolist() == [[4]]
     evaluator.close()
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import cellswarm
+from cellswarm.api.jobs import prepare
 from cellswarm.engine.driver import Driver
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 from cellswarm.registry import load_method, method_names
 
 REALS = {

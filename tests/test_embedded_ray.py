@@ -15,7 +15,7 @@ from clusters import RING, answer, observe, survivors
 from serving import eventually
 
 import cellswarm
-from cellswarm.engine.checkpoint import NAME
+from cellswarm.engine.saving.checkpoint import NAME
 
 SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",

@@ -8,12 +8,12 @@ from pytest import approx
 
 import cellswarm
 from cellswarm import rng
+from cellswarm.api.jobs import prepare
 from cellswarm.automata import choose, reinforce, scheme
 from cellswarm.compiling import kernel
-from cellswarm.deck import cut_of
-from cellswarm.engine.generations import exchange_alone
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
+from cellswarm.plans.fused_loop import exchange_alone
+from cellswarm.shared_draws import cut_of
 from cellular import ccla_ec, gac
 from cellular.ring import select
 

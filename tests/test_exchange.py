@@ -9,9 +9,9 @@ import pytest
 from clusters import RING, SWARM, answer, at_generation, driver_of
 
 import cellswarm
-from cellswarm.engine import ray_start, sharded
-from cellswarm.engine.crew import WorkerLost
-from cellswarm.engine.wires import Wires, called_by
+from cellswarm.engine.on_ray import ray_start, sharded
+from cellswarm.engine.on_ray.actors import WorkerLost
+from cellswarm.engine.on_ray.sockets import PeerSockets, called_by
 
 SECRET = b"s" * 32
 
@@ -33,7 +33,7 @@ def connect(shards, topology):
 
 @pytest.fixture
 def shards(request):
-    opened = [Wires("127.0.0.1", member) for member in range(request.param)]
+    opened = [PeerSockets("127.0.0.1", member) for member in range(request.param)]
     yield opened
     for wires in opened:
         wires.close()
@@ -101,7 +101,7 @@ def test_under_tls_the_exchange_goes_through_ray_with_the_same_answer(job, monke
 
 
 def test_so_it_does_where_a_shard_cannot_be_reached(monkeypatch, caplog):
-    call = sharded.Crew.call
+    call = sharded.ActorGroup.call
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
 
@@ -110,7 +110,7 @@ def test_so_it_does_where_a_shard_cannot_be_reached(monkeypatch, caplog):
                 crew, member, name, *((arguments[0], closed.getsockname(), []) if name == "connect" else arguments)
             )
 
-        monkeypatch.setattr(sharded.Crew, "call", misdirected)
+        monkeypatch.setattr(sharded.ActorGroup, "call", misdirected)
         assert wiring_and_answer(RING) == ({False}, answer(cellswarm.run(RING, shards=0)))
     assert "exchange through Ray" in caplog.text
 

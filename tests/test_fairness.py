@@ -1,6 +1,6 @@
 import math
 
-from service.fairness import Claim, Decision, decide, due_after
+from service.scheduling.fairness import Claim, Decision, decide, due_after
 
 NOW = 1000.0
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellswarm
-from cellswarm.engine.crew import Crew
+from cellswarm.engine.on_ray.actors import ActorGroup
 from cellswarm.job import Job, read_job
 from cellswarm.problem import Problem
 
@@ -109,8 +109,8 @@ def test_nist_certified_sums_and_standard_errors(data):
 
 @pytest.mark.parametrize(("name", "certified"), [("Misra1a", 1.2455138894e-01), ("Kirby2", 3.9050739624)])
 def test_a_nist_fit_on_two_shards_makes_few_trips_through_ray(data, monkeypatch, name, certified):
-    trips, call = [], Crew.call
-    monkeypatch.setattr(Crew, "call", lambda *arguments: trips.append(1) or call(*arguments))
+    trips, call = [], ActorGroup.call
+    monkeypatch.setattr(ActorGroup, "call", lambda *arguments: trips.append(1) or call(*arguments))
     result = cellswarm.run(data / "fits" / f"{name}.toml", shards=2)
     assert (result.shards, result.fun) == (2, pytest.approx(certified, rel=1e-9))
     assert 0 < len(trips) < result.nit / 2

@@ -20,7 +20,7 @@ PYTHON |= {name: PYTHON["a" + name[3:]] for name in FUNCTIONS if name.startswith
 
 def values(formula, points=POINTS, variables=VARIABLES):
     problem = Problem(Job.parse({"objective": {"formula": formula}, "variables": variables}), None)
-    return evaluate_compiled(problem, np.array(points, float), 0).outputs[:, 0]
+    return evaluate_compiled(problem, np.array(points, float), 0).responses[:, 0]
 
 
 def in_python(formula, point):

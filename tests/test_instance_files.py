@@ -44,14 +44,14 @@ def all_points(size):
     return np.array(list(itertools.product((0, 1), repeat=size)), np.uint8)
 
 
-def outputs(problem, dtype=np.uint8):
-    return evaluate_compiled(problem, all_points(problem.space.size).astype(dtype), 0).outputs
+def responses(problem, dtype=np.uint8):
+    return evaluate_compiled(problem, all_points(problem.space.size).astype(dtype), 0).responses
 
 
 @pytest.mark.parametrize("form", SAMPLES)
 def test_values_for_bits_and_for_floats(form):
     problem = load(form, SAMPLES[form])
-    assert outputs(problem)[:, 0].tolist() == outputs(problem, float)[:, 0].tolist() == VALUES[form]
+    assert responses(problem)[:, 0].tolist() == responses(problem, float)[:, 0].tolist() == VALUES[form]
     assert not problem.objective.notes
 
 
@@ -66,27 +66,27 @@ def test_values_for_bits_and_for_floats(form):
     ],
 )
 def test_other_ways_to_save_a_file(form, save):
-    assert outputs(load(form, save(SAMPLES[form])))[:, 0].tolist() == VALUES[form]
+    assert responses(load(form, save(SAMPLES[form])))[:, 0].tolist() == VALUES[form]
 
 
 def test_both_kinds_of_wcnf_count_broken_hard_clauses():
     old, new = load("wcnf", SAMPLES["wcnf"]), load("wcnf", "h 1 2 0\n4 -1 0\n3 -2 3 0\n")
-    assert outputs(old).tolist() == outputs(new).tolist()
-    assert outputs(new)[:, 1].tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
+    assert responses(old).tolist() == responses(new).tolist()
+    assert responses(new)[:, 1].tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
     assert new.objective.labels == ("hard clauses",)
 
 
 def test_top_is_compared_exactly():
     problem = load("wcnf", f"p wcnf 1 2 {2**64}\n{2**64} 1 0\n{2**64 - 1} -1 0\n")
-    assert outputs(problem).tolist() == [[0, 1], [2.0**64, 0]]
+    assert responses(problem).tolist() == [[0, 1], [2.0**64, 0]]
     assert problem.objective.details(np.ones(1)) == {"exact": str(2**64 - 1)}
     assert "rounded" in problem.objective.notes[0]
 
 
 def test_a_collection_needs_an_index():
     text = "2\n1 1\n1 1 3\n2 1\n1 2 4\n"
-    assert outputs(load("bqp", text, index=1))[:, 0].tolist() == [0, 3]
-    assert outputs(load("bqp", text, index=2))[:, 0].tolist() == [0, 0, 0, 8]
+    assert responses(load("bqp", text, index=1))[:, 0].tolist() == [0, 3]
+    assert responses(load("bqp", text, index=2))[:, 0].tolist() == [0, 0, 0, 8]
     for form, content, index in (("bqp", text, None), ("bqp", text, 3), ("gset", SAMPLES["gset"], 2)):
         with pytest.raises(BadInput, match="objective.index"):
             load(form, content, index=index)
@@ -139,7 +139,7 @@ def test_a_faulty_file_is_refused_with_its_line(form, text, line, cause):
 
 def test_gzip(tmp_path, monkeypatch):
     packed, path = gzip.compress(SAMPLES["cnf"].encode()), tmp_path / "f.cnf.gz"
-    assert outputs(load_bytes(path, packed))[:, 0].tolist() == VALUES["cnf"]
+    assert responses(load_bytes(path, packed))[:, 0].tolist() == VALUES["cnf"]
     with pytest.raises(BadInput, match="truncated"):
         load_bytes(path, packed[:-6])
     with pytest.raises(BadInput, match="not plain text"):
@@ -163,7 +163,7 @@ def test_a_value_is_the_exact_sum_rounded_once(entries):
     diagonal = sum(i == j for i, j, _ in entries)
     body = "".join(f"{i} {j} {weight}\n" for i, j, weight in entries)
     problem = load("qubo", f"p qubo 0 3 {diagonal} {len(entries) - diagonal}\n{body}")
-    for x, value in zip(all_points(3), outputs(problem)[:, 0].tolist(), strict=True):
+    for x, value in zip(all_points(3), responses(problem)[:, 0].tolist(), strict=True):
         exact = sum(Fraction(weight) for i, j, weight in entries if x[i] and x[j])
         assert value == float(exact)
         assert Fraction(problem.objective.details(x).get("exact", repr(value))) == exact
@@ -184,7 +184,7 @@ def test_a_damaged_file_is_read_or_refused(form, edits):
     except BadInput as refusal:
         assert ", line " in refusal.reason or refusal.field == "objective.index"
     else:
-        assert np.isfinite(evaluate_compiled(problem, np.ones((1, problem.space.size), np.uint8), 0).outputs).all()
+        assert np.isfinite(evaluate_compiled(problem, np.ones((1, problem.space.size), np.uint8), 0).responses).all()
 
 
 @pytest.mark.parametrize("form", SAMPLES)

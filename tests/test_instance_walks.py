@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import cellswarm
+from cellswarm.api.jobs import prepare
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.run import evaluate_compiled
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 
 
 def job_of(form, text, sense="minimize", **settings):
@@ -30,8 +30,8 @@ def optimum(job):
     """By trying every point: the fewest broken hard clauses, and the best value with so few."""
     problem = prepare(Job.parse(job), None).problem
     points = np.array(list(itertools.product((0, 1), repeat=problem.space.size)), np.uint8)
-    outputs = evaluate_compiled(problem, points, 0).outputs
-    broken, value = min(zip(outputs[:, 1:].sum(axis=1), problem.sign * outputs[:, 0], strict=True))
+    responses = evaluate_compiled(problem, points, 0).responses
+    broken, value = min(zip(responses[:, 1:].sum(axis=1), problem.sign * responses[:, 0], strict=True))
     return broken == 0, problem.sign * value
 
 

@@ -6,7 +6,8 @@ import pytest
 from clusters import RING, SWARM, answer, driver_of
 
 import cellswarm
-from cellswarm.engine import advancing, cluster, moving, placement
+from cellswarm.engine import advancing, moving, placement
+from cellswarm.engine.on_ray import cluster
 
 
 @pytest.fixture

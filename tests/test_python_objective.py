@@ -17,11 +17,11 @@ import pytest
 from processes import all_end
 
 import cellswarm
+from cellswarm.api.jobs import prepare
 from cellswarm.api.sending import packed
 from cellswarm.calling.child import in_child
 from cellswarm.calling.function import Call
 from cellswarm.engine.evaluators import Local
-from cellswarm.jobs import prepare
 
 SQUARE = [(-1, 1)] * 2
 RING = {"method": "adaptive-cla-ec", "seed": 1}
@@ -66,7 +66,7 @@ def test_shipped_files_travel_to_where_the_jobs_folder_is_not(tmp_path):
     run = prepare(cellswarm.Job.parse(json.loads(path.read_text())), path.parent)
     shutil.rmtree(path.parent)
     evaluator = Local(run.problem, isolated=True)
-    assert evaluator.evaluate(run.ask()[:1], 0).outputs.tolist() == [[111]]
+    assert evaluator.evaluate(run.ask()[:1], 0).responses.tolist() == [[111]]
     evaluator.close()
 
 

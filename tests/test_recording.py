@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import cellswarm
-from cellswarm import recording
+from cellswarm.api.jobs import prepare
+from cellswarm.engine import recording
 from cellswarm.engine.driver import Driver
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 from cellswarm.pictures.scene import NAME, Scene
 
 

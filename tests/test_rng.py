@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from cellswarm import rng
+from cellswarm.api.jobs import prepare
 from cellswarm.compiling import kernel
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 
 N, LEVEL = 1 << 20, 1e-4
 KEY = np.uint64(rng.key(1, 2, 3, rng.PROPOSE))

@@ -7,15 +7,16 @@ import pytest
 from scipy.optimize import lsq_linear
 
 from benchmarks.design_problems import VESSEL
+from cellswarm.api.jobs import prepare
 from cellswarm.auto.kriging import Kriging
 from cellswarm.auto.local.curvature import Curvature, bounded_newton_step
 from cellswarm.auto.quadratic import Quadratic
 from cellswarm.auto.schedule import Schedule
-from cellswarm.engine import outcome, procedure
+from cellswarm.engine import outcome
 from cellswarm.engine.run import evaluate_compiled
 from cellswarm.job import Job
-from cellswarm.jobs import prepare
 from cellswarm.method import Told
+from cellswarm.plans import procedure
 from cellswarm.search.archive import Archive
 
 RUGGED = {

@@ -12,7 +12,7 @@ from serving import ENDLESS, EXTERNAL, SMALL, Server, essence, eventually, tell_
 import cellswarm
 from benchmarks.faults import fault_run
 from cellswarm import Client
-from cellswarm.tokens import find_token
+from cellswarm.api.tokens import find_token
 
 
 def ended(process):

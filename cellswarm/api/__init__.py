@@ -1,7 +1,1 @@
-"""The Python API: minimize, maximize, and ask and tell."""
-
-from cellswarm.api.bounds import Bits
-from cellswarm.api.optimize import maximize, minimize
-from cellswarm.api.optimizer import Optimizer
-
-__all__ = ["Bits", "Optimizer", "maximize", "minimize"]
+"""What users call: minimize and maximize, ask and tell, jobs, and the client of a server."""

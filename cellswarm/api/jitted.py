@@ -78,15 +78,15 @@ def _over_rows(function: Kernel, dtype: Any) -> Kernel:
         return function(x, *args)
 
     @kernel(allocates=True)
-    def evaluate(points: Array, outputs: Floats, args: Any, seed: int, generation: int, first: int) -> None:
+    def evaluate(points: Array, responses: Floats, args: Any, seed: int, generation: int, first: int) -> None:
         x = np.empty(points.shape[1], dtype)
         for row in range(len(points)):
             for slot in range(len(x)):
                 x[slot] = points[row, slot]
             try:
-                outputs[row, 0] = value(x, args)
+                responses[row, 0] = value(x, args)
             except Exception:
-                outputs[row, 0] = _EXCEPTION
+                responses[row, 0] = _EXCEPTION
 
     return evaluate
 

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from cellswarm.api import jitted
+from cellswarm.api.jobs import PathLike, prepare
 from cellswarm.api.resuming import same_function
 from cellswarm.api.sending import packed
 from cellswarm.api.statement import Statement
 from cellswarm.api.watching import Watch, log
 from cellswarm.calling.answers import Task, shown
 from cellswarm.calling.function import Call
-from cellswarm.engine import cluster
-from cellswarm.engine.crew import WorkerLost
 from cellswarm.engine.driver import Driver
+from cellswarm.engine.on_ray import cluster
+from cellswarm.engine.on_ray.actors import WorkerLost
 from cellswarm.errors import BadInput
 from cellswarm.job import ObjectiveSettings
-from cellswarm.jobs import PathLike, prepare
 from cellswarm.objectives.base import Compiled, Objective
 from cellswarm.objectives.python import PASSED_IN
 from cellswarm.objectives.user_code import UserCode

@@ -5,15 +5,15 @@ from typing import Any, Literal
 
 import numpy as np
 
+from cellswarm.api.jobs import prepare
 from cellswarm.api.statement import Statement
 from cellswarm.arrays import Array
 from cellswarm.calling.answers import Answer, Failure, shown
 from cellswarm.engine import outcome
 from cellswarm.engine.batch import Batch
-from cellswarm.engine.stopwatch import now
 from cellswarm.errors import BadInput
 from cellswarm.job import Stop
-from cellswarm.jobs import prepare
+from cellswarm.native.stopwatch import now
 from cellswarm.objectives.returned import evaluations_of, read_told
 from cellswarm.result import Result
 

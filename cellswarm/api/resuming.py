@@ -8,11 +8,11 @@ import numpy as np
 
 from cellswarm.api.fingerprint import fingerprint
 from cellswarm.calling.function import Call
-from cellswarm.engine import checkpoint
 from cellswarm.engine.evaluators import Local
 from cellswarm.engine.run import Run
-from cellswarm.engine.storage import replacing, storage_errors
+from cellswarm.engine.saving import checkpoint
 from cellswarm.errors import BadInput
+from cellswarm.files.atomic import replacing, storage_errors
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE
 
@@ -45,8 +45,8 @@ def _gives_the_best_again(stored: Run) -> bool:
     if not tally.found or problem.job.noisy:
         return False
     with closing(Local(problem)) as local:
-        outputs = local.evaluate(tally.point[None], 0).outputs[0]
-    return np.array_equal(outputs, [problem.sign * tally.score[0, VALUE], *tally.margins])
+        responses = local.evaluate(tally.point[None], 0).responses[0]
+    return np.array_equal(responses, [problem.sign * tally.score[0, VALUE], *tally.margins])
 
 
 def _note(path: Path, fingerprints: list[str | None]) -> None:

@@ -9,7 +9,7 @@ import cloudpickle
 
 from cellswarm.api.fingerprint import is_users
 from cellswarm.calling.answers import Task
-from cellswarm.engine.pickling import pickled
+from cellswarm.calling.pickling import pickled
 from cellswarm.errors import BadInput
 
 

@@ -31,6 +31,7 @@ def plan(problem: Problem, options: Options) -> Plan:
         return chosen
 
     def create(budget: Budget) -> Stepper:
+        assert isinstance(chosen, Cells | Procedure)
         search = Unbroken(problem, chosen) if isinstance(chosen, Cells) else chosen.create(budget)
         return Remeasured(search, chosen.coding, budget, options.cells)
 

@@ -6,8 +6,8 @@ from copy import copy
 import numpy as np
 
 from cellswarm.arrays import Arrays, Floats, Genomes
-from cellswarm.engine.shard import Shard
 from cellswarm.method import Cells, Told
+from cellswarm.plans.shard import Shard
 from cellswarm.problem import Problem
 from cellswarm.search.arena import Asking
 from cellswarm.search.state import Stateful, under, within

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cellswarm.errors import BadInput
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 
 MOST_BYTES, MOST_FILES = 256 << 20, 10_000
 

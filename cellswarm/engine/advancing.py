@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 
 from cellswarm.engine.batch import Batch
-from cellswarm.engine.evaluators import CHUNK_SECONDS, Finished, Local, Pool
+from cellswarm.engine.evaluators import CHUNK_SECONDS, Finished, Local
 from cellswarm.engine.halting import Halt
-from cellswarm.engine.journal import Journal
+from cellswarm.engine.on_ray.pool import Pool
+from cellswarm.engine.on_ray.sharded import Sharded
 from cellswarm.engine.run import Run
-from cellswarm.engine.shard import Shard
-from cellswarm.engine.sharded import Sharded
-from cellswarm.engine.stopwatch import now
+from cellswarm.engine.saving.journal import Journal
 from cellswarm.method import Cells
+from cellswarm.native.stopwatch import now
 from cellswarm.objectives.base import Compiled
+from cellswarm.plans.shard import Shard
 
 # A window's end is the point for progress, cancel and checkpoint.
 _WINDOW_SECONDS, _WINDOW_GENERATIONS = 0.05, 20_000
@@ -92,7 +93,7 @@ class Batches:
                 return run.tell(points, evaluations)
             batch = Batch(points, tuple(labels))
             if evaluations := evaluations or getattr(self._halt.interruption, "finished", None):
-                batch.add(np.arange(len(evaluations.outputs)), evaluations)
+                batch.add(np.arange(len(evaluations.responses)), evaluations)
         else:
             batch = Batch(points, tuple(labels))
             if self._journal:

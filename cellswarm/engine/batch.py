@@ -12,24 +12,24 @@ class Batch:
         """`labels` are the objective's constraints, if they are known by now."""
         self.points, self.labels = points, labels
         self.done = np.zeros(len(points), bool)
-        self.outputs = np.full((len(points), 1 + len(labels)), FAILED_MARGIN)
+        self.responses = np.full((len(points), 1 + len(labels)), FAILED_MARGIN)
         self.messages: dict[int, str] = {}
 
     def add(self, rows: Ints, evaluations: Evaluations) -> None:
-        outputs, labels, messages = evaluations
-        if labels != self.labels and np.isfinite(outputs[:, 0]).any():
-            known = [self.labels] if self.labels or np.isfinite(self.outputs[self.done, 0]).any() else []
+        responses, labels, messages = evaluations[:3]
+        if labels != self.labels and np.isfinite(responses[:, 0]).any():
+            known = [self.labels] if self.labels or np.isfinite(self.responses[self.done, 0]).any() else []
             self.labels = same_labels([*known, labels])
-            self.outputs = np.hstack([self.outputs, np.full((len(self.points), len(labels)), FAILED_MARGIN)])
-        width = min(outputs.shape[1], self.outputs.shape[1])
-        self.outputs[rows, :width] = outputs[:, :width]
+            self.responses = np.hstack([self.responses, np.full((len(self.points), len(labels)), FAILED_MARGIN)])
+        width = min(responses.shape[1], self.responses.shape[1])
+        self.responses[rows, :width] = responses[:, :width]
         self.messages.update({int(rows[row]): message for row, message in messages.items()})
         self.done[rows] = True
 
     def evaluations(self) -> Evaluations:
-        return Evaluations(self.outputs, self.labels, self.messages)
+        return Evaluations(self.responses, self.labels, self.messages)
 
     def finished_part(self) -> tuple[Array, Evaluations]:
         rows = np.flatnonzero(self.done).tolist()
         messages = {index: self.messages[row] for index, row in enumerate(rows) if row in self.messages}
-        return self.points[rows], Evaluations(self.outputs[rows], self.labels, messages)
+        return self.points[rows], Evaluations(self.responses[rows], self.labels, messages)

@@ -8,17 +8,18 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
 
-from cellswarm.engine import cluster, outcome, placement
+from cellswarm.engine import outcome, placement
 from cellswarm.engine.advancing import Batches, Windows
-from cellswarm.engine.crew import MOST_LOSSES, WorkerLost
-from cellswarm.engine.folder import Folder, Scratch
 from cellswarm.engine.halting import Halt, Halted
 from cellswarm.engine.moving import Mover
+from cellswarm.engine.on_ray import cluster
+from cellswarm.engine.on_ray.actors import MOST_LOSSES, WorkerLost
+from cellswarm.engine.recording import Recording, illustrate
 from cellswarm.engine.run import Run
-from cellswarm.engine.stopwatch import now
+from cellswarm.engine.saving.folder import Folder, Scratch
 from cellswarm.errors import BadInput, RunError
+from cellswarm.native.stopwatch import now
 from cellswarm.objectives.base import External
-from cellswarm.recording import Recording, illustrate
 from cellswarm.result import Result
 
 _log = logging.getLogger("cellswarm")

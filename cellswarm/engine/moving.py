@@ -2,8 +2,9 @@
 
 import math
 
-from cellswarm.engine import cluster, placement
+from cellswarm.engine import placement
 from cellswarm.engine.advancing import Batches, Windows
+from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.run import Run
 from cellswarm.method import Procedure
 from cellswarm.objectives.base import Compiled

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from cellswarm.engine.batch import Batch
-from cellswarm.engine.procedure import ProcedureRunner
 from cellswarm.engine.run import Run, evaluate_compiled
 from cellswarm.engine.tally import Tally
 from cellswarm.objectives.base import Compiled
+from cellswarm.plans.procedure import ProcedureRunner
 from cellswarm.problem import Problem
-from cellswarm.result import FailureSample, Progress, Result, finite
+from cellswarm.record.result_data import FailureSample, Progress, finite
+from cellswarm.result import Result
 from cellswarm.scores import CAUSES, VALUE, VIOLATION
 
 _WHY = {
@@ -111,11 +112,11 @@ def _slack(problem: Problem, point: Any, tally: Tally) -> dict[str, float | None
     objective, constraints = problem.objective, problem.constraints
     labels, margins = tally.labels, tally.margins.tolist()
     if isinstance(objective, Compiled) and objective.labels:
-        labels, margins = list(objective.labels), evaluate_compiled(problem, point[None], 0).outputs[0, 1:].tolist()
+        labels, margins = list(objective.labels), evaluate_compiled(problem, point[None], 0).responses[0, 1:].tolist()
     if constraints.labels:
-        outputs = np.empty((1, 1 + len(constraints.labels)))
-        constraints.kernel(point[None], outputs, constraints.data, 0, 0, 0)
-        labels, margins = [*labels, *constraints.labels], margins + outputs[0, 1:].tolist()
+        responses = np.empty((1, 1 + len(constraints.labels)))
+        constraints.kernel(point[None], responses, constraints.data, 0, 0, 0)
+        labels, margins = [*labels, *constraints.labels], margins + responses[0, 1:].tolist()
     slack: dict[str, float] = {}
     for label, margin in zip(labels, margins, strict=True):
         slack[label] = min(slack.get(label, np.inf), 0.0 - margin)

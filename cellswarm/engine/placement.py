@@ -2,8 +2,8 @@
 
 import psutil
 
-from cellswarm.engine import cluster
-from cellswarm.engine.pickling import pickled
+from cellswarm.calling.pickling import pickled
+from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.run import Run
 from cellswarm.errors import RunError
 from cellswarm.method import Cells

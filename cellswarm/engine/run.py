@@ -8,13 +8,13 @@ import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Genomes
 from cellswarm.coding import real_coding
-from cellswarm.engine.generations import Window
-from cellswarm.engine.procedure import ProcedureRunner
-from cellswarm.engine.shard import Shard
 from cellswarm.engine.tally import Tally
 from cellswarm.job import Stop
 from cellswarm.method import Budget, Cells, Plan, Procedure, Told
 from cellswarm.objectives.base import Compiled, Evaluations
+from cellswarm.plans.fused_loop import Window
+from cellswarm.plans.procedure import ProcedureRunner
+from cellswarm.plans.shard import Shard
 from cellswarm.problem import Problem
 from cellswarm.registry import load_method, plan_method
 from cellswarm.scores import CAUSES, CELL, FAILURES, SUMMARY_WIDTH, VALUE, VIOLATION, cause_of, judge
@@ -49,6 +49,7 @@ class Run:
         """A Shard, a ProcedureRunner, or the shards on Ray."""
         if self._search is None:
             plan = self.plan
+            assert isinstance(plan, Cells | Procedure)
             self._search = Shard(self.problem, plan) if isinstance(plan, Cells) else ProcedureRunner(plan, self.budget)
         return self._search
 
@@ -110,23 +111,23 @@ class Run:
 
     def count(self, tally: Tally, points: Array, evaluations: Evaluations, asked: int) -> Told:
         """Score a generation of `asked` trials, of which `points` were evaluated, into a tally."""
-        outputs, problem = evaluations.outputs, self.problem
+        responses, problem = evaluations.responses, self.problem
         if evaluations.labels:
             tally.labels = list(evaluations.labels)
         margins = len(tally.labels) + len(problem.constraints.labels)
         if margins:
-            outputs = np.full((asked, 1 + margins), np.nan)
-            outputs[: len(points), : evaluations.outputs.shape[1]] = evaluations.outputs
-            problem.constraints.kernel(points, outputs[: len(points)], problem.constraints.data, 0, 0, 0)
+            responses = np.full((asked, 1 + margins), np.nan)
+            responses[: len(points), : evaluations.responses.shape[1]] = evaluations.responses
+            problem.constraints.kernel(points, responses[: len(points)], problem.constraints.data, 0, 0, 0)
         scores, summaries = np.empty((asked, 2)), np.empty((1, SUMMARY_WIDTH))
-        judge(outputs[: len(points)], problem.sign, 0, scores, summaries[0])
+        judge(responses[: len(points)], problem.sign, 0, scores, summaries[0])
         if tally.absorb(summaries):
             best = int(summaries[0, CELL])
-            tally.point, tally.margins = points[best].astype(float), outputs[best, 1 : 1 + len(tally.labels)].copy()
+            tally.point, tally.margins = points[best].astype(float), responses[best, 1 : 1 + len(tally.labels)].copy()
         if any(summaries[0, FAILURES:].tolist()):
             for row in np.flatnonzero(scores[: len(points), VALUE] == np.inf).tolist():
-                tally.keep_sample(CAUSES[cause_of(outputs, row)], points[row], evaluations.messages.get(row, ""))
-        return Told(scores, outputs[:, 1:] if margins else np.empty((asked, 0)))
+                tally.keep_sample(CAUSES[cause_of(responses, row)], points[row], evaluations.messages.get(row, ""))
+        return Told(scores, responses[:, 1:] if margins else np.empty((asked, 0)))
 
     def advance(self, generations: int) -> None:
         """Run up to that many generations of a compiled objective, in the fused loop."""
@@ -148,9 +149,9 @@ class Run:
 def evaluate_compiled(problem: Problem, points: Array, generation: int, first: int = 0) -> Evaluations:
     objective = problem.objective
     assert isinstance(objective, Compiled)
-    outputs = np.empty((len(points), 1 + len(objective.labels)))
-    objective.kernel(points, outputs, objective.data, problem.seed, generation, first)
-    return Evaluations(outputs, objective.labels)
+    responses = np.empty((len(points), 1 + len(objective.labels)))
+    objective.kernel(points, responses, objective.data, problem.seed, generation, first)
+    return Evaluations(responses, objective.labels)
 
 
 def _plan(problem: Problem) -> Plan:

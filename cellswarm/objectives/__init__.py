@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from cellswarm.errors import BadInput
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.base import External, Objective
 

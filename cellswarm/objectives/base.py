@@ -15,12 +15,20 @@ if TYPE_CHECKING:
 class Evaluations(NamedTuple):
     """What came back for some points."""
 
-    outputs: Floats
+    responses: Floats
     """A row per point: the value, or `scores.failed(cause)`, then a margin per label."""
     labels: tuple[str, ...] = ()
     """An equality gives two margins under one label. Where every point failed there may be none."""
     messages: dict[int, str] = {}
     """The error output of failed rows."""
+    outputs: dict[int, dict[str, Any]] = {}
+    """By row: what a user's code returned beside its value and constraints."""
+    worker: str = ""
+    """Where they ran; empty for the run's own process."""
+    started: float = 0.0
+    """When the first began, as Unix time."""
+    seconds: float = 0.0
+    """For all of them together."""
 
 
 @dataclass(kw_only=True)
@@ -43,7 +51,7 @@ class Objective:
 class Compiled(Objective):
     """Runs inside the compiled loop.
 
-    `kernel(points, outputs, data, seed, generation, first)` writes each row's value and then its margins.
+    `kernel(points, responses, data, seed, generation, first)` writes each row's value and then its margins.
     `points` is float64, or uint8 when all are bits. The last three arguments key its noise; row 0 is cell `first`.
     """
 
@@ -72,7 +80,7 @@ class External(Objective):
 
 
 @kernel
-def _nothing(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _nothing(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     pass
 
 

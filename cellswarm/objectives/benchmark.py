@@ -10,7 +10,7 @@ from cellswarm import rng
 from cellswarm.arrays import Array, Floats
 from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput, unknown
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job, Variable
 from cellswarm.lanes import all_of, live, positions, product, strips, total, where
 from cellswarm.lanes.elementary import polynomial
@@ -48,28 +48,28 @@ def _versines(x: Array) -> float:
 
 
 @kernel
-def _sphere(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _sphere(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
-        outputs[row, 0] = _squares(points[row])
+        responses[row, 0] = _squares(points[row])
 
 
 @kernel
-def _rosenbrock(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _rosenbrock(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
         x, sums = points[row], all_of(0)
         for i in strips(len(x) - 1):
             bend, gap = x[i + 1] - x[i] * x[i], 1 - x[i]
             sums += where(live(i), 100 * (bend * bend) + gap * gap, 0)
-        outputs[row, 0] = total(sums)
+        responses[row, 0] = total(sums)
 
 
 @kernel
-def _step(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _step(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
         x, sums = points[row], all_of(0)
         for i in strips(len(x)):
             sums += np.floor(x[i])
-        outputs[row, 0] = total(sums)
+        responses[row, 0] = total(sums)
 
 
 @kernel(inline=True)
@@ -82,34 +82,34 @@ def _quartic(x: Array) -> float:
 
 
 @kernel
-def _noisy_quartic(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _noisy_quartic(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
-        outputs[row, 0] = _quartic(points[row]) + rng.normal(rng.key(seed, first + row, generation, rng.NOISE), 0)
+        responses[row, 0] = _quartic(points[row]) + rng.normal(rng.key(seed, first + row, generation, rng.NOISE), 0)
 
 
 @kernel
-def _foxholes(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _foxholes(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
         sums = all_of(0)
         for j in strips(25):
             across, up = points[row, 0] - _HOLES[1][j], points[row, 1] - _HOLES[0][j]
             across, up = across * across * across, up * up * up
             sums += where(live(j), 1 / (positions(j) + 1 + across * across + up * up), 0)
-        outputs[row, 0] = 1.0 / (0.002 + total(sums))
+        responses[row, 0] = 1.0 / (0.002 + total(sums))
 
 
 @kernel
-def _f6(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _f6(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
         x, sums = points[row], all_of(0)
         for i in strips(len(x)):
             bend, gap = x[0] - x[i] * x[i], x[i] - 1
             sums += where(live(i), bend * bend + gap * gap, 0)
-        outputs[row, 0] = total(sums)
+        responses[row, 0] = total(sums)
 
 
 @kernel(allocates=True)
-def _griewank(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _griewank(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     turns_per_unit = np.empty(points.shape[1])
     for i in strips(len(turns_per_unit)):
         turns_per_unit[i] = 1 / (2 * math.pi * np.sqrt(positions(i) + all_of(1)))
@@ -117,41 +117,41 @@ def _griewank(points: Array, outputs: Floats, data: Any, seed: int, generation: 
         x, cosines = points[row], all_of(1)
         for i in strips(len(x)):
             cosines *= 1 - _versine(x[i] * turns_per_unit[i])
-        outputs[row, 0] = 1.0 + _squares(x) / 4000.0 - product(cosines)
+        responses[row, 0] = 1.0 + _squares(x) / 4000.0 - product(cosines)
 
 
 @kernel
-def _rastrigin(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _rastrigin(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
-        outputs[row, 0] = _squares(points[row]) + 10.0 * _versines(points[row])
+        responses[row, 0] = _squares(points[row]) + 10.0 * _versines(points[row])
 
 
 @kernel
-def _ackley(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _ackley(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
         x = points[row]
         waves = -math.e * math.expm1(-_versines(x) / len(x))
-        outputs[row, 0] = waves - 20.0 * math.expm1(-0.2 * math.sqrt(_squares(x) / len(x)))
+        responses[row, 0] = waves - 20.0 * math.expm1(-0.2 * math.sqrt(_squares(x) / len(x)))
 
 
 @kernel
-def _lennard_jones(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _lennard_jones(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row, x in enumerate(points):
         energy = 0.0
         for i in range(0, len(x), 3):
             for j in range(i + 3, len(x), 3):
                 inverse = 1.0 / ((x[i] - x[j]) ** 2 + (x[i + 1] - x[j + 1]) ** 2 + (x[i + 2] - x[j + 2]) ** 2) ** 3
                 energy += 4.0 * inverse * (inverse - 1.0)
-        outputs[row, 0] = energy
+        responses[row, 0] = energy
 
 
 @kernel
-def _onemax(points: Array, outputs: Floats, data: Any, seed: int, generation: int, first: int) -> None:
+def _onemax(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row, x in enumerate(points):
         ones = np.int32(0)
         for i in range(len(x)):
             ones = np.int32(ones + (x[i] != 0))
-        outputs[row, 0] = ones
+        responses[row, 0] = ones
 
 
 class Benchmark(NamedTuple):

@@ -6,11 +6,11 @@ import shutil
 from pathlib import Path
 
 from cellswarm.calling.bundle import Bundle, is_file
+from cellswarm.calling.pickling import pickled
 from cellswarm.calling.placeholders import placeholders, words
 from cellswarm.calling.program import Program
-from cellswarm.engine.pickling import pickled
 from cellswarm.errors import BadInput, unknown
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.forms import Named
 from cellswarm.objectives.user_code import UserCode

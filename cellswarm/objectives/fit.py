@@ -8,7 +8,7 @@ import numpy as np
 
 from cellswarm.arrays import Array, Floats
 from cellswarm.errors import BadInput
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.base import Compiled
 from cellswarm.objectives.formula.assembler import Known, Number, known
@@ -17,7 +17,7 @@ from cellswarm.objectives.formula.functions import CONSTANTS
 from cellswarm.objectives.formula.machine import Op, Program, execute
 from cellswarm.objectives.formula.source import Source
 from cellswarm.objectives.table import MissingColumn, Table, read_table
-from cellswarm.result import finite
+from cellswarm.record.result_data import finite
 from cellswarm.space import LOG, Space
 
 _OPERATIONS_PER_ROW = 200  # allowed on top of a formula's limit
@@ -51,7 +51,7 @@ class Equation:
         return compiler, scope, compiler.number(self.left, scope), compiler.number(self.right, scope)
 
     def per_row(self, columns: dict[str, Floats], part: str) -> Program:
-        """A program whose outputs are each row's `left` side, `right` side, or `residual`."""
+        """A program whose responses are each row's `left` side, `right` side, or `residual`."""
         compiler, scope, left, right = self.begin(columns)
         number = {"left": left, "right": right}.get(part) or scope.stage.apply(Op.SUBTRACT, left, right)
         rows = scope.stage.lanes
@@ -60,9 +60,9 @@ class Equation:
 
 
 def _run(program: Program, points: Array) -> Floats:
-    outputs = np.empty((len(points), len(program.results)))
-    execute(np.ascontiguousarray(points, float), outputs, program, 0, 0, 0)
-    return outputs
+    responses = np.empty((len(points), len(program.results)))
+    execute(np.ascontiguousarray(points, float), responses, program, 0, 0, 0)
+    return responses
 
 
 @dataclass(kw_only=True)
@@ -88,7 +88,7 @@ class Fit(Compiled):
 
     def details(self, point: Array) -> dict[str, Any]:
         space, residuals = self.equation.space, self.residuals(point[None])[0]
-        slots = space.free[space.kinds <= LOG]
+        slots = space.free[space.levels == 0]
         genes = space.genes_of(point)
         near = np.minimum(genes - space.low, space.high - genes) <= _NEAR_BOUND * (space.high - space.low)
         freedom = len(residuals) - space.genes

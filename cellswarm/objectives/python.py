@@ -3,7 +3,7 @@
 from cellswarm.calling.bundle import Bundle
 from cellswarm.calling.script import SETTING, Script
 from cellswarm.errors import BadInput
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.forms import Named
 from cellswarm.objectives.user_code import UserCode

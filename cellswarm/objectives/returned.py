@@ -1,4 +1,4 @@
-"""From what an objective returned, or a client told, to rows of outputs."""
+"""From what an objective returned, or a client told, to rows of responses."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -29,12 +29,12 @@ def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
         if math.isfinite(_value(answer))
     }
     labels = same_labels(answer.labels for answer in valid.values())
-    outputs = np.full((len(answers), 1 + len(labels)), FAILED_MARGIN)
-    outputs[:, 0] = list(map(_value, answers))
+    responses = np.full((len(answers), 1 + len(labels)), FAILED_MARGIN)
+    responses[:, 0] = list(map(_value, answers))
     for row, answer in valid.items():
-        outputs[row, 1:] = answer.margins
+        responses[row, 1:] = answer.margins
     messages = {row: answer.message for row, answer in enumerate(answers) if isinstance(answer, Failure)}
-    return Evaluations(outputs, labels, messages)
+    return Evaluations(responses, labels, messages)
 
 
 def _value(answer: Answer) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.errors import BadInput, unknown
-from cellswarm.files import text_of
+from cellswarm.files.inputs import text_of
 
 _DELIMITERS = ",\t;| "
 _APART = "\0"  # between cells that are worked on as one text, which is far quicker than each alone

@@ -8,7 +8,7 @@ from functools import partial
 from cellswarm.arrays import Array
 from cellswarm.calling.answers import Answer, Answering, Failure, Task
 from cellswarm.calling.child import in_child
-from cellswarm.engine.pickling import pickled
+from cellswarm.calling.pickling import pickled
 from cellswarm.objectives.base import Called, Evaluations
 from cellswarm.objectives.forms import Form
 from cellswarm.objectives.returned import Interrupted, evaluations_of

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from cellswarm.arrays import Arrays, Ints
-from cellswarm.engine.storage import replacing
 from cellswarm.errors import BadInput
+from cellswarm.files.atomic import replacing
 from cellswarm.pictures.tables import Table, result_tables
-from cellswarm.result import Result
+from cellswarm.record.result_data import ResultData
 
 NAME = "recording.npz"
 FORMAT = 1
@@ -48,7 +48,7 @@ class Scene:
     fit_axes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, result: Result, **more: Any) -> Self:
+    def of(cls, result: ResultData, **more: Any) -> Self:
         """What a result tells by itself."""
         history = {name: np.array([row[name] for row in result.history]) for name in ("nfev", "fun", "feasible")}
         known: dict[str, Any] = {"name": result.method, "tables": result_tables(result)}

@@ -7,7 +7,7 @@ from html import escape
 from itertools import islice
 from typing import Any, TypedDict
 
-from cellswarm.result import Result
+from cellswarm.record.result_data import ResultData
 
 MOST_ROWS, MOST_CHARACTERS = 200, 4000
 
@@ -32,7 +32,7 @@ def entries(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
-def result_tables(result: Result) -> list[Table]:
+def result_tables(result: ResultData) -> list[Table]:
     """The tables that have rows."""
     summary = [
         ("Best value", result.fun),

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellswarm.engine.storage import replacing, storage_errors
 from cellswarm.errors import BadInput
+from cellswarm.files.atomic import replacing, storage_errors
 from cellswarm.job import MAX_SHARDS
 from cellswarm.study import papers
 from cellswarm.study.design import Study, read_study

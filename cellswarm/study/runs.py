@@ -5,9 +5,9 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from cellswarm.engine import cluster
-from cellswarm.engine.crew import MOST_LOSSES, Crew, WorkerLost, gather
 from cellswarm.engine.driver import Driver
+from cellswarm.engine.on_ray import cluster
+from cellswarm.engine.on_ray.actors import MOST_LOSSES, ActorGroup, WorkerLost, gather
 from cellswarm.engine.run import Run
 from cellswarm.errors import RunError
 from cellswarm.problem import Problem
@@ -61,7 +61,7 @@ def carry_out(
 def _on_ray(problems: list[Problem], waiting: deque[Task], workers: int) -> Iterator[Finished]:
     import ray
 
-    crew = Crew(lambda: Worker(problems), [()] * workers)
+    crew = ActorGroup(lambda: Worker(problems), [()] * workers)
     idle, losses = list(range(workers)), 0
     busy: dict[Any, tuple[int, list[Task]]] = {}
     try:

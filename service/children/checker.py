@@ -8,8 +8,8 @@ from typing import Any
 from pydantic_core import from_json
 
 from cellswarm.engine import placement
-from cellswarm.engine.storage import replacing, storage_errors
 from cellswarm.errors import BadInput
+from cellswarm.files.atomic import replacing, storage_errors
 from cellswarm.job import Job, read_job
 from service.children.preparing import prepare_served
 from service.config import JOB_FILE, Config

@@ -9,11 +9,11 @@ from typing import Any
 
 import psutil
 
-from cellswarm.engine import cluster
+from cellswarm.engine.on_ray import cluster
 from service.config import Config
 
 
-class ClusterKeeper:
+class ClusterOwner:
     def __init__(self, config: Config, send: Callable[[Any], None]) -> None:
         self.address = config.address
 
@@ -37,4 +37,4 @@ def _end_with_ray() -> None:
     os._exit(1)
 
 
-ROLE = ClusterKeeper
+ROLE = ClusterOwner

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from cellswarm.api.jobs import prepare
 from cellswarm.engine import outcome
-from cellswarm.engine.folder import history_csv
 from cellswarm.engine.run import Run
-from cellswarm.engine.storage import replacing
+from cellswarm.engine.saving.folder import history_csv
 from cellswarm.errors import BadInput, unknown
+from cellswarm.files.atomic import replacing
 from cellswarm.job import Job, ObjectiveSettings
-from cellswarm.jobs import prepare
 from cellswarm.objectives.command import require_plain_choices
 from cellswarm.result import Result
 from service.config import HISTORY_FILE, Config

@@ -10,8 +10,9 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-from cellswarm.engine import cluster, outcome
+from cellswarm.engine import outcome
 from cellswarm.engine.driver import Driver
+from cellswarm.engine.on_ray import cluster
 from cellswarm.errors import RunError
 from cellswarm.job import read_job
 from cellswarm.objectives.base import Called

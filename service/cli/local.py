@@ -42,7 +42,7 @@ def run(path: Path, as_json: bool, address: str | None, out: Path | None, **chan
       cellswarm run formula.cnf
       cellswarm run G22 --format gset --seconds 1
     """
-    from cellswarm.jobs import prepare
+    from cellswarm.api.jobs import prepare
 
     _execute(lambda: prepare(read_job_file(path, **changes), path.parent, out), address, out, as_json)
 
@@ -61,7 +61,7 @@ def resume(out: Path, as_json: bool, shards: int | None, evaluations: int | None
       cellswarm resume results
       cellswarm resume results --shards 8 --evaluations 1000000
     """
-    from cellswarm.jobs import prepare_resumed
+    from cellswarm.api.jobs import prepare_resumed
 
     _execute(lambda: prepare_resumed(out, shards, evaluations), address, out, as_json)
 
@@ -75,8 +75,8 @@ def check(path: Path, **changes: Any) -> None:
     Example:
       cellswarm check job.toml
     """
-    from cellswarm.check import check_run
-    from cellswarm.jobs import prepare
+    from cellswarm.api.jobs import prepare
+    from cellswarm.engine.check import check_run
 
     with _output_to_stderr(), _saying_when_compiling():
         run = prepare(read_job_file(path, **changes), path.parent)

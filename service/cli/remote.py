@@ -15,7 +15,7 @@ from service.cli.options import job_options, read_job_file
 from service.cli.terminal import duration, progress_bar, show_result, show_rows
 
 if TYPE_CHECKING:
-    from cellswarm.client import Client, Status
+    from cellswarm.api.client import Client, Status
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one line of JSON.")
 _wait = click.option("--wait", is_flag=True, help="Wait for the job to end, and print its result.")
@@ -32,8 +32,8 @@ def _with_client(command: Callable[..., None]) -> Callable[..., None]:
     )
     @wraps(command)
     def connected(url: str | None, data: Path | None, **options: Any) -> None:
-        from cellswarm.client import Client
-        from cellswarm.tokens import TOKEN_FILE
+        from cellswarm.api.client import Client
+        from cellswarm.api.tokens import TOKEN_FILE
 
         try:
             token = (data / TOKEN_FILE).read_text() if data else None
@@ -58,7 +58,7 @@ def submit(client: "Client", path: Path, wait: bool, as_json: bool, **changes: A
       cellswarm submit job.toml --wait
       cellswarm submit formula.cnf.gz --url https://swarm.example.org --json
     """
-    from cellswarm.client import with_files
+    from cellswarm.api.client import with_files
 
     accepted = client.submit(with_files(read_job_file(path, **changes), path.parent))
     if wait:
@@ -127,7 +127,8 @@ def cancel(client: "Client", job_id: str, as_json: bool) -> None:
 
 def _follow(client: "Client", job_id: str, as_json: bool) -> None:
     """End as `cellswarm run` would."""
-    from cellswarm.result import Progress, Result
+    from cellswarm.record.result_data import Progress
+    from cellswarm.result import Result
 
     try:
         with progress_bar() as show:

@@ -19,7 +19,7 @@ def report(folder: Path, out: Path | None) -> None:
       cellswarm report results
       cellswarm report results --out vessel.html
     """
-    from cellswarm.engine.storage import replacing
+    from cellswarm.files.atomic import replacing
     from cellswarm.pictures import view
     from cellswarm.pictures.scene import Scene
 

@@ -47,8 +47,8 @@ def serve(
       cellswarm serve --port 9000 --data jobs --objectives objectives.toml
       cellswarm serve --address auto
     """
-    from cellswarm.engine import cluster
-    from cellswarm.tokens import default_data
+    from cellswarm.api.tokens import default_data
+    from cellswarm.engine.on_ray import cluster
     from service.config import Config
     from service.registered import read_registered
     from service.server import run_server

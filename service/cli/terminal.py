@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from cellswarm.result import Progress, Result
+    from cellswarm.record.result_data import Progress
+    from cellswarm.result import Result
 
 _MOST_ROWS, _MOST_ELEMENTS = 40, 12
 

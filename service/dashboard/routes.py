@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Header, Query, Response
 
-from cellswarm.client import ENDED
+from cellswarm.api.client import ENDED
 from cellswarm.errors import BadInput
 from cellswarm.pictures import progress, scene, tables, view
 from service.auth import guarded_router

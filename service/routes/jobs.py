@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from fastapi import Header, Query, Request, Response
 
-from cellswarm.client import ENDED, MAX_JOB_BYTES
+from cellswarm.api.client import ENDED, MAX_JOB_BYTES
 from cellswarm.job import Job
 from service.auth import guarded_router
 from service.config import JOB_FILE

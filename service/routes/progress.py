@@ -11,8 +11,8 @@ from fastapi import Header, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import TypeAdapter
 
-from cellswarm.client import ENDED
-from cellswarm.result import Progress
+from cellswarm.api.client import ENDED
+from cellswarm.record.result_data import Progress
 from service.auth import guarded_router
 from service.config import HISTORY_FILE
 from service.errors import NotFound

@@ -8,7 +8,7 @@ from cellswarm import rng
 from cellswarm.arrays import Array, Floats
 from cellswarm.block import Block, cell_key, take_trial
 from cellswarm.compiling import kernel
-from cellswarm.memory import copy_row
+from cellswarm.native.memory import copy_row
 from cellswarm.scores import VALUE, VIOLATION, better, precedes
 from swarm.adaptive_la_pso.flips import next_flip
 from swarm.adaptive_la_pso.learning import BIT_RATE, pull, reinforce_bits, settle

@@ -13,7 +13,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.automata import Scheme, choose, reinforce, scheme
 from cellswarm.block import Block, cell_key
 from cellswarm.compiling import kernel
-from cellswarm.memory import copy_row
+from cellswarm.native.memory import copy_row
 from cellswarm.scores import VALUE, VIOLATION, better, precedes
 from swarm.adaptive_la_pso.assignment import (
     HARD,

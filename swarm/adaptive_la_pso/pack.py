@@ -9,7 +9,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.block import Block, cell_key
 from cellswarm.compiling import kernel
 from cellswarm.lanes import filled, flags_of, mask_of, strip_at, where
-from cellswarm.memory import aligned
+from cellswarm.native.memory import aligned
 from cellswarm.scores import VALUE
 from swarm.adaptive_la_pso.graph import Graph, descend, fill_followers
 from swarm.adaptive_la_pso.records import record

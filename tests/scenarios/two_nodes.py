@@ -15,7 +15,7 @@ from clusters import RING, SWARM, at_generation, driver_of
 from ray.cluster_utils import Cluster
 
 import cellswarm
-from cellswarm.engine import crew
+from cellswarm.engine.on_ray import actors
 
 NODE = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "object_store_memory": 100_000_000}
 # Quick to miss a node, and not starved on a busy machine.
@@ -82,7 +82,7 @@ def main(nodes):
     waiting = driver_of(RING | {"shards": 1}, address=nodes.address)
     threading.Timer(0.5, waiting.halt, ["cancelled"]).start()
     seen["cancelled"] = waiting.execute().stopped
-    crew.PLACEMENT_SECONDS = 0.5
+    actors.PLACEMENT_SECONDS = 0.5
     seen["busy"] = refusal(RING | {"shards": 1}, nodes.address)
     print(json.dumps(seen))
 

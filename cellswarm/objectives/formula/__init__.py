@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.base import Compiled
 from cellswarm.objectives.formula.assembler import known

@@ -84,16 +84,16 @@ class Program(NamedTuple):
     indices: Ints
     tables: Floats
     blank: Floats  # a point's memory before the first stage
-    results: Ints  # the cells that are the outputs
-    last_columns: bool  # whether they go to the outputs' last columns, or the first
+    results: Ints  # the cells that are the responses
+    last_columns: bool  # whether they go to the responses' last columns, or the first
     registers: Floats
     memory: Floats
 
 
 @kernel
-def execute(points: Array, outputs: Floats, program: Program, seed: int, generation: int, first: int) -> None:
+def execute(points: Array, responses: Floats, program: Program, seed: int, generation: int, first: int) -> None:
     memory, results = program.memory, program.results
-    column = outputs.shape[1] - len(results) if program.last_columns else 0
+    column = responses.shape[1] - len(results) if program.last_columns else 0
     for top in range(0, len(points), len(memory)):
         group = points[top : top + len(memory)]
         for cell in range(len(program.blank)):
@@ -108,7 +108,7 @@ def execute(points: Array, outputs: Floats, program: Program, seed: int, generat
                     _run_tile(program, stage, group[rows], memory[rows], lane, min(TILE, lanes - lane))
         for result in range(len(results)):
             for row in range(len(group)):
-                outputs[top + row, column + result] = memory[row, results[result]]
+                responses[top + row, column + result] = memory[row, results[result]]
 
 
 @kernel(inline=True)

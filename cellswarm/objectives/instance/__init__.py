@@ -6,7 +6,7 @@ from typing import Any
 
 from cellswarm.arrays import Array
 from cellswarm.errors import BadInput
-from cellswarm.files import Files
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job, Variable
 from cellswarm.objectives.base import Compiled
 from cellswarm.objectives.instance import clauses, quadratic

@@ -118,7 +118,7 @@ def _broken(clauses: Clauses, clause: int, x: Array) -> bool:
 
 
 @kernel
-def evaluate(points: Array, outputs: Floats, clauses: Clauses, seed: int, generation: int, first: int) -> None:
+def evaluate(points: Array, responses: Floats, clauses: Clauses, seed: int, generation: int, first: int) -> None:
     """The value, then the number of broken hard clauses, if the file has any."""
     weights, soft = clauses.weights, len(clauses.starts) - 1 - clauses.hard
     for point in range(len(points)):
@@ -128,8 +128,8 @@ def evaluate(points: Array, outputs: Floats, clauses: Clauses, seed: int, genera
             for clause in range(soft):
                 total += weights.digits[row, clause] * _broken(clauses, clause, x)
             value = add_row(value, weights, row, total)
-        outputs[point, 0] = finish(value, weights)
+        responses[point, 0] = finish(value, weights)
         if clauses.hard:
-            outputs[point, 1] = 0
+            responses[point, 1] = 0
             for clause in range(soft, soft + clauses.hard):
-                outputs[point, 1] += _broken(clauses, clause, x)
+                responses[point, 1] += _broken(clauses, clause, x)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
 from cellswarm.errors import BadInput
-from cellswarm.files import unzipped
+from cellswarm.files.inputs import unzipped
 from cellswarm.job import MAX_VARIABLES
 
 MAX_BYTES = 256 << 20

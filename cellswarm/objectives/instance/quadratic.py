@@ -103,7 +103,7 @@ def _terms(lines: Lines, size: int, count: int, *, base: int, upper: bool = Fals
 
 
 @kernel
-def evaluate(points: Array, outputs: Floats, terms: Quadratic, seed: int, generation: int, first: int) -> None:
+def evaluate(points: Array, responses: Floats, terms: Quadratic, seed: int, generation: int, first: int) -> None:
     weights = terms.weights
     for point in range(len(points)):
         x, value = points[point], Sum(0, 0.0, 0.0)
@@ -113,4 +113,4 @@ def evaluate(points: Array, outputs: Floats, terms: Quadratic, seed: int, genera
                 left, right = np.int64(x[terms.left[term]]), np.int64(x[terms.right[term]])
                 total += digits[term] & -(left ^ right if terms.cut else left & right)
             value = add_row(value, weights, row, total)
-        outputs[point, 0] = finish(value, weights)
+        responses[point, 0] = finish(value, weights)

@@ -9,8 +9,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from cellswarm.arrays import Arrays, Genomes, Ints
-from cellswarm.engine.shard import Piece
 from cellswarm.method import Budget, Procedure, Told
+from cellswarm.plans.shard import Piece
 from cellswarm.scores import VALUE, VIOLATION
 
 # A snapshot is taken between two steps once the replay has grown this long.

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from cellswarm.engine import ray_start
+from cellswarm.engine.on_ray import ray_start
 from cellswarm.errors import RunError
 
 _RELEASE_SECONDS = 1.0  # Ray frees the CPUs of an ended run a moment later

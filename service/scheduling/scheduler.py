@@ -6,18 +6,19 @@ import time
 from bisect import insort
 from dataclasses import dataclass
 
-from cellswarm.engine.crew import WorkerLost
+from cellswarm.engine.on_ray.actors import WorkerLost
 from cellswarm.errors import RunError
-from cellswarm.result import Progress
-from service import fairness, logs
+from cellswarm.record.result_data import Progress
+from service import logs
 from service.config import Config
-from service.fairness import Claim
 from service.messages import Standing
 from service.models import State
 from service.processes import ChildLost, Pool
-from service.shared_ray import SharedRay
+from service.scheduling import fairness
+from service.scheduling.fairness import Claim
+from service.scheduling.shared_ray import SharedRay
+from service.scheduling.turn import Turn
 from service.store import Record, Store
-from service.turn import Turn
 
 _MOST_CRASHES, _MOST_KILLS = 3, 25  # of a job's runner, with no progress in between
 _TICK_SECONDS = 0.1

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Arrays, Ints
-from cellswarm.engine import ray_start
-from cellswarm.engine.crew import Crew, gather
-from cellswarm.engine.generations import Trace, Window
-from cellswarm.engine.member import Member
-from cellswarm.engine.shard import Piece
-from cellswarm.engine.wires import called_by
+from cellswarm.engine.on_ray import ray_start
+from cellswarm.engine.on_ray.actors import ActorGroup, gather
+from cellswarm.engine.on_ray.shard_actor import ShardActor
+from cellswarm.engine.on_ray.sockets import called_by
 from cellswarm.method import Cells
+from cellswarm.plans.fused_loop import Trace, Window
+from cellswarm.plans.shard import Piece
 from cellswarm.problem import Problem
 from cellswarm.scores import COUNT, VALUE, VIOLATION, best_row
 
@@ -30,7 +30,7 @@ class Sharded:
     def __init__(self, problem: Problem, plan: Cells, shards: int, halted: Callable[[], bool]) -> None:
         self.plan = plan
         self.bounds = [plan.count * shard // shards for shard in range(shards + 1)]
-        self.crew = Crew(partial(Member, problem, plan), list(pairwise(self.bounds)), halted)
+        self.crew = ActorGroup(partial(ShardActor, problem, plan), list(pairwise(self.bounds)), halted)
         self.members = range(shards)
         self.generation, self.proposed = 0, True
         """The blocks finish their window, so `generation` may be past the one that reached the target."""

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cellswarm.engine.crew import WorkerLost
+from cellswarm.engine.on_ray.actors import WorkerLost
 from cellswarm.errors import RunError
-from cellswarm.result import Progress
-from service.fairness import Claim
+from cellswarm.record.result_data import Progress
 from service.messages import NeedsRay, Report, Standing
 from service.processes import Child, Pool
-from service.shared_ray import SharedRay
+from service.scheduling.fairness import Claim
+from service.scheduling.shared_ray import SharedRay
 
 _HALT_SECONDS = 20.0  # for the last checkpoint; then the runner is ended, and the one before it stands
 _SLOW_START_SECONDS = 1.0  # a slow objective reports nothing until its first generation ends

@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-from cellswarm.engine import checkpoint
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.run import Run
+from cellswarm.engine.saving import checkpoint
 from cellswarm.job import Job, read_job
 from cellswarm.objectives.base import Objective
 from cellswarm.problem import Problem

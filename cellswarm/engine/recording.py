@@ -19,14 +19,14 @@ import numpy as np
 from cellswarm.arrays import Arrays, Floats
 from cellswarm.engine import outcome, placement
 from cellswarm.engine.run import Run
-from cellswarm.engine.stopwatch import now
 from cellswarm.errors import BadInput, RunError
 from cellswarm.method import Cells
+from cellswarm.native.stopwatch import now
 from cellswarm.pictures.fit import with_fit
 from cellswarm.pictures.scene import Scene, evenly
 from cellswarm.pictures.tables import shard_tables
 from cellswarm.result import Result
-from cellswarm.space import LOG, LOG_INT
+from cellswarm.space import LOGARITHMIC
 
 MOST_CELLS, MOST_FRAMES, MOST_BITS, MOST_VARIABLES = 200, 256, 256, 48
 _FEWEST_FRAMES, _FEWEST_CELLS = 6, 8
@@ -108,7 +108,7 @@ class Recording:
         slots, chosen = self.run.problem.space.slots, self._slots
         rows = np.array([slots.low[chosen], self.run.tally.point[chosen], slots.high[chosen]])
         kinds = slots.kind[chosen]
-        low, point, high = np.log(rows, out=rows, where=(kinds == LOG) | (kinds == LOG_INT))
+        low, point, high = np.log(rows, out=rows, where=np.isin(kinds, LOGARITHMIC))
         return (point - low) / np.maximum(high - low, 5e-324)
 
     def _schedule(self, seconds: float) -> None:

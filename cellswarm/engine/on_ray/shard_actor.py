@@ -5,26 +5,26 @@ from contextlib import suppress
 import numpy as np
 
 from cellswarm.arrays import Array
-from cellswarm.engine.generations import Trace, Window
-from cellswarm.engine.shard import PIECE_BYTES, Piece, Shard
-from cellswarm.engine.wires import Address, Wires
+from cellswarm.engine.on_ray.sockets import Address, PeerSockets
 from cellswarm.method import Cells
+from cellswarm.plans.fused_loop import Trace, Window
+from cellswarm.plans.shard import PIECE_BYTES, Piece, Shard
 from cellswarm.problem import Problem
 from cellswarm.scores import best_row
 
 
-class Member(Shard):
+class ShardActor(Shard):
     """Its messages are bytes, which Ray passes faster than arrays."""
 
     def __init__(self, problem: Problem, plan: Cells, first: int, end: int) -> None:
         super().__init__(problem, plan, first, end)
         self._unlearned = False
-        self._wires: Wires | None = None
+        self._wires: PeerSockets | None = None
         self.loop  # noqa: B018  # compiled now, not while the clock runs
 
     def listen(self, host: str, member: int) -> Address | None:
         with suppress(OSError):
-            self._wires = Wires(host, member)
+            self._wires = PeerSockets(host, member)
         return self._wires.address if self._wires else None
 
     def connect(self, secret: bytes, address: Address | None, callers: list[int]) -> bool:

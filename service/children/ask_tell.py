@@ -11,11 +11,11 @@ import numpy as np
 from cellswarm.calling.answers import Answer, Failure, read_answer
 from cellswarm.engine import outcome
 from cellswarm.engine.batch import Batch
-from cellswarm.engine.folder import Folder
+from cellswarm.engine.recording import Recording, illustrate
+from cellswarm.engine.saving.folder import Folder
 from cellswarm.errors import BadInput
 from cellswarm.job import read_job
 from cellswarm.objectives.returned import evaluations_of
-from cellswarm.recording import Recording, illustrate
 from service.children.preparing import prepare_served, publish_history, standing_with
 from service.config import JOB_FILE, Config
 from service.messages import Standing
@@ -116,7 +116,7 @@ def _answer(told: Measurement) -> Answer:
     return read_answer({"fun": told.fun, "constraints": told.constraints} if told.constraints else told.fun)
 
 
-class Desk:
+class AskTell:
     """Keeps the jobs last used in memory. Any other is taken up from its checkpoint and journal."""
 
     def __init__(self, config: Config, send: Callable[[Any], None]) -> None:
@@ -160,4 +160,4 @@ class Desk:
             session.folder.close()
 
 
-ROLE = Desk
+ROLE = AskTell

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from cellswarm.engine import cluster
+from cellswarm.calling.pickling import pickled
 from cellswarm.engine.halting import Halted
-from cellswarm.engine.pickling import pickled
+from cellswarm.engine.on_ray import cluster
 from cellswarm.errors import RunError
 
 PLACEMENT_SECONDS = 600.0  # time for a cloud to add a node
@@ -68,7 +68,7 @@ class _Host:
             guest.close()
 
 
-class Crew:
+class ActorGroup:
     """An actor per tuple of `arguments`, each holding `create(*arguments)`. `halted` ends a wait for actors."""
 
     def __init__(

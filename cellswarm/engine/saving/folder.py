@@ -10,13 +10,13 @@ from typing import IO
 
 from filelock import FileLock, Timeout
 
-from cellswarm.engine import checkpoint
-from cellswarm.engine.checkpoint import Checkpoint
-from cellswarm.engine.journal import Journal
 from cellswarm.engine.run import Run
-from cellswarm.engine.storage import replacing, storage_errors
+from cellswarm.engine.saving import checkpoint
+from cellswarm.engine.saving.checkpoint import Checkpoint
+from cellswarm.engine.saving.journal import Journal
 from cellswarm.engine.tally import Tally
 from cellswarm.errors import BadInput
+from cellswarm.files.atomic import replacing, storage_errors
 from cellswarm.objectives.base import Compiled
 from cellswarm.result import Result
 

@@ -12,9 +12,9 @@ from cellswarm.arrays import Array, Floats, Genomes
 from cellswarm.block import Block
 from cellswarm.coding import Layout
 from cellswarm.compiling import Kernel, kernel
-from cellswarm.engine.addresses import address_of, call_at
-from cellswarm.memory import copy_row
 from cellswarm.method import Cells
+from cellswarm.native.addresses import address_of, call_at
+from cellswarm.native.memory import copy_row
 from cellswarm.objectives.base import Compiled
 from cellswarm.problem import Problem
 from cellswarm.scores import (
@@ -75,7 +75,7 @@ class _Bench(NamedTuple):
 
     layout: Layout
     points: Array
-    outputs: Floats
+    responses: Floats
     objective_data: Any
     constraint_data: Any
     sign: float
@@ -107,12 +107,12 @@ def _run(
             call_at(kernels.propose, (block, generation))
         proposed = False
         paid = max(0, min(len(block.trials), window.evaluations - step * window.cells - block.first))
-        points, outputs = bench.points[:paid], bench.outputs[:paid]
+        points, responses = bench.points[:paid], bench.responses[:paid]
         call_at(kernels.decode, (block.trials[:paid], bench.layout, points))
-        call_at(kernels.objective, (points, outputs, bench.objective_data, block.seed, generation, block.first))
-        call_at(kernels.constrain, (points, outputs, bench.constraint_data, block.seed, generation, block.first))
-        judge(outputs, bench.sign, block.first, block.trial_scores, summary)
-        _note(block, outputs, window, trace, step)
+        call_at(kernels.objective, (points, responses, bench.objective_data, block.seed, generation, block.first))
+        call_at(kernels.constrain, (points, responses, bench.constraint_data, block.seed, generation, block.first))
+        judge(responses, bench.sign, block.first, block.trial_scores, summary)
+        _note(block, responses, window, trace, step)
         call_at(kernels.accept, (block, generation))
         step += 1
         if len(block.trials) < window.cells:
@@ -124,14 +124,14 @@ def _run(
 
 
 @kernel(inline=True)
-def _note(block: Block, outputs: Floats, window: Window, trace: Trace, step: int) -> None:
+def _note(block: Block, responses: Floats, window: Window, trace: Trace, step: int) -> None:
     best = trace.best_score
     if better(trace.summaries, step, best, 0) and not reaches(best[0, VIOLATION], best[0, VALUE], window.target):
         copy_row(block.trials, int(trace.summaries[step, CELL]) - block.first, trace.best, 0)
         best[0, VIOLATION], best[0, VALUE] = trace.summaries[step, VIOLATION], trace.summaries[step, VALUE]
     for row in range(int(trace.summaries[step, COUNT])):
         if block.trial_scores[row, VALUE] == np.inf:
-            cause = cause_of(outputs, row)
+            cause = cause_of(responses, row)
             if trace.failed_at[cause] == np.inf:
                 trace.failed_at[cause] = step * window.cells + block.first + row
                 copy_row(block.trials, row, trace.failed, cause)
@@ -143,8 +143,8 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
     objective, constraints, coding = problem.objective, problem.constraints, plan.coding
     assert isinstance(objective, Compiled)
     points = coding.room_for(block.trials)
-    outputs = np.empty((len(points), 1 + len(objective.labels) + len(constraints.labels)))
-    bench = _Bench(coding.layout, points, outputs, objective.data, constraints.data, problem.sign)
+    responses = np.empty((len(points), 1 + len(objective.labels) + len(constraints.labels)))
+    bench = _Bench(coding.layout, points, responses, objective.data, constraints.data, problem.sign)
     kernels = plan.propose, plan.accept, plan.learn, coding.decode, objective.kernel, constraints.kernel
     loop, addresses = _compiled(kernels, numba.typeof(block), numba.typeof(bench))
     # The plan and the problem keep the kernels alive.
@@ -155,11 +155,11 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
 def _compiled(kernels: tuple[Kernel, ...], block: Any, bench: Any) -> tuple[Kernel, _Kernels]:
     """`block` and `bench` are types."""
     whole, genomes = numba.int64, block[0]
-    layout, points, outputs, objective_data, constraint_data, _ = bench
+    layout, points, responses, objective_data, constraint_data, _ = bench
     arguments = [
         *[(block, whole)] * 3,
         (genomes, layout, points),
-        *((points, outputs, data, whole, whole, whole) for data in (objective_data, constraint_data)),
+        *((points, responses, data, whole, whole, whole) for data in (objective_data, constraint_data)),
     ]
     addresses = _Kernels(*map(address_of, kernels, arguments))
     window, trace = Window(0, 0, 0, 0, 0.0, 0), Trace.empty(1, np.empty((1, 1), genomes.dtype.name))

@@ -14,10 +14,10 @@ from typing import IO
 import numpy as np
 
 from cellswarm.engine.run import Run
-from cellswarm.engine.shard import Piece
 from cellswarm.engine.tally import Tally
 from cellswarm.errors import BadInput, RunError
 from cellswarm.job import Job
+from cellswarm.plans.shard import Piece
 
 FORMAT = 1
 NAME = "checkpoint.zip"

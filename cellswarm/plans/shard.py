@@ -8,9 +8,9 @@ import numpy as np
 from cellswarm.arrays import Array, Arrays, Genomes, Ints
 from cellswarm.block import Block, draw_uniform
 from cellswarm.compiling import kernel
-from cellswarm.engine.generations import Trace, Window, exchange_alone, fuse
-from cellswarm.memory import aligned, copy_row
 from cellswarm.method import Cells, Told
+from cellswarm.native.memory import aligned, copy_row
+from cellswarm.plans.fused_loop import Trace, Window, exchange_alone, fuse
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE, VIOLATION
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from cellswarm.arrays import Array, Ints
 from cellswarm.engine.batch import Batch
-from cellswarm.engine.storage import replacing, storage_errors
+from cellswarm.files.atomic import replacing, storage_errors
 from cellswarm.objectives.base import Evaluations
 
 _SYNC_SECONDS = 0.05
@@ -38,15 +38,15 @@ class Journal:
         for entry in self._entries.get(generation, ()):
             rows = np.array(entry["rows"])
             if rows.max() < len(batch.points) and _digest(batch.points[rows]) == entry["points"]:
-                outputs = np.frombuffer(bytes.fromhex(entry["outputs"])).reshape(len(rows), -1)
-                batch.add(rows, Evaluations(outputs, tuple(entry["labels"]), dict(entry["messages"])))
+                responses = np.frombuffer(bytes.fromhex(entry["outputs"])).reshape(len(rows), -1)
+                batch.add(rows, Evaluations(responses, tuple(entry["labels"]), dict(entry["messages"])))
 
     def record(self, generation: int, rows: Ints, points: Array, evaluations: Evaluations) -> None:
         entry = {
             "generation": generation,
             "rows": rows.tolist(),
             "points": _digest(points),
-            "outputs": evaluations.outputs.tobytes().hex(),
+            "outputs": evaluations.responses.tobytes().hex(),
             "labels": evaluations.labels,
             "messages": list(evaluations.messages.items()),
         }

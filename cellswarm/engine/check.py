@@ -7,7 +7,7 @@ from cellswarm.engine import outcome, placement
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.evaluators import Local
 from cellswarm.engine.run import Run
-from cellswarm.engine.stopwatch import now
+from cellswarm.native.stopwatch import now
 from cellswarm.objectives.base import Called, Compiled
 from cellswarm.result import Result
 

@@ -10,10 +10,10 @@ from urllib.parse import quote
 import httpx
 from pydantic_core import to_json
 
+from cellswarm.api.tokens import LOOPBACK, find_token
 from cellswarm.errors import BadInput, RunError
-from cellswarm.files import Files, text_of, unzipped
+from cellswarm.files.inputs import Files, text_of, unzipped
 from cellswarm.job import Job, read_job
-from cellswarm.tokens import LOOPBACK, find_token
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 MAX_JOB_BYTES = 32 * 2**20  # with the files that it carries

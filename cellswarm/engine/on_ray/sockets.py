@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from cellswarm.engine.crew import WorkerLost
+from cellswarm.engine.on_ray.actors import WorkerLost
 
 CONNECT_SECONDS = 10.0
 # Waking takes a tenth of a millisecond and more, so a shard first waits awake: for a share of its work, up to a limit.
@@ -25,7 +25,7 @@ def called_by(member: int, members: int, topology: str) -> int | None:
     return (member + 1) % members if topology == "ring" else member & (member - 1) if member else None
 
 
-class _Wire:
+class _Peer:
     def __init__(self, connection: socket.socket) -> None:
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.socket, self._arrival = connection, select.poll()
@@ -52,10 +52,10 @@ class _Wire:
             self.socket.sendall(message)
 
 
-_Read = Callable[[_Wire, int], bytes]
+_Read = Callable[[_Peer, int], bytes]
 
 
-class Wires:
+class PeerSockets:
     """One shard's connections. While it waits on a peer that is gone, the driver hears of the loss from Ray."""
 
     def __init__(self, host: str, member: int) -> None:
@@ -63,24 +63,24 @@ class Wires:
         self.address: Address = self._door.getsockname()[:2]
         self._member = member
         self._exchanged = time.monotonic()
-        self._called: list[_Wire] = []
-        self._callers: dict[int, _Wire] = {}
+        self._called: list[_Peer] = []
+        self._callers: dict[int, _Peer] = {}
 
     def connect(self, secret: bytes, address: Address | None, callers: list[int]) -> None:
         """Call one shard, and wait for the others' calls. Raises OSError if that fails."""
         deadline = time.monotonic() + CONNECT_SECONDS
         if address:
-            self._called.append(_Wire(socket.create_connection(address, CONNECT_SECONDS)))
+            self._called.append(_Peer(socket.create_connection(address, CONNECT_SECONDS)))
             self._called[0].send(secret + self._member.to_bytes(4))
         with self._door:
             while len(self._callers) < len(callers):
                 self._door.settimeout(max(deadline - time.monotonic(), 1e-3))
-                self._admit(_Wire(self._door.accept()[0]), secret)
+                self._admit(_Peer(self._door.accept()[0]), secret)
         self._callers = {member: self._callers[member] for member in callers}
         for wire in (*self._called, *self._callers.values()):
             wire.socket.settimeout(None)
 
-    def _admit(self, wire: _Wire, secret: bytes) -> None:
+    def _admit(self, wire: _Peer, secret: bytes) -> None:
         wire.socket.settimeout(CONNECT_SECONDS / 2)
         with suppress(OSError):
             greeting = wire.read(len(secret) + 4)
@@ -92,7 +92,7 @@ class Wires:
     def exchange(self, message: bytes, elect: Callable[..., bytes] | None) -> tuple[bytes, ...]:
         """With `elect`, the message that it picks from all shards'. Else a half of each neighbour's."""
         now = time.monotonic()
-        read = partial(_Wire.read, awake_until=now + min(_AWAKE_SHARE * (now - self._exchanged), _AWAKE_SECONDS))
+        read = partial(_Peer.read, awake_until=now + min(_AWAKE_SHARE * (now - self._exchanged), _AWAKE_SECONDS))
         try:
             return (self._reduce(message, elect, read),) if elect else self._swap_halves(memoryview(message), read)
         except OSError as error:

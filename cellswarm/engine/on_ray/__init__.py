@@ -1,0 +1,1 @@
+"""All that knows of Ray: the connection, the actors, and what runs in them."""

@@ -1,0 +1,1 @@
+"""Reading the files that a job names, and writing ours safely."""

@@ -1,0 +1,1 @@
+"""What stands between our kernels and numba: compiling, the disk cache, and raw memory."""

@@ -1,0 +1,36 @@
+"""One evaluation, as users see it."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any
+
+OK, OPEN = "ok", "open"
+
+
+@dataclass(kw_only=True)
+class Trial:
+    """Read its fields as attributes or as keys."""
+
+    id: int
+    x: Any
+    """In the form of the result's x."""
+    fun: float | None = None
+    """None while it is open, and if it failed."""
+    feasible: bool = False
+    status: str = OPEN
+    """One of "ok", "open", and the cause of its failure."""
+    slack: dict[str, float | None] = field(default_factory=dict)
+    """By how much each constraint holds; negative where it is broken, and None where that is not finite."""
+    outputs: dict[str, Any] = field(default_factory=dict)
+    """What the objective returned beside its value and constraints."""
+    message: str = ""
+    """Why it failed."""
+    seconds: float | None = None
+    worker: str = ""
+    started: datetime | None = None
+
+    def keys(self) -> list[str]:
+        return [part.name for part in fields(self)]
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
