@@ -1,6 +1,6 @@
 """How a method's genome stands for a point: as one float per gene, or as a string of bits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ class Layout(NamedTuple):
 @dataclass(frozen=True)
 class Coding:
     layout: Layout
+    space: Space
     decode: Kernel
     """decode(genomes, layout, points). `unchanged` where a genome is its own point."""
 
@@ -54,14 +55,27 @@ class Coding:
             self.decode(genomes, self.layout, points)
         return points
 
+    def genomes_of(self, points: Floats) -> Genomes:
+        """The nearest genome to each point."""
+        if self.dtype == np.uint8:
+            return _as_bits(self.space, points, self.layout.lengths, self.layout.gray)
+        return _as_reals(self.space, points)
+
+    def seeded(self, points: Floats) -> "Coding":
+        """With these points after its starts, except those whose genome is already there."""
+        genomes = np.vstack([self.starts, self.genomes_of(points)])
+        first_of_each = np.unique(genomes, axis=0, return_index=True)[1]
+        kept = np.union1d(np.arange(len(self.starts)), first_of_each)
+        starts = np.vstack([self.layout.start_points, points])[kept]
+        return replace(self, layout=self.layout._replace(start_genomes=genomes[kept], start_points=starts))
+
 
 def real_coding(space: Space, starts: Floats) -> Coding:
     """One float per gene, within space.low and space.high."""
-    genomes = np.array([space.genes_of(point) for point in starts]).reshape(len(starts), space.genes)
-    genomes = np.clip(genomes, space.low, space.high)
+    genomes = _as_reals(space, starts)
     layout = Layout(space.slots, space.free, space.low, space.high, np.empty(0, np.int64), False, genomes, starts)
     plain = space.genes == space.size and (space.kinds == REAL).all()
-    return Coding(layout, unchanged if plain else _decode_reals)
+    return Coding(layout, space, unchanged if plain else _decode_reals)
 
 
 def bit_coding(space: Space, starts: Floats, bits: int | None = None, *, gray: bool = False) -> Coding:
@@ -70,12 +84,21 @@ def bit_coding(space: Space, starts: Floats, bits: int | None = None, *, gray: b
     stated = np.repeat([place.variable.bits or DEFAULT_BITS for place in places], [place.size for place in places])
     needed = np.ceil(np.log2(np.maximum(space.levels, 2))) + 4 * (space.kinds == LOG_INT)
     lengths = np.where(space.levels > 0, np.minimum(needed, 52), bits or stated[space.free]).astype(np.int64)
-    genomes = np.array([_encode(space, point, lengths, gray) for point in starts], dtype=np.uint8)
-    genomes = genomes.reshape(len(starts), lengths.sum())
+    genomes = _as_bits(space, starts, lengths, gray)
     if len(starts) > 1 and len(np.unique(genomes, axis=0)) < len(np.unique(starts, axis=0)):
         raise BadInput("two points are too close to differ in their codes; give the method more 'bits'", "start")
     layout = Layout(space.slots, space.free, space.low, space.high, lengths, gray, genomes, starts)
-    return Coding(layout, unchanged if space.all_bits and space.genes == space.size else _decode_bits)
+    return Coding(layout, space, unchanged if space.all_bits and space.genes == space.size else _decode_bits)
+
+
+def _as_reals(space: Space, points: Floats) -> Genomes:
+    genomes = np.array([space.genes_of(point) for point in points]).reshape(len(points), space.genes)
+    return np.clip(genomes, space.low, space.high)
+
+
+def _as_bits(space: Space, points: Floats, lengths: Ints, gray: bool) -> Genomes:
+    genomes = np.array([_encode(space, point, lengths, gray) for point in points], dtype=np.uint8)
+    return genomes.reshape(len(points), lengths.sum())
 
 
 def _encode(space: Space, point: Floats, lengths: Ints, gray: bool) -> Array:

@@ -158,7 +158,6 @@ def test_returned_constraints_join_the_others(vectorized):
         (sq, {"constraints": lambda x: None}, "constraint 0.*None"),
         (sq, {"constraints": NonlinearConstraint(lambda x: x, [0, 0, 0], 1)}, "3 bounds"),
         (lambda x: {"fun": 1, "constraint": [1]}, {}, "did you mean 'constraints'"),
-        (lambda x: {"fun": 1, "constraints": [0] * (1 + int(x[0] > 0))}, {}, "same constraints"),
     ],
 )
 def test_a_slip_in_constraints_is_refused(fun, options, words):

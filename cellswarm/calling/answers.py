@@ -1,5 +1,6 @@
 """What one evaluation gave, and how that is read from what an objective returned."""
 
+import json
 import math
 import numbers
 import reprlib
@@ -12,17 +13,23 @@ import numpy as np
 from cellswarm.errors import BadInput, unknown
 
 LONGEST_MESSAGE = 4000
+LONGEST_OUTPUT = 100_000  # characters of JSON
+_KEYS = "fun", "constraints", "outputs"
 
 
 class Constrained(NamedTuple):
+    """A value with all that came beside it."""
+
     value: float
     margins: list[float]
     labels: tuple[str, ...]
+    outputs: dict[str, Any] = {}
 
 
 class Failure(NamedTuple):
     cause: str
     message: str = ""
+    outputs: dict[str, Any] = {}
 
 
 Answer = float | Constrained | Failure
@@ -37,24 +44,46 @@ class Task(Protocol):
 
 
 def read_answer(returned: Any) -> Answer:
-    """A number, or {"fun": number or None, "constraints": list or dict}. Anything else raises BadInput."""
+    """A number, or {"fun": number or None, "constraints": list or dict, "outputs": dict}. Anything else raises BadInput."""
     if not isinstance(returned, Mapping):
         return read_number(returned)
     if "fun" not in returned:
         raise BadInput(f"a dict needs the key 'fun', but got {shown(returned)}")
     for key in returned:
-        if key not in ("fun", "constraints"):
-            raise BadInput(unknown("key", str(key), ("fun", "constraints")))
+        if key not in _KEYS:
+            raise BadInput(unknown("key", str(key), _KEYS))
+    outputs = _read_outputs(returned.get("outputs"))
     if returned["fun"] is None:
-        return Failure("reported")
+        return Failure("reported", "", outputs)
     value, constraints = read_number(returned["fun"]), returned.get("constraints")
     if constraints is None:
-        return value
+        return Constrained(value, [], (), outputs) if outputs else value
     if isinstance(constraints, Mapping):
         names = sorted(constraints, key=str)
-        return Constrained(value, [read_margin(constraints[name]) for name in names], tuple(map(str, names)))
-    margins = read_margins(constraints)
-    return Constrained(value, margins, tuple(f"constraints[{index}]" for index in range(len(margins))))
+        margins, labels = [read_margin(constraints[name]) for name in names], tuple(map(str, names))
+    else:
+        margins = read_margins(constraints)
+        labels = tuple(f"constraints[{index}]" for index in range(len(margins)))
+    return Constrained(value, margins, labels, outputs)
+
+
+def _read_outputs(returned: Any) -> dict[str, Any]:
+    if returned is None:
+        return {}
+    if not isinstance(returned, Mapping):
+        raise BadInput(f"'outputs' is a dict of names and values, but got {shown(returned)}")
+    return {str(name): _as_json_holds_it(output) for name, output in returned.items()}
+
+
+def _as_json_holds_it(output: Any) -> Any:
+    """An output that JSON cannot hold is kept as text: that is no reason to lose an evaluation."""
+    if type(output) in (float, int, bool):
+        return output
+    try:
+        text = json.dumps(output, default=lambda part: part.tolist() if hasattr(part, "tolist") else str(part))
+    except (TypeError, ValueError, RecursionError):
+        return shown(output)
+    return json.loads(text) if len(text) <= LONGEST_OUTPUT else f"(over {LONGEST_OUTPUT:,} characters; not kept)"
 
 
 def read_number(returned: Any) -> float:

@@ -115,7 +115,7 @@ class _Child:
         output = self._tail.decode(errors="replace").strip()
         before, _, summary = failure.message.rpartition("\n")
         output = f"{before}\n{output}".strip()
-        return Failure(failure.cause, f"{output} [{summary}]" if output else summary)
+        return failure._replace(message=f"{output} [{summary}]" if output else summary)
 
     def dismiss(self) -> None:
         if not self.ended:

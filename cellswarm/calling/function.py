@@ -40,7 +40,7 @@ class Constraint:
         """The answer with this constraint's margins, given what its function returned."""
         if isinstance(answer, Failure):
             return answer
-        value, margins, labels = answer if isinstance(answer, Constrained) else (answer, [], ())
+        value, margins, labels, outputs = answer if isinstance(answer, Constrained) else Constrained(answer, [], ())
         try:
             values, lows, highs = read_margins(returned), self.low.tolist(), self.high.tolist()
         except BadInput as error:
@@ -53,7 +53,7 @@ class Constraint:
             sides = [low - number] * (low > -math.inf) + [number - high] * (high < math.inf)
             margins = margins + sides
             labels += (f"{self.name}[{index}]" if len(values) > 1 else self.name,) * len(sides)
-        return Constrained(value, margins, labels)
+        return Constrained(value, margins, labels, outputs)
 
 
 @dataclass(frozen=True)

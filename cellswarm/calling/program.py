@@ -74,7 +74,7 @@ class Program:
         if self.pattern and matched is None:
             return Failure("no number", f"{ending}\nnothing in the output matches {self.pattern.pattern!r}")
         answer = _read(matched if matched is not None else (output.strip().splitlines() or [""])[-1])
-        return Failure(answer.cause, f"{ending}\n{answer.message}") if isinstance(answer, Failure) else answer
+        return answer._replace(message=f"{ending}\n{answer.message}") if isinstance(answer, Failure) else answer
 
     def _scan(self, blocks: Iterator[bytes]) -> tuple[str, str | None]:
         """The end of the output, and the pattern's last match in all of it."""
@@ -118,4 +118,4 @@ def _read(text: str) -> Answer:
         return Failure("no number", f"expected a number, but got {text!r:.200}" if text else "it printed nothing")
     if isinstance(answer, float) and not math.isfinite(answer):  # as a Failure, it keeps its output
         return Failure("nan" if math.isnan(answer) else "infinite", f"it printed {text:.200}")
-    return Failure(answer.cause, "it reported a failure") if isinstance(answer, Failure) else answer
+    return answer._replace(message="it reported a failure") if isinstance(answer, Failure) else answer

@@ -4,7 +4,7 @@ import numpy as np
 
 from cellswarm.arrays import Array, Ints
 from cellswarm.objectives.base import Evaluations
-from cellswarm.objectives.returned import FAILED_MARGIN, same_labels
+from cellswarm.objectives.returned import FAILED_MARGIN, conformed
 
 
 class Batch:
@@ -16,10 +16,9 @@ class Batch:
         self.messages: dict[int, str] = {}
 
     def add(self, rows: Ints, evaluations: Evaluations) -> None:
-        responses, labels, messages = evaluations[:3]
+        responses, labels, messages = conformed(evaluations, self.labels or evaluations.labels)[:3]
         if labels != self.labels and np.isfinite(responses[:, 0]).any():
-            known = [self.labels] if self.labels or np.isfinite(self.responses[self.done, 0]).any() else []
-            self.labels = same_labels([*known, labels])
+            self.labels = labels
             self.responses = np.hstack([self.responses, np.full((len(self.points), len(labels)), FAILED_MARGIN)])
         width = min(responses.shape[1], self.responses.shape[1])
         self.responses[rows, :width] = responses[:, :width]

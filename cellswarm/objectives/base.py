@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cellswarm.arrays import Array, Floats
+from cellswarm.calling.answers import Constrained
 from cellswarm.compiling import Kernel, kernel
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ class Evaluations(NamedTuple):
     """When the first began, as Unix time."""
     seconds: float = 0.0
     """For all of them together."""
+    odd: dict[int, Constrained] = {}
+    """By row: the answers whose constraints are not `labels`. Their rows of `responses` hold only the value."""
 
 
 @dataclass(kw_only=True)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from cellswarm.calling.answers import Answer, Constrained, Failure, read_answer
-from cellswarm.errors import BadInput
 from cellswarm.objectives.base import Evaluations
-from cellswarm.scores import failed
+from cellswarm.record.rows import other_constraints
+from cellswarm.scores import CAUSES, cause_of, failed
 
 FAILED_MARGIN = math.inf  # of a row without a value, whichever rows it was evaluated with
 
@@ -20,7 +20,6 @@ def read_told(values: Iterable[Any]) -> list[Answer]:
 
 
 def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
-    """Raises BadInput unless all that have a value have the same constraints."""
     if set(map(type, answers)) <= {float, np.float64}:
         return Evaluations(np.fromiter(answers, float, len(answers)).reshape(-1, 1))
     valid = {
@@ -28,13 +27,17 @@ def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
         for row, answer in enumerate(answers)
         if math.isfinite(_value(answer))
     }
-    labels = same_labels(answer.labels for answer in valid.values())
+    labels = next((answer.labels for answer in valid.values() if answer.labels), ())
     responses = np.full((len(answers), 1 + len(labels)), FAILED_MARGIN)
     responses[:, 0] = list(map(_value, answers))
-    for row, answer in valid.items():
-        responses[row, 1:] = answer.margins
+    odd = {row: answer for row, answer in valid.items() if answer.labels != labels}
+    for row in valid.keys() - odd.keys():
+        responses[row, 1:] = valid[row].margins
     messages = {row: answer.message for row, answer in enumerate(answers) if isinstance(answer, Failure)}
-    return Evaluations(responses, labels, messages)
+    outputs = {
+        row: answer.outputs for row, answer in enumerate(answers) if isinstance(answer, tuple) and answer.outputs
+    }
+    return Evaluations(responses, labels, messages, outputs, odd=odd)
 
 
 def _value(answer: Answer) -> float:
@@ -43,12 +46,41 @@ def _value(answer: Answer) -> float:
     return answer.value if isinstance(answer, Constrained) else answer
 
 
-def same_labels(seen: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
-    first, *others = dict.fromkeys(seen) or [()]
-    if others:
-        reason = f"every point must have the same constraints, not {list(first)} and {list(others[0])}"
-        raise BadInput(reason, "objective")
-    return first
+def answer_at(evaluations: Evaluations, row: int) -> Answer:
+    """What `evaluations_of` made that row from."""
+    if row in evaluations.odd:
+        return evaluations.odd[row]
+    value, *margins = evaluations.responses[row].tolist()
+    outputs = evaluations.outputs.get(row, {})
+    if math.isfinite(value):
+        return Constrained(value, margins, evaluations.labels, outputs)
+    return Failure(CAUSES[cause_of(evaluations.responses, row)], evaluations.messages.get(row, ""), outputs)
+
+
+def joined(parts: Sequence[Evaluations]) -> Evaluations:
+    """One after another. The first part says where and when they ran."""
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    if any(part.labels != first.labels or part.messages or part.outputs or part.odd for part in parts):
+        whole = evaluations_of([answer_at(part, row) for part in parts for row in range(len(part.responses))])
+    else:
+        whole = Evaluations(np.concatenate([part.responses for part in parts]), first.labels)
+    return whole._replace(worker=first.worker, started=first.started, seconds=sum(part.seconds for part in parts))
+
+
+def conformed(evaluations: Evaluations, labels: tuple[str, ...]) -> Evaluations:
+    """With these constraints in every row. A value that came with others is a failure: it may not be feasible."""
+    if evaluations.labels == labels and not evaluations.odd:
+        return evaluations
+    answers = [answer_at(evaluations, row) for row in range(len(evaluations.responses))]
+    for row, answer in enumerate(answers):
+        if isinstance(answer, Constrained) and answer.labels != labels:
+            answers[row] = Failure("no number", other_constraints(answer.value, answer.labels, labels), answer.outputs)
+    whole = evaluations_of(answers)
+    missing = np.full((len(answers), len(labels) - len(whole.labels)), FAILED_MARGIN)
+    responses = np.hstack([whole.responses, missing])
+    return evaluations._replace(responses=responses, labels=labels, messages=whole.messages, odd={})
 
 
 class Interrupted(KeyboardInterrupt):

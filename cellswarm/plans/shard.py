@@ -88,11 +88,15 @@ class Shard:
         self.generation, self.proposed = window.start + steps, False
         return steps
 
+    def exchanged(self) -> Arrays:
+        """The arrays that have halos, whose end rows go to the neighbouring blocks."""
+        return {"genomes": self.block.genomes, "scores": self.block.scores, "shared": self.block.shared}
+
     def arrays(self) -> Arrays:
         """Views of the block's whole state, a row per cell. Halos and GB follow from it."""
         block = self.block
         own = slice(block.halo, block.halo + len(block.trials))
-        arrays = {name: getattr(block, name)[own] for name in ("genomes", "scores", "shared")}
+        arrays = {name: array[own] for name, array in self.exchanged().items()}
         arrays |= {"trials": block.trials, "trial_scores": block.trial_scores}
         names = getattr(block.model, "_fields", range(len(block.model)))
         return arrays | {f"model.{name}": array for name, array in zip(names, block.model, strict=True)}
