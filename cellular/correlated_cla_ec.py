@@ -12,9 +12,12 @@ from pydantic import Field
 from cellswarm.coding import Coding, real_coding
 from cellswarm.method import Budget, Method, Procedure
 from cellswarm.problem import Problem
-from cellswarm.search.arena import Asking
-from cellswarm.search.correlated import Correlated
+from cellswarm.search.context import Asking, SearchContext
+from cellswarm.search.correlated import WIDE, Beginning, Correlated
 from cellswarm.search.gaussian import default_cells
+from cellswarm.search.landmark import Landmark
+from cellswarm.search.sampler import PlainSampler
+from cellswarm.search.state import Stateful
 from cellswarm.search.stepper import Search, default_budget
 from cellswarm.settings import Settings
 
@@ -24,22 +27,37 @@ class Options(Settings):
     """Of the first run, and the size of every batch. Left out: 4 + 3 ln(genes)."""
 
 
-class Restarts(Search):
-    def __init__(self, problem: Problem, coding: Coding, budget: Budget, cells: int | None) -> None:
-        super().__init__(problem, coding, budget, cells)
-        self.runs = Correlated(self.arena)
+class Restarts(Stateful):
+    """A `Strategy` that has no other stage than the runs."""
 
-    def _first_points(self) -> int:
-        return self.arena.cells or default_cells(self.arena.box.size)
+    saved = ("runs",)
 
-    def _turn(self) -> Asking[bool]:
+    def __init__(self, context: SearchContext) -> None:
+        self.runs = Correlated(context, _next_run, PlainSampler(context))
+        self.first_points = context.cells or default_cells(context.box.size)
+
+    def step(self) -> Asking[bool]:
         return self.runs.step()
+
+    def recommendation(self) -> None:
+        return None
+
+
+def _next_run(runs: Correlated) -> Beginning:
+    """The first run starts at the best point, and later ones anywhere in the box."""
+    context = runs.context
+    return Beginning(runs.more_cells(), context.box.uniform(context.rng, 1)[0] if runs.runs else context.best, WIDE)
+
+
+def _search(problem: Problem, coding: Coding, budget: Budget, cells: int | None) -> Search:
+    context = SearchContext(problem, budget, cells)
+    return Search(context, Landmark(problem, budget, context), Restarts(context), coding.starts)
 
 
 def plan(problem: Problem, options: Options) -> Procedure:
     genes, coding = problem.space.genes, real_coding(problem.space, problem.starts)
     return Procedure(
-        create=partial(Restarts, problem, coding, cells=options.cells),
+        create=partial(_search, problem, coding, cells=options.cells),
         count=options.cells or 8 * default_cells(genes),
         coding=coding,
         evaluations=default_budget(genes),

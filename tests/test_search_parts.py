@@ -15,8 +15,10 @@ from cellswarm.auto.schedule import Schedule
 from cellswarm.engine import outcome
 from cellswarm.engine.run import evaluate_compiled
 from cellswarm.job import Job
-from cellswarm.method import Told
+from cellswarm.method import Budget, Told
 from cellswarm.plans import procedure
+from cellswarm.problem import Problem
+from cellswarm.registry import plan_method
 from cellswarm.search.archive import Archive
 
 RUGGED = {
@@ -58,6 +60,22 @@ def test_every_stage_continues_bit_for_bit_from_a_snapshot(name, monkeypatch):
     unbroken = asked_points(*JOBS[name])
     monkeypatch.setattr(procedure, "_REPLAY_BATCHES", 4)
     assert asked_points(*JOBS[name], reload_every=23) == unbroken
+
+
+def test_a_noisy_recommendation_has_the_mean_margins_of_its_fresh_draws():
+    job = {"objective": {"formula": "x"}, "variables": {"x": [0, 1]}, "noisy": True, "seed": 1}
+    budget, noise, rows = Budget(400), np.random.default_rng(1), []
+    runner = procedure.ProcedureRunner(plan_method(Problem(Job.parse(job), None), "auto", {}), budget)
+    while budget.spent < 400:
+        x = runner.ask()[: 400 - budget.spent]
+        values, margins = (mean + noise.normal(0, 0.1, x.shape) for mean in (x, 0.5 - x))
+        rows += np.hstack([x, values, margins]).tolist()
+        budget.spent += len(x)
+        runner.tell(Told(np.hstack([np.maximum(margins, 0), values]), margins))
+    genome, (violation, value, margin) = runner.stepper.recommendation()
+    means = [np.mean(rows[-count:], axis=0) for count in range(5, 60)]
+    assert any(mean == pytest.approx([genome[0], value, margin]) for mean in means)
+    assert violation == max(margin, 0)
 
 
 def test_the_archive_forgets_the_oldest_and_stays_bounded():

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from cellswarm.auto.noise import Remeasured, Unbroken
-from cellswarm.auto.portfolio import Portfolio
+from cellswarm.auto.portfolio import one_at_a_time
 from cellswarm.auto.ring import RING
 from cellswarm.coding import real_coding
 from cellswarm.method import Budget, Cells, Method, Plan, Procedure, Stepper
@@ -47,7 +47,7 @@ def _choose(problem: Problem, cells: int | None) -> Plan:
     if space.genes > _MOST_GENES or (cells or 0) > _MOST_CELLS:
         return plan_method(problem, RING, {"cells": max(cells, 3)} if cells else {})
     coding = real_coding(space, problem.starts)
-    create = partial(Portfolio, problem, coding, cells=cells)
+    create = partial(one_at_a_time, problem, coding, cells=cells)
     return Procedure(
         create=create, count=cells or _USUAL_WORKERS, coding=coding, evaluations=default_budget(space.genes)
     )

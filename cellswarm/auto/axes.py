@@ -9,34 +9,34 @@ import numpy as np
 from cellswarm.arrays import Array, Floats
 from cellswarm.auto.local.section import EPSILON
 from cellswarm.scores import VALUE
-from cellswarm.search.arena import Arena, Asking
+from cellswarm.search.context import Asking, SearchContext
 
 _MOST_ROUNDS, _PATIENCE = 250, 60
 _ROUNDS_FOR_ONE_DIP = 8
 _FLOOR = 1e-3  # of an axis's typical height: how far below its best the search hopes to get
 
 
-def genes_add_up(arena: Arena) -> Asking[bool]:
+def genes_add_up(context: SearchContext) -> Asking[bool]:
     """Whether two points keep the sum of their values when they swap half of their genes."""
-    best, value, other = arena.best, arena.best_score[VALUE], arena.box.uniform(arena.rng, 1)[0]
-    swapped = arena.rng.permutation(len(best)) % 2 == 0
+    best, value, other = context.best, context.best_score[VALUE], context.box.uniform(context.rng, 1)[0]
+    swapped = context.rng.permutation(len(best)) % 2 == 0
     points = np.array([other, np.where(swapped, best, other), np.where(swapped, other, best)])
-    rises = (yield from arena.evaluate(points))[:, VALUE] - value
+    rises = (yield from context.evaluate(points))[:, VALUE] - value
     error = abs(rises[0] - rises[1] - rises[2])
     return bool(rises.any() and error <= 1e-9 * np.abs(rises).max() + 64 * EPSILON * abs(value) < np.inf)
 
 
-def search_axes(arena: Arena) -> Asking[None]:
+def search_axes(context: SearchContext) -> Asking[None]:
     """A second time if the first began so high that rounding hid the finest gains."""
-    first = abs(arena.best_score[VALUE])
-    yield from _search_through_best(arena)
-    if abs(arena.best_score[VALUE]) < 1e-3 * first:
-        yield from _search_through_best(arena)
+    first = abs(context.best_score[VALUE])
+    yield from _search_through_best(context)
+    if abs(context.best_score[VALUE]) < 1e-3 * first:
+        yield from _search_through_best(context)
 
 
-def _search_through_best(arena: Arena) -> Asking[None]:
+def _search_through_best(context: SearchContext) -> Asking[None]:
     """Each round tries one more place on every axis through the best point, then joins the best places."""
-    box, base, value = arena.box, arena.best, arena.best_score[VALUE]
+    box, base, value = context.box, context.best, context.best_score[VALUE]
     genes = np.arange(box.size)
     places, rises, last_gain = base[:, None], np.zeros((box.size, 1)), 0
     for round_ in range(_MOST_ROUNDS):
@@ -44,14 +44,14 @@ def _search_through_best(arena: Arena) -> Asking[None]:
         noise = 16 * EPSILON * (abs(value) - lowest.sum())
         tried = (box.low, box.high)[round_] if round_ < 2 else _next_places(places, rises, noise, round_)
         if round_ == 2:  # three places on each axis are enough for a bowl
-            yield from arena.evaluate(tried[None])
-        measured = (yield from arena.evaluate_singly(base, genes, tried))[:, VALUE] - value
+            yield from context.evaluate(tried[None])
+        measured = (yield from context.evaluate_singly(base, genes, tried))[:, VALUE] - value
         places, rises = np.column_stack([places, tried]), np.column_stack([rises, measured])
         order = places.argsort(axis=1)
         places, rises = places[genes[:, None], order], rises[genes[:, None], order]
         if (measured < lowest - noise).any():
             last_gain, expected = round_, rises.min(axis=1).sum()
-            joined = yield from arena.evaluate(places[genes, rises.argmin(axis=1)][None])
+            joined = yield from context.evaluate(places[genes, rises.argmin(axis=1)][None])
             if not abs(joined[0, VALUE] - value - expected) <= 1e-6 * -expected + box.size * noise:
                 return  # the genes interact after all
         one_dip = round_ - last_gain >= _ROUNDS_FOR_ONE_DIP and _dips(rises, noise).sum(axis=1).max() <= 1

@@ -6,30 +6,30 @@ from scipy.special import ndtr
 from cellswarm.arrays import Floats
 from cellswarm.auto.kriging import Kriging
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.arena import Arena, Asking, ranking
+from cellswarm.search.context import Asking, SearchContext, ranking
 
 MOST_GENES = 20
 _MOST_POINTS = 120  # in the model, whose cost grows as their cube
 _CANDIDATES = 120
 
 
-def search_by_model(arena: Arena, evaluations: int) -> Asking[None]:
+def search_by_model(context: SearchContext, evaluations: int) -> Asking[None]:
     """Spend about that many evaluations."""
-    model, end = Kriging(arena.box.unordered, arena.noisy), arena.spent + evaluations
-    while arena.spent < end and not arena.exhausted:
-        points, values = _data(arena)
+    model, end = Kriging(context.box.unordered, context.noisy), context.spent + evaluations
+    while context.spent < end and not context.exhausted:
+        points, values = _data(context)
         model.fit(points, values)
         means = model.predict(points)[0]
         leaders = points[means.argsort()[:4]]
-        chosen, arena.favourite = _most_promising(arena, model, leaders, means.min()), leaders[0]
-        yield from arena.evaluate_genomes(chosen) if len(chosen) else arena.explore(1)
+        chosen, context.favourite = _most_promising(context, model, leaders, means.min()), leaders[0]
+        yield from context.evaluate_genomes(chosen) if len(chosen) else context.explore(1)
 
 
-def _data(arena: Arena) -> tuple[Floats, Floats]:
+def _data(context: SearchContext) -> tuple[Floats, Floats]:
     """The best evaluations, less a descent's near twins; their values standardised, with bad ones drawn in."""
-    archive = arena.archive
+    archive = context.archive
     order = ranking(archive.outcomes[: archive.count])
-    points = archive.genomes[order] / arena.box.width
+    points = archive.genomes[order] / context.box.width
     kept = np.sort(np.unique(points.round(4), axis=0, return_index=True)[1])[:_MOST_POINTS]
     outcomes = archive.outcomes[order[kept]]
     feasible = outcomes[:, VIOLATION] == 0
@@ -41,14 +41,14 @@ def _data(arena: Arena) -> tuple[Floats, Floats]:
     return points[kept], (values - values.mean()) / (values.std() or 1.0)
 
 
-def _most_promising(arena: Arena, model: Kriging, leaders: Floats, lowest: float) -> Floats:
+def _most_promising(context: SearchContext, model: Kriging, leaders: Floats, lowest: float) -> Floats:
     """Genomes for one batch: the best of random candidates, which close in on the best so far."""
-    box, rng = arena.box, arena.rng
+    box, rng = context.box, context.rng
     near = [box.around(rng, leader, _CANDIDATES // rank, 0.003) for rank, leader in enumerate(leaders, 1)]
     candidates = np.vstack([box.uniform(rng, _CANDIDATES), *near])
     genomes, promise = np.empty((0, box.size)), np.empty(0)
     for _ in range(4):
-        fresh = box.genomes(candidates) if arena.noisy else arena.archive.unseen(box.genomes(candidates))
+        fresh = box.genomes(candidates) if context.noisy else context.archive.unseen(box.genomes(candidates))
         means, deviations = model.predict(fresh / box.width)
         z = (lowest - means) / deviations
         expected = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
@@ -57,7 +57,7 @@ def _most_promising(arena: Arena, model: Kriging, leaders: Floats, lowest: float
             return genomes
         candidates = box.around(rng, genomes[promise.argmax()] / box.width, _CANDIDATES, 0.003)
     chosen = [promise.argmax()]
-    for _ in range(1, arena.cells or 1):
+    for _ in range(1, context.cells or 1):
         promise *= 1 - model.correlations(genomes / box.width, genomes[chosen[-1]] / box.width)
         chosen.append(promise.argmax())
     return genomes[chosen]

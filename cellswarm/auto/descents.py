@@ -8,9 +8,10 @@ from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.least_squares import LeastSquares, Residuals
 from cellswarm.auto.local.quasi_newton import QuasiNewton
 from cellswarm.auto.local.section import Section
-from cellswarm.auto.modelled import Nearby
 from cellswarm.auto.starts import draw_starts
-from cellswarm.search.arena import Arena, Asking, ranking, score_of
+from cellswarm.search.context import Asking, SearchContext, ranking, score_of
+from cellswarm.search.correlated import Beginning, Correlated
+from cellswarm.search.gaussian import default_cells
 from cellswarm.search.state import Stateful
 
 _MOST_CONSTRAINED = 200  # real genes; a step of the constrained descent costs their cube
@@ -21,55 +22,57 @@ _NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
 class Descents(Stateful):
     """Where a descent stalls at the best point, `nearby` takes over."""
 
-    def __init__(self, arena: Arena, residuals: Residuals | None, nearby: Nearby) -> None:
-        self._arena, self._residuals, self._nearby = arena, residuals, nearby
+    saved = ("futile", "polished", "settled")
+
+    def __init__(self, context: SearchContext, residuals: Residuals | None, nearby: Correlated) -> None:
+        self._context, self._residuals, self._nearby = context, residuals, nearby
         self.futile = False
         self.polished = np.full(2, np.inf)
         """The best score, as it was when a descent last had no more to add to it."""
-        self.settled = np.full(len(arena.box.discrete), np.nan)
+        self.settled = np.full(len(context.box.discrete), np.nan)
         """The last discrete genes whose neighbours were all found worse."""
 
     @property
     def unpolished(self) -> bool:
-        return score_of(self._arena.best_score) < score_of(self.polished)
+        return score_of(self._context.best_score) < score_of(self.polished)
 
     def step(self) -> Asking[bool]:
         """A descent from anywhere, or from a hop away from the best point."""
-        arena = self._arena
-        starts = draw_starts(arena, fit=self._residuals is not None)
-        outcomes = yield from arena.evaluate(starts)
+        context = self._context
+        starts = draw_starts(context, fit=self._residuals is not None)
+        outcomes = yield from context.evaluate(starts)
         self.futile = not (yield from self._descend(starts[ranking(outcomes)[0]], _LONG))
         return True
 
     def open(self) -> Asking[None]:
-        yield from self._descend(self._arena.best, _LONG)
+        yield from self._descend(self._context.best, _LONG)
 
     def polish(self) -> Asking[None]:
         """Descend from the best point, and from its discrete neighbours for as long as that gains."""
-        arena, discrete = self._arena, self._arena.box.discrete
-        yield from self._descend(arena.best, _SHORT)
-        while (arena.best[discrete] != self.settled).any():
-            self.settled = arena.best[discrete]
+        context, discrete = self._context, self._context.box.discrete
+        yield from self._descend(context.best, _SHORT)
+        while (context.best[discrete] != self.settled).any():
+            self.settled = context.best[discrete]
             yield from self._try_neighbours()
-        self.polished = arena.best_score
+        self.polished = context.best_score
 
     def _descend(self, start: Floats, reach: float) -> Asking[bool]:
         """Returns whether it was worth making: it got going, and did not just lead back to the best."""
-        arena, reals = self._arena, len(self._arena.box.reals)
-        if not reals or (arena.constrained and reals > _MOST_CONSTRAINED):
+        context, reals = self._context, len(self._context.box.reals)
+        if not reals or (context.constrained and reals > _MOST_CONSTRAINED):
             return False
-        descent = self._descent(Section(arena, start), reach)
+        descent = self._descent(Section(context, start), reach)
         end = yield from descent.run()
         if not descent.leads():
             return not (descent.retraced() or end is End.RUGGED)
-        if not len(arena.box.discrete):
-            self.polished = arena.best_score
+        if not len(context.box.discrete):
+            self.polished = context.best_score
             if end is End.STALLED and descent.stride > 1e-9:
-                self._nearby.continue_from_best(descent.stride / reals**0.5)
+                self._nearby.begin(Beginning(default_cells(reals), context.best, descent.stride / reals**0.5))
         return True
 
     def _descent(self, section: Section, reach: float) -> Descent:
-        if self._arena.constrained:
+        if self._context.constrained:
             return Constrained(section)
         if self._residuals:
             return LeastSquares(section, self._residuals)
@@ -77,16 +80,16 @@ class Descents(Stateful):
 
     def _try_neighbours(self) -> Asking[None]:
         """Each discrete gene one value up and one down. The real genes may have to follow before that pays."""
-        arena, box = self._arena, self._arena.box
-        count, centre = len(box.discrete), box.genomes(arena.best[None])
-        moves = arena.rng.permutation(2 * count)[:_NEIGHBOURS]
+        context, box = self._context, self._context.box
+        count, centre = len(box.discrete), box.genomes(context.best[None])
+        moves = context.rng.permutation(2 * count)[:_NEIGHBOURS]
         genomes = centre.repeat(len(moves), axis=0)
         levels = box.levels_of(genomes)
         levels[np.arange(len(moves)), moves % count] += np.where(moves < count, 1, -1)
         genomes = box.at_levels(genomes, levels)
         genomes = genomes[(genomes != centre).any(axis=1)]
-        outcomes = yield from arena.evaluate_genomes(genomes)
+        outcomes = yield from context.evaluate_genomes(genomes)
         for genome in genomes[ranking(outcomes)[:_DESCENDED_NEIGHBOURS]]:
             yield from self._descend(genome / box.width, _SHORT)
-            if (arena.best[box.discrete] != self.settled).any():
+            if (context.best[box.discrete] != self.settled).any():
                 return

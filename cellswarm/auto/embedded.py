@@ -9,13 +9,15 @@ from cellswarm.arrays import Arrays, Floats, Genomes
 from cellswarm.method import Cells, Told
 from cellswarm.plans.shard import Shard
 from cellswarm.problem import Problem
-from cellswarm.search.arena import Asking
+from cellswarm.search.context import Asking
 from cellswarm.search.state import Stateful, under, within
 
 _FRESH_SCORES_EVERY = 4  # generations, under noise
 
 
 class Embedded(Stateful):
+    saved = ("seed",)
+
     def __init__(self, problem: Problem, plan: Cells) -> None:
         self._problem, self._plan = copy(problem), plan
         self._shard: Shard | None = None

@@ -7,9 +7,11 @@ import numpy as np
 from cellswarm.arrays import Arrays, Floats, Genomes
 from cellswarm.auto.embedded import Embedded
 from cellswarm.coding import Coding
-from cellswarm.method import Budget, Stepper, Told
-from cellswarm.scores import VALUE
-from cellswarm.search.arena import Asking, evaluations_left, ranking
+from cellswarm.method import Budget, Cells, Stepper, Told
+from cellswarm.problem import Problem
+from cellswarm.scores import VALUE, VIOLATION
+from cellswarm.search.archive import MARGINS, widened
+from cellswarm.search.context import Asking, evaluations_left, ranking
 from cellswarm.search.state import Stateful, under, within
 
 _LUCKY = 6  # draws that enter a contest
@@ -20,10 +22,13 @@ _INTERIM_SHARE, _FINAL_SHARE, _LARGEST_CONTEST = 0.04, 0.15, 3000
 class Remeasured(Stateful):
     """Interrupts a search for contests among its best points: now and then, and with the end of the budget."""
 
+    saved = ("lucky", "lucky_scores", "champion", "champion_score", "next_contest")
+
     def __init__(self, search: Stepper, coding: Coding, budget: Budget, cells: int | None) -> None:
         self._search, self._budget, self._cells = search, budget, cells
         self.lucky, self.lucky_scores = coding.starts[:0], np.empty((0, 2))
         self.champion, self.champion_score = coding.starts[:0], np.full(2, np.inf)
+        """The winner of the last contest, and its mean outcome: violation, value and margins."""
         self.next_contest = max(_FIRST_CONTEST, len(coding.starts), 4 * (cells or 0))
         self._starts = len(coding.starts)
 
@@ -87,34 +92,41 @@ class Remeasured(Stateful):
         field = np.vstack([favourite[0] if favourite else self.lucky[:0], self.champion, self.lucky])
         field = field[np.sort(np.unique(field, axis=0, return_index=True)[1])][: max(1, evaluations // 3)]
         self.lucky, self.lucky_scores = self.lucky[:0], self.lucky_scores[:0]
-        draws, rounds = np.empty((0, len(field), 2)), math.ceil(math.log2(len(field)))
+        draws, rounds = np.empty((0, len(field), MARGINS)), math.ceil(math.log2(len(field)))
         for rounds_left in range(rounds, 0, -1):
             repeats = max(1, evaluations // (rounds_left + 1) // len(field))
-            draws = np.concatenate([draws, (yield from self._measure(field, repeats))])
+            draws = np.concatenate([draws, (yield from self._measure(field, repeats))[:, :, :MARGINS]])
             evaluations -= repeats * len(field)
-            better = ranking(_means(draws))[: -(-len(field) // 2)]
+            better = ranking(_means(draws))[: math.ceil(len(field) / 2)]
             field, draws = field[better], draws[:, better]
-        score = _means((yield from self._measure(field, evaluations)))[0]
+        score = _mean_outcome((yield from self._measure(field, evaluations)))
         if score[VALUE] < np.inf:
             self.champion, self.champion_score = field, score
 
     def _measure(self, genomes: Genomes, repeats: int) -> Asking[Floats]:
-        """Scores by repeat and genome."""
-        rows, scores = np.tile(np.arange(len(genomes)), repeats), []
+        """Outcomes by repeat and genome."""
+        rows, parts = np.tile(np.arange(len(genomes)), repeats), []
         at_once = self._cells or 64
         for first in range(0, len(rows), at_once):
-            scores.append((yield genomes[rows[first : first + at_once]]).scores)
-        return np.concatenate(scores).reshape(repeats, len(genomes), 2)
+            parts.append(np.hstack((yield genomes[rows[first : first + at_once]])))
+        columns = max(part.shape[1] for part in parts)
+        return np.concatenate([widened(part, columns) for part in parts]).reshape(repeats, len(genomes), columns)
 
 
-class Unbroken(Embedded):
+class Unbroken(Stateful):
     """Another method's cells as a whole search."""
 
+    saved = ("cells",)
+    stored_as = {"cells": ""}
+
+    def __init__(self, problem: Problem, plan: Cells) -> None:
+        self.cells = Embedded(problem, plan)
+
     def step(self) -> Asking[None]:
-        return self.advance(_scores, 10**9)
+        return self.cells.advance(_scores, 10**9)
 
     def recommendation(self) -> tuple[Genomes, Floats]:
-        cells = self.shard.arrays()
+        cells = self.cells.shard.arrays()
         best = ranking(cells["scores"])[0]
         return cells["genomes"][best], cells["scores"][best]
 
@@ -125,6 +137,14 @@ def _scores(genomes: Genomes) -> Asking[Floats]:
 
 def _contest_size(evaluations: int, share: float) -> int:
     return min(max(round(share * evaluations), 3), _LARGEST_CONTEST)
+
+
+def _mean_outcome(draws: Floats) -> Floats:
+    """Of one genome's draws. The violation is that of the mean margins, so that it agrees with the slack reported."""
+    outcome = _means(draws)[0]
+    if outcome[VALUE] < np.inf:
+        outcome[VIOLATION] = np.fmin(np.maximum(outcome[MARGINS:], 0.0), 1e300).sum()
+    return outcome
 
 
 def _means(draws: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""`auto` on real, whole and mixed variables: an opening, and then stages that take turns."""
+"""`auto` on real, whole and mixed variables: an opening, and then one stage at a time, each for a spell."""
 
 from typing import Protocol
 
@@ -7,96 +7,119 @@ import numpy as np
 from cellswarm.arrays import Floats, Genomes
 from cellswarm.auto.descents import Descents
 from cellswarm.auto.local.least_squares import Residuals
-from cellswarm.auto.modelled import Nearby, Widening
 from cellswarm.auto.opening import first_points, open_search
 from cellswarm.auto.ring import Ring
+from cellswarm.auto.runs import nearby_run, wide_run
 from cellswarm.auto.schedule import Schedule
+from cellswarm.auto.surrogate import Surrogate
 from cellswarm.coding import Coding
 from cellswarm.method import Budget
 from cellswarm.problem import Problem
-from cellswarm.search.arena import Asking
+from cellswarm.search.context import Asking, SearchContext
+from cellswarm.search.correlated import Correlated
+from cellswarm.search.landmark import Landmark
+from cellswarm.search.state import Stateful
 from cellswarm.search.stepper import Search
 
 WIDENING, DESCENTS, NEARBY, RING = range(4)
 _NOBODY = -1
-_LONGEST_TURN = 5000  # evaluations per gene, times the stage's share
+_LONGEST_SPELL = 5000  # evaluations per gene, times the stage's share
 
 
 class Stage(Protocol):
     @property
     def futile(self) -> bool:
-        """Whether its last turn gave a reason to expect little of the next."""
+        """Whether its last spell gave a reason to expect little of the next."""
 
     def step(self) -> Asking[bool]:
-        """Returns whether the stage's turn is over."""
+        """Returns whether the stage's spell is over."""
 
 
-class Portfolio(Search):
-    def __init__(self, problem: Problem, coding: Coding, budget: Budget, cells: int | None) -> None:
-        super().__init__(problem, coding, budget, cells)
-        arena, residuals = self.arena, _residuals(problem, coding)
-        self.widening, self.nearby, self.ring = Widening(arena), Nearby(arena), Ring(problem, arena)
-        self.descents = Descents(arena, residuals, self.nearby)
+def one_at_a_time(problem: Problem, coding: Coding, budget: Budget, cells: int | None) -> Search:
+    context = SearchContext(problem, budget, cells)
+    landmark = Landmark(problem, budget, context)
+    return Search(context, landmark, Portfolio(problem, coding, context, landmark), coding.starts)
+
+
+class Portfolio(Stateful):
+    """A `Strategy`. A *spell* is the time for which one stage has the search to itself."""
+
+    saved = ("widening", "nearby", "ring", "descents", "schedule", "opened", "playing", "spell_ends")
+    stored_as = {"spell_ends": "turn_ends"}
+
+    def __init__(self, problem: Problem, coding: Coding, context: SearchContext, landmark: Landmark) -> None:
+        self.context, self._landmark, residuals = context, landmark, _residuals(problem, coding)
+        self.widening = Correlated(context, wide_run, Surrogate(context))
+        self.nearby = Correlated(context, nearby_run, Surrogate(context))
+        self.ring = Ring(problem, context)
+        self.descents = Descents(context, residuals, self.nearby)
         self._stages: list[Stage] = [self.widening, self.descents, self.nearby, self.ring]
         self.schedule = Schedule(np.array(self._shares(fit=residuals is not None)))
-        self.opened, self.playing, self.turn_ends = False, _NOBODY, 0.0
+        self.opened, self.playing, self.spell_ends = False, _NOBODY, 0.0
 
     def _shares(self, *, fit: bool) -> list[float]:
         """Of the budget, at first: for wide runs, descents, nearby runs and the ring."""
-        box = self.arena.box
-        if self.arena.noisy:
-            return [0.7, 0, 0, 0.3 * box.unordered.any()]
+        box = self.context.box
+        if self.context.noisy:
+            return [0.7, 0, 0, 0.3 if box.unordered.any() else 0]
         if fit:
             return [0.03, 0.93, 0.01, 0.03]
         return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         """Under noise, the middle of the trials is a better guess than the luckiest of them."""
-        if self.lost or not self.arena.noisy:
+        if not self.context.noisy:
             return None
-        point = self.widening.gaussian.mean if self.widening.gaussian.age > 5 else self.arena.favourite
-        return self.arena.box.genomes(point[None])[0], np.full(2, np.inf)
+        point = self.widening.gaussian.mean if self.widening.gaussian.age > 5 else self.context.favourite
+        return self.context.box.genomes(point[None])[0], np.full(2, np.inf)
 
-    def _first_points(self) -> int:
-        return first_points(self.arena)
+    @property
+    def first_points(self) -> int:
+        return first_points(self.context)
 
-    def _turn(self) -> Asking[bool]:
-        arena, before = self.arena, self.arena.spent
+    def step(self) -> Asking[bool]:
+        context, before = self.context, self.context.spent
         if not self.opened:
-            yield from open_search(arena, self.descents)
+            yield from open_search(context, self.descents)
             self.opened = True
-            self._moved_on()
+            self._landmark.follow_best()
             return False
         if self._last_call():
             yield from self.descents.polish()
             return False
         if self.playing == _NOBODY:
-            self._begin_turn()
+            self._begin_spell()
         ended = yield from self._stages[self.playing].step()
-        over = ended or arena.spent > self.turn_ends
-        if over and self.descents.unpolished and not arena.noisy:
+        over = ended or context.spent > self.spell_ends
+        if over and self.descents.unpolished and not context.noisy:
             yield from self.descents.polish()
-        self.schedule.charge(self.playing, max(1, arena.spent - before))
+        self.schedule.charge(self.playing, max(1, context.spent - before))
         if over:
-            self._end_turn()
+            self._end_spell()
         return ended
 
-    def _begin_turn(self) -> None:
+    def _begin_spell(self) -> None:
         handed_over = self.nearby.running and not self.nearby.gaussian.age
         self.playing = NEARBY if handed_over else self.schedule.choose()
-        self.turn_ends = self.arena.spent + _LONGEST_TURN * self.arena.box.size * self.schedule.share(self.playing)
+        self.spell_ends = self.context.spent + _LONGEST_SPELL * self.context.box.size * self.schedule.share(
+            self.playing
+        )
 
-    def _end_turn(self) -> None:
-        if self._moved_on():
+    def _end_spell(self) -> None:
+        if self._landmark.follow_best():
             self.schedule.reward(self.playing)
-        elif self.playing != WIDENING:  # which answers a futile run with more cells
+        elif self.playing != WIDENING:  # the wide runs answer a futile run with more cells
             self.schedule.note(self.playing, futile=self._stages[self.playing].futile)
         self.playing = _NOBODY
 
     def _last_call(self) -> bool:
         """Whether the budget is about to end on a best point that a descent may still improve."""
-        arena = self.arena
-        return not arena.noisy and self.descents.unpolished and arena.left < min(40 * arena.box.size, arena.spent / 8)
+        context = self.context
+        return (
+            not context.noisy
+            and self.descents.unpolished
+            and context.left < min(40 * context.box.size, context.spent / 8)
+        )
 
 
 def _residuals(problem: Problem, coding: Coding) -> Residuals | None:

@@ -13,8 +13,10 @@ _MOST_DOUBT = 30
 class Schedule(Stateful):
     """Linear reward and inaction.
 
-    Turns differ too much in cost to be drawn by chance: the stage whose spending is furthest behind goes next.
+    Spells differ too much in cost to be drawn by chance: the stage whose spending is furthest behind goes next.
     """
+
+    saved = ("probabilities", "debts", "doubts")
 
     def __init__(self, shares: Floats) -> None:
         self._first = shares / shares.sum()
@@ -22,7 +24,7 @@ class Schedule(Stateful):
         self.debts = np.array([1 / share if share else np.inf for share in self._first])
         """Each stage's evaluations, divided by its share at the time."""
         self.doubts = np.ones(len(shares))
-        """A stage's share is divided by this, which grows with each futile turn in a row."""
+        """A stage's share is divided by this, which grows with each futile spell in a row."""
 
     def choose(self) -> int:
         return int(self.debts.argmin())

@@ -64,7 +64,7 @@ def result(run: Run, stopped: str | None = None, *, shards: int = 0, unfinished:
     recommended = procedure and procedure.stepper.recommendation()
     if recommended:
         point = run.plan.coding.points(recommended[0][None].copy())[0].astype(float)
-        violation, value = recommended[1].tolist()
+        violation, value = recommended[1][:2].tolist()
     failures = {cause: count for cause, count in zip(CAUSES, tally.failures.tolist(), strict=True) if count}
     samples = [
         FailureSample(cause=kept["cause"], x=space.named(np.array(kept["point"])), message=kept["message"])

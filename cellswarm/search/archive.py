@@ -9,7 +9,15 @@ from cellswarm.search.state import Stateful
 MARGINS = 2  # an *outcome* is a row: violation, value, and from this column on the margins
 
 
+def widened(outcomes: Floats, columns: int) -> Floats:
+    """Outcomes with that many columns. Margins that were not told are NaN."""
+    missing = columns - outcomes.shape[1]
+    return np.hstack([outcomes, np.full((len(outcomes), missing), np.nan)]) if missing else outcomes
+
+
 class Archive(Stateful):
+    saved = ("genomes", "outcomes", "count")
+
     def __init__(self, genes: int, capacity: int) -> None:
         self.genomes, self.outcomes = np.empty((0, genes)), np.empty((0, MARGINS))
         self.count = 0

@@ -18,7 +18,7 @@ MOST_CORRELATED = 100  # genes; beyond, each keeps only a variance, so that memo
 
 
 def default_cells(genes: int) -> int:
-    return 4 + int(3 * math.log(genes)) + 2 * (genes == 1)
+    return 4 + int(3 * math.log(genes)) + (2 if genes == 1 else 0)
 
 
 def lower_root(matrix: Floats) -> Floats:
@@ -61,6 +61,8 @@ class Gaussian(Stateful):
     the covariance, whose condition is the square of the root's, is never formed.
     """
 
+    saved = ("mean", "age", "root", "sigma", "p_sigma", "p_c")
+
     def __init__(self, genes: int) -> None:
         self._genes, self._joint = genes, genes <= MOST_CORRELATED
         self._typical_length = math.sqrt(genes) * (1 - 1 / (4 * genes) + 1 / (21 * genes**2))
@@ -91,7 +93,9 @@ class Gaussian(Stateful):
         self.p_sigma = (1 - rate.c_sigma) * self.p_sigma + _gain(rate.c_sigma, rate.mu_eff) * move
         length = math.sqrt(self.p_sigma @ self.p_sigma) / self._typical_length
         steady = length < (1.4 + 2 / (genes + 1)) * math.sqrt(1 - (1 - rate.c_sigma) ** (2 * self.age))
-        self.p_c = (1 - rate.c_c) * self.p_c + steady * _gain(rate.c_c, rate.mu_eff) * step
+        self.p_c = (1 - rate.c_c) * self.p_c
+        if steady:  # otherwise the step size is still growing, and the path would stretch the covariance too
+            self.p_c += _gain(rate.c_c, rate.mu_eff) * step
         self.sigma *= math.exp(min(1.0, rate.c_sigma / rate.d_sigma * (length - 1)))
         weights, worse = rate.c_mu * rate.weights, draws[rate.parents :]
         weights[rate.parents :] *= genes / ((worse * worse).sum(axis=1) + 1e-9)
@@ -115,5 +119,5 @@ class Gaussian(Stateful):
 
 
 def _gain(rate: float, mu_eff: float) -> float:
-    """What keeps a path standard normal while selection is random."""
+    """The factor that keeps a path standard normal while selection is random."""
     return math.sqrt(rate * (2 - rate) * mu_eff)

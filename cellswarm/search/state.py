@@ -1,7 +1,7 @@
 """Saving and restoring an object's attributes as arrays."""
 
 import json
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,24 +9,32 @@ from cellswarm.arrays import Arrays
 
 
 def under(arrays: Arrays, group: str) -> Arrays:
-    return {f"{group}.{name}": array for name, array in arrays.items()}
+    """The arrays with the group's name before their own. The group "" leaves the names as they are."""
+    return {_prefix(group) + name: array for name, array in arrays.items()}
 
 
 def within(arrays: Arrays, group: str) -> Arrays:
     """What was put `under` that group."""
-    return {name.removeprefix(f"{group}."): array for name, array in arrays.items() if name.startswith(f"{group}.")}
+    prefix = _prefix(group)
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _prefix(group: str) -> str:
+    return f"{group}." if group else ""
 
 
 class Stateful:
-    """Its public attributes are its state: arrays, numbers, random generators and other Statefuls.
+    """An object whose snapshot holds the attributes that its class lists."""
 
-    Attributes that start with an underscore are wiring, or follow from the state. An attribute keeps its kind for
-    life, since a snapshot is restored into a newly made object.
-    """
+    saved: ClassVar[tuple[str, ...]] = ()
+    """Arrays, numbers, random generators and other Statefuls. Each keeps its type for life, because a snapshot is
+    restored into a newly made object."""
+    stored_as: ClassVar[dict[str, str]] = {}
+    """The name in a snapshot, where it is not the attribute's. Users' folders hold these names, so they stay."""
 
     def snapshot(self) -> Arrays:
         arrays: Arrays = {}
-        for name, value in self._attributes():
+        for _, name, value in self._entries():
             if isinstance(value, Stateful):
                 arrays |= under(value.snapshot(), name)
             elif isinstance(value, np.random.Generator):
@@ -36,15 +44,16 @@ class Stateful:
         return arrays
 
     def restore(self, arrays: Arrays) -> None:
-        for name, value in self._attributes():
+        for attribute, name, value in self._entries():
             if isinstance(value, Stateful):
                 value.restore(within(arrays, name))
             elif isinstance(value, np.random.Generator):
                 value.bit_generator.state = json.loads(arrays[name].item())
             elif isinstance(value, np.ndarray):
-                setattr(self, name, np.array(arrays[name]))
+                setattr(self, attribute, np.array(arrays[name]))
             else:  # a NumPy float, unlike Python's, may be divided by zero
-                setattr(self, name, arrays[name][()] if isinstance(value, float) else arrays[name].item())
+                setattr(self, attribute, arrays[name][()] if isinstance(value, float) else arrays[name].item())
 
-    def _attributes(self) -> list[tuple[str, Any]]:
-        return [(name, value) for name, value in vars(self).items() if not name.startswith("_")]
+    def _entries(self) -> list[tuple[str, str, Any]]:
+        """Each saved attribute, its name in a snapshot, and its value."""
+        return [(each, self.stored_as.get(each, each), getattr(self, each)) for each in self.saved]

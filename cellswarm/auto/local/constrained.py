@@ -10,7 +10,7 @@ from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.section import EPSILON, is_lost_in_rounding
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import MARGINS
-from cellswarm.search.arena import Asking
+from cellswarm.search.context import Asking
 
 _INSIDE = 1e-12  # steps aim this far within the constraints, since a point that is outside by a rounding is lost
 _FIRST_STEP = 0.2

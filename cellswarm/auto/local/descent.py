@@ -8,15 +8,15 @@ import numpy as np
 from cellswarm.arrays import Floats
 from cellswarm.auto.local.section import Section
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.arena import Asking, score_of
+from cellswarm.search.context import Asking, score_of
 
 
 class End(Enum):
     CONVERGED = auto()
     STALLED = auto()
-    """Short of a minimum, as on a ridge or at the edge of failures."""
+    """It stopped short of a minimum, as on a ridge or at the edge of failures."""
     RUGGED = auto()
-    """The slope said nothing about the land beyond."""
+    """The function is so rugged that its slope did not predict the values along the first steps."""
     HOPELESS = auto()
 
 
@@ -25,7 +25,7 @@ class Descent:
 
     def __init__(self, section: Section) -> None:
         self.section, self.point = section, section.start
-        self._rival = score_of(section.arena.best_score)
+        self._rival = score_of(section.context.best_score)
         self.values: list[float] = []
         self.stride = 0.0
         """The typical length of the latest steps."""
@@ -39,12 +39,14 @@ class Descent:
 
     def leads(self) -> bool:
         """Whether the best point has improved since it began."""
-        return score_of(self.section.arena.best_score) < self._rival
+        return score_of(self.section.context.best_score) < self._rival
 
     def retraced(self) -> bool:
         """Whether it has come to the best point, or to one just as good."""
-        arena = self.section.arena
-        return self.values[-1:] == [arena.best_score[VALUE]] or arena.is_at_best(self.section.whole(self.point[None]))
+        context = self.section.context
+        return self.values[-1:] == [context.best_score[VALUE]] or context.is_at_best(
+            self.section.whole(self.point[None])
+        )
 
     def _descend(self, outcome: Floats) -> Asking[End]:
         raise NotImplementedError
@@ -59,9 +61,9 @@ class Descent:
 
     def _hopeless(self, latest: int = 4, factor: float = 10.0) -> bool:
         """Whether it is back at the best point, or trails it by `factor` times the gain of its latest steps."""
-        arena, values = self.section.arena, self.values
-        gap = values[-1] - arena.best_score[VALUE]
-        if len(values) <= latest or arena.best_score[VIOLATION] > 0 or gap <= 0 or self.leads():
+        context, values = self.section.context, self.values
+        gap = values[-1] - context.best_score[VALUE]
+        if len(values) <= latest or context.best_score[VIOLATION] > 0 or gap <= 0 or self.leads():
             return False
         recent = values[-1 - latest :]
         return gap > factor * (max(recent) - min(recent)) or self.retraced()

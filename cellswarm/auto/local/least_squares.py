@@ -9,7 +9,7 @@ from cellswarm.auto.local.curvature import bounded_newton_step
 from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.section import Section, is_lost_in_rounding
 from cellswarm.scores import VALUE
-from cellswarm.search.arena import Asking
+from cellswarm.search.context import Asking
 from cellswarm.search.gaussian import lower_root
 
 Residuals = Callable[[Floats], Floats]
@@ -27,12 +27,12 @@ class LeastSquares(Descent):
 
     def retraced(self) -> bool:
         """By value: in a fit's generous box, distinct minima may lie very close."""
-        return bool(self.values and self.values[-1] <= (1 + 1e-6) * self.section.arena.best_score[VALUE])
+        return bool(self.values and self.values[-1] <= (1 + 1e-6) * self.section.context.best_score[VALUE])
 
     def _measure(self, points: Floats) -> Asking[Floats]:
         """Residuals are read only at points that were paid for."""
         yield from self.section.evaluate(points)
-        return self._residuals(self.section.arena.box.genomes(self.section.whole(points)))
+        return self._residuals(self.section.context.box.genomes(self.section.whole(points)))
 
     def _descend(self, outcome: Floats) -> Asking[End]:
         residuals = (yield from self._measure(self.point[None]))[0]
@@ -49,7 +49,7 @@ class LeastSquares(Descent):
             directions, squares = axes / scales[:, None], np.append(singular**2, np.zeros(len(axes) - len(singular)))
             # A descent may crawl along a valley whose floor, by the linear model, lies below the best.
             floor = self.values[-1] - ((jacobian @ residuals @ directions) ** 2 / (squares + 1e-14)).sum()
-            promising = floor < self.section.arena.best_score[VALUE]
+            promising = floor < self.section.context.best_score[VALUE]
             reached = yield from self._advance(jacobian, scales, directions, squares, residuals)
             if reached is None or self.values[-2] - self.values[-1] <= _SETTLED * self.values[-1]:
                 return End.CONVERGED

@@ -7,7 +7,7 @@ import numpy as np
 from cellswarm.arrays import Floats
 from cellswarm.auto.local.section import Section
 from cellswarm.scores import VALUE
-from cellswarm.search.arena import Asking
+from cellswarm.search.context import Asking
 
 _STEEP, _GAP = 0.8, 1.5  # a share of the first slope; a ratio of lengths
 _MOST_ROUNDS = 10
@@ -20,7 +20,7 @@ Samples = list[tuple[float, float]]
 
 def search_line(section: Section, point: Floats, value: float, step: Floats, slope: float) -> Asking[Samples]:
     """`slope` is the value's, per whole step. Beyond the box, the line runs along its sides."""
-    samples, lengths = [(0.0, value)], _LADDER[: section.arena.cells or 1]
+    samples, lengths = [(0.0, value)], _LADDER[: section.context.cells or 1]
     for _ in range(_MOST_ROUNDS):
         outcomes = yield from section.evaluate(point + np.multiply.outer(lengths, step))
         for sample in zip(lengths, outcomes[:, VALUE].tolist(), strict=True):

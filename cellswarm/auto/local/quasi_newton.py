@@ -10,7 +10,7 @@ from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.line import Samples, lowest, search_line
 from cellswarm.auto.local.section import EPSILON, Section, is_lost_in_rounding
 from cellswarm.scores import VALUE
-from cellswarm.search.arena import Asking
+from cellswarm.search.context import Asking
 from cellswarm.search.gaussian import MOST_CORRELATED
 
 _PROBE = 1e-4  # the length of a finite difference, as a share of the last step

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellswarm.arrays import Floats
-from cellswarm.search.arena import Arena, Asking
+from cellswarm.search.context import Asking, SearchContext
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -11,9 +11,9 @@ EPSILON = float(np.finfo(float).eps)
 class Section:
     """The discrete genes stay as they are in `base`."""
 
-    def __init__(self, arena: Arena, base: Floats) -> None:
-        self.arena, self._base, self._reals = arena, base, arena.box.reals
-        self.start, self.low, self.high = (whole[self._reals] for whole in (base, arena.box.low, arena.box.high))
+    def __init__(self, context: SearchContext, base: Floats) -> None:
+        self.context, self._base, self._reals = context, base, context.box.reals
+        self.start, self.low, self.high = (whole[self._reals] for whole in (base, context.box.low, context.box.high))
 
     def whole(self, points: Floats) -> Floats:
         if len(self._reals) == len(self._base):
@@ -23,7 +23,7 @@ class Section:
         return whole
 
     def evaluate(self, points: Floats) -> Asking[Floats]:
-        return self.arena.evaluate(self.whole(points))
+        return self.context.evaluate(self.whole(points))
 
     def clipped(self, points: Floats) -> Floats:
         return np.fmin(np.fmax(points, self.low), self.high)
@@ -31,13 +31,13 @@ class Section:
     def axis_steps(self, point: Floats, relative: float = 3e-8, floor: float = 0.1) -> Floats:
         """A short step along each axis that stays in the box."""
         size = np.abs(point)
-        steps = np.maximum(relative * np.clip(size, floor, 1.0), np.sqrt(EPSILON * size) * (size > 1))
+        steps = np.maximum(relative * np.clip(size, floor, 1.0), np.where(size > 1, np.sqrt(EPSILON * size), 0.0))
         return np.where(point + steps > self.high, -steps, steps)
 
     def slopes(self, point: Floats, outcome: Floats, steps: Floats) -> Asking[Floats]:
         """A row per axis: how each column of the outcome changes along it."""
         moved = point + steps
-        outcomes = yield from self.arena.evaluate_singly(self.whole(point[None])[0], self._reals, moved)
+        outcomes = yield from self.context.evaluate_singly(self.whole(point[None])[0], self._reals, moved)
         return (outcomes - outcome) / (moved - point)[:, None]
 
 

@@ -1,5 +1,6 @@
 """What the stages of a search share: the box, the random numbers, the evaluations and the best point."""
 
+import math
 from collections.abc import Generator
 from typing import TypeVar
 
@@ -38,32 +39,22 @@ def score_of(outcome: Floats) -> list[float]:
     return list(outcome[:MARGINS].tolist())
 
 
-class Arena(Stateful):
+class SearchContext(Stateful):
     """No point is paid for twice, unless the objective is noisy. With `cells`, every batch has that many rows."""
 
+    saved = ("rng", "archive", "best", "best_score", "favourite", "spent")
+
     def __init__(self, problem: Problem, budget: Budget, cells: int | None) -> None:
-        self._box, self._budget, self._cells, self._noisy = Box(problem.space), budget, cells, problem.job.noisy
-        remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self._box.size), 4)
-        self._capacity = remembered if len(self._box.reals) else _MORE_IF_DISCRETE * remembered
+        self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, problem.job.noisy
+        remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self.box.size), 4)
+        self._capacity = remembered if len(self.box.reals) else _MORE_IF_DISCRETE * remembered
         self.rng = np.random.default_rng(problem.seed)
-        self.archive = Archive(self._box.size, self._capacity)
-        self.best = self._box.uniform(self.rng, 1)[0]
+        self.archive = Archive(self.box.size, self._capacity)
+        self.best = self.box.uniform(self.rng, 1)[0]
         self.best_score = np.full(2, np.inf)
         self.favourite = self.best
         """The point that a model holds best. Under noise, `best` is only the luckiest."""
         self.spent = 0
-
-    @property
-    def box(self) -> Box:
-        return self._box
-
-    @property
-    def cells(self) -> int | None:
-        return self._cells
-
-    @property
-    def noisy(self) -> bool:
-        return self._noisy
 
     @property
     def left(self) -> int:
@@ -83,17 +74,19 @@ class Arena(Stateful):
 
     @property
     def exhausted(self) -> bool:
-        return not self._noisy and self.archive.distinct >= self._box.count
+        return not self.noisy and self.archive.distinct >= self.box.count
 
     def is_at_best(self, point: Floats) -> bool:
         return bool(np.abs(point - self.best).max() <= _ELSEWHERE)
 
     def in_whole_batches(self, count: int) -> int:
-        return count + -count % (self._cells or 1)
+        """The count, rounded up to a multiple of `cells`."""
+        size = self.cells or 1
+        return math.ceil(count / size) * size
 
     def evaluate(self, points: Floats) -> Asking[Floats]:
         """An outcome for each point of the box."""
-        return self.evaluate_genomes(self._box.genomes(points))
+        return self.evaluate_genomes(self.box.genomes(points))
 
     def evaluate_singly(self, point: Floats, genes: Ints, moved: Floats) -> Asking[Floats]:
         """An outcome for each of these genes, when it alone is moved. Memory grows only as the point's size."""
@@ -108,7 +101,7 @@ class Arena(Stateful):
     def evaluate_genomes(self, genomes: Floats) -> Asking[Floats]:
         archive = self.archive
         archive.make_room()
-        first, fresh = archive.count, genomes if self._noisy else archive.unseen(genomes)
+        first, fresh = archive.count, genomes if self.noisy else archive.unseen(genomes)
         yield from self._pay(self._filled(fresh))
         return archive.outcomes[first : first + len(genomes)].copy() if fresh is genomes else archive.recall(genomes)
 
@@ -116,11 +109,11 @@ class Arena(Stateful):
         """Pay for points anywhere in the box, new ones as far as there are any."""
         self.archive.make_room()
         genomes = self._new_genomes(count)
-        yield from self._pay(self._filled(genomes if len(genomes) else self._box.genomes(self.best[None])))
+        yield from self._pay(self._filled(genomes if len(genomes) else self.box.genomes(self.best[None])))
 
     def _new_genomes(self, count: int) -> Floats:
-        box = self._box
-        if self._noisy:
+        box = self.box
+        if self.noisy:
             return box.genomes(box.latin(self.rng, count))
         if box.count > min(self._capacity, 4 * (self.archive.distinct + count)):
             return self.archive.unseen(box.genomes(box.latin(self.rng, count)))
@@ -131,23 +124,23 @@ class Arena(Stateful):
 
     def _filled(self, genomes: Floats) -> Floats:
         """Workers that a batch would leave idle try points around the best, or else anywhere."""
-        box, size = self._box, self.in_whole_batches(len(genomes))
+        box, size = self.box, self.in_whole_batches(len(genomes))
         if not (idle := size - len(genomes)):
             return genomes
         extra = box.around(self.rng, self.best, idle, 1e-3) if self.found else box.uniform(self.rng, idle)
         genomes = np.vstack([genomes, box.genomes(extra)])
-        if not self._noisy and len(genomes := self.archive.unseen(genomes)) < size:
+        if not self.noisy and len(genomes := self.archive.unseen(genomes)) < size:
             genomes = self.archive.unseen(np.vstack([genomes, self._new_genomes(2 * size)]))
         return genomes[:size]
 
     def _pay(self, genomes: Floats) -> Asking[None]:
         """Rows that the budget cuts off are asked again, in case the run is extended."""
         while len(genomes):
-            before, batch = self._budget.spent, genomes[: self._cells]
+            before, batch = self._budget.spent, genomes[: self.cells]
             told = yield batch
             paid = min(len(batch), self._budget.spent - before)
             self.archive.add(batch[:paid], told)
             leader = ranking(told.scores)[0]
             if told.scores[leader].tolist() < self.best_score.tolist():
-                self.best, self.best_score = batch[leader] / self._box.width, told.scores[leader].copy()
+                self.best, self.best_score = batch[leader] / self.box.width, told.scores[leader].copy()
             self.spent, genomes = self.spent + paid, genomes[paid:]

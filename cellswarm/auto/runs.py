@@ -1,0 +1,34 @@
+"""How the runs of the correlated automata begin, in the two stages of `auto` that consist of them."""
+
+import math
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+from cellswarm.search.correlated import WIDE, Beginning, Correlated
+from cellswarm.search.gaussian import default_cells, lower_root
+
+
+def wide_run(stage: Correlated) -> Beginning:
+    """Runs with ever more cells see through ever larger ripples."""
+    context, gaussian = stage.context, stage.gaussian
+    if not stage.runs:
+        against_noise = min(math.isqrt(max(context.left, 0)), 12 * context.box.size) if context.noisy else 0
+        return Beginning(max(stage.more_cells(), against_noise), context.best, WIDE)
+    mean = context.box.clipped(gaussian.mean) if context.noisy else context.best
+    return Beginning(stage.more_cells(), mean, WIDE / (1 + stage.runs % 2), _rounder(gaussian.root))
+
+
+def nearby_run(stage: Correlated) -> Beginning:
+    """A run with few cells, near the best point."""
+    context = stage.context
+    cells = int(default_cells(context.box.size) * 3 ** context.rng.random())
+    return Beginning(cells, context.best, WIDE * 0.03 ** context.rng.random())
+
+
+def _rounder(root: Floats) -> Floats | None:
+    """The last run's shape, made milder: much of it holds for the next run too."""
+    if root.ndim == 1 or not np.isfinite(root).all():
+        return None
+    axes, lengths, _ = np.linalg.svd(root)
+    return lower_root(axes * np.sqrt(np.maximum(lengths / lengths[0], 1e-2)))
