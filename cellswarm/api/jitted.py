@@ -5,16 +5,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-import numba
 import numpy as np
-from numba.core import errors, types
-from numba.extending import is_jitted
 
 from cellswarm.arrays import Array, Floats
 from cellswarm.calling.answers import Answering, Failure, Task
 from cellswarm.calling.function import Call
 from cellswarm.compiling import Kernel, kernel
-from cellswarm.errors import BadInput
+from cellswarm.native.user_functions import is_compiled, is_scalar, return_type
 from cellswarm.objectives.base import Compiled
 from cellswarm.objectives.forms import Form, Rows
 from cellswarm.result import Result
@@ -27,7 +24,7 @@ def compiled(call: Call, form: Form) -> Compiled | None:
     """None if Python has a part in the call: dicts, constraint functions, batches, or a value that is no scalar."""
     if call.constraints or call.vectorized or not all(map(_is_plain_data, call.args)):
         return None
-    if not isinstance(_compile(call, form), types.Float | types.Integer | types.Boolean):
+    if not is_scalar(_compile(call, form)):
         return None
     assert isinstance(form, Rows)
     return Compiled(kernel=_over_rows(call.function, form.dtype), data=call.args)
@@ -51,18 +48,10 @@ class _CompiledFirst:
 
 def _compile(call: Call, form: Form) -> Any:
     """The type that the function returns, or None if it is not numba's."""
-    function: Any = call.function
-    if not (is_jitted(function) and function.targetoptions.get("nopython") and isinstance(form, Rows)):
+    if not (is_compiled(call.function) and isinstance(form, Rows)):
         return None
-    try:
-        x = np.empty((1, 1) if call.vectorized else 1, form.dtype)
-        arguments = tuple(map(function.typeof_pyval, (x, *call.args)))
-        signature = function.typingctx.resolve_function_type(numba.typeof(function), arguments, {})
-    except (errors.NumbaError, errors.UnsupportedBytecodeError, TypeError) as error:
-        raise BadInput(f"numba cannot compile it: {error}", "fun") from None
-    if signature is None:
-        raise BadInput(f"it was not compiled for the arguments {arguments}", "fun")
-    return signature.return_type
+    x = np.empty((1, 1) if call.vectorized else 1, form.dtype)
+    return return_type(call.function, (x, *call.args))
 
 
 def _is_plain_data(argument: Any) -> bool:

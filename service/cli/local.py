@@ -136,18 +136,7 @@ def _output_to_stderr() -> Iterator[None]:
 
 @contextmanager
 def _saying_when_compiling() -> Iterator[None]:
-    from numba.core import event
+    from cellswarm.native.compile_events import on_first_compile
 
-    class Announcer(event.Listener):
-        said = False
-
-        def on_start(self, started: Any) -> None:
-            if not self.said and started.data["dispatcher"].py_func.__module__.startswith(("cell", "swarm")):
-                self.said = True
-                print("Compiling for this machine; later runs start at once.", file=sys.stderr)
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    with event.install_listener("numba:compile", Announcer()):
+    with on_first_compile(lambda: print("Compiling for this machine; later runs start at once.", file=sys.stderr)):
         yield
