@@ -92,8 +92,7 @@ def bit_coding(space: Space, starts: Floats, bits: int | None = None, *, gray: b
 
 
 def _as_reals(space: Space, points: Floats) -> Genomes:
-    genomes = np.array([space.genes_of(point) for point in points]).reshape(len(points), space.genes)
-    return np.clip(genomes, space.low, space.high)
+    return np.ascontiguousarray(np.clip(space.genes_of(points), space.low, space.high))
 
 
 def _as_bits(space: Space, points: Floats, lengths: Ints, gray: bool) -> Genomes:

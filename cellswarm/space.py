@@ -74,8 +74,8 @@ class Space:
         slots = self.slots
         genes = np.where(slots.kind == REAL, point, (point * slots.scale - slots.origin) / slots.step)
         logarithmic = np.isin(slots.kind, LOGARITHMIC)
-        genes[logarithmic] = np.log(point[logarithmic])
-        return genes[self.free]
+        genes[..., logarithmic] = np.log(point[..., logarithmic])
+        return genes[..., self.free]
 
     def named(self, point: Array, *, arrays: bool = False) -> dict[str, Any]:
         """A point as users see it. Vectors are lists, or with `arrays` NumPy arrays."""

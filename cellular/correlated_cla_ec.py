@@ -13,7 +13,7 @@ from cellswarm.coding import Coding, real_coding
 from cellswarm.method import Budget, Method, Procedure
 from cellswarm.problem import Problem
 from cellswarm.search.context import Asking, SearchContext
-from cellswarm.search.correlated import WIDE, Beginning, Correlated
+from cellswarm.search.correlated import WIDE, Beginning, Correlated, first_run
 from cellswarm.search.gaussian import default_cells
 from cellswarm.search.landmark import Landmark
 from cellswarm.search.sampler import PlainSampler
@@ -46,7 +46,9 @@ class Restarts(Stateful):
 def _next_run(runs: Correlated) -> Beginning:
     """The first run starts at the best point, and later ones anywhere in the box."""
     context = runs.context
-    return Beginning(runs.more_cells(), context.box.uniform(context.rng, 1)[0] if runs.runs else context.best, WIDE)
+    if not runs.runs:
+        return first_run(context, runs.more_cells())
+    return Beginning(runs.more_cells(), context.box.uniform(context.rng, 1)[0], WIDE)
 
 
 def _search(problem: Problem, coding: Coding, budget: Budget, cells: int | None) -> Search:

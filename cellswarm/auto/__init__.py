@@ -33,7 +33,7 @@ def plan(problem: Problem, options: Options) -> Plan:
     def create(budget: Budget) -> Stepper:
         assert isinstance(chosen, Cells | Procedure)
         search = Unbroken(problem, chosen) if isinstance(chosen, Cells) else chosen.create(budget)
-        return Remeasured(search, chosen.coding, budget, options.cells)
+        return Remeasured(search, chosen.coding, problem.known, budget, options.cells)
 
     return Procedure(
         create=create, count=chosen.count, coding=chosen.coding, evaluations=chosen.evaluations, remeasures=True

@@ -27,11 +27,11 @@ def search_by_model(context: SearchContext, evaluations: int) -> Asking[None]:
 
 def _data(context: SearchContext) -> tuple[Floats, Floats]:
     """The best evaluations, less a descent's near twins; their values standardised, with bad ones drawn in."""
-    archive = context.archive
-    order = ranking(archive.outcomes[: archive.count])
-    points = archive.genomes[order] / context.box.width
+    genomes, outcomes = context.evaluations()
+    order = ranking(outcomes)
+    points = genomes[order] / context.box.width
     kept = np.sort(np.unique(points.round(4), axis=0, return_index=True)[1])[:_MOST_POINTS]
-    outcomes = archive.outcomes[order[kept]]
+    outcomes = outcomes[order[kept]]
     feasible = outcomes[:, VIOLATION] == 0
     heights = outcomes[feasible, VALUE] - outcomes[0, VALUE]
     typical = np.median(heights[heights > 0]) if heights.any() else 1.0

@@ -1,6 +1,7 @@
 """For a noisy objective: the luckiest draw is not the best point, so the best is chosen and measured apart."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from cellswarm.auto.embedded import Embedded
 from cellswarm.coding import Coding
 from cellswarm.method import Budget, Cells, Stepper, Told
 from cellswarm.problem import Problem
+from cellswarm.record.known import Known
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.archive import MARGINS, widened
+from cellswarm.search.archive import MARGINS, joined
 from cellswarm.search.context import Asking, evaluations_left, ranking
 from cellswarm.search.state import Stateful, under, within
 
@@ -24,13 +26,14 @@ class Remeasured(Stateful):
 
     saved = ("lucky", "lucky_scores", "champion", "champion_score", "next_contest")
 
-    def __init__(self, search: Stepper, coding: Coding, budget: Budget, cells: int | None) -> None:
+    def __init__(self, search: Stepper, coding: Coding, known: Known, budget: Budget, cells: int | None) -> None:
         self._search, self._budget, self._cells = search, budget, cells
         self.lucky, self.lucky_scores = coding.starts[:0], np.empty((0, 2))
         self.champion, self.champion_score = coding.starts[:0], np.full(2, np.inf)
         """The winner of the last contest, and its mean outcome: violation, value and margins."""
         self.next_contest = max(_FIRST_CONTEST, len(coding.starts), 4 * (cells or 0))
         self._starts = len(coding.starts)
+        self._keep_lucky(coding.genomes_of(known.points[:_LUCKY]), known.scores[:_LUCKY])
 
     def step(self) -> Asking[str | None]:
         steps, told = self._search.step(), None
@@ -109,18 +112,19 @@ class Remeasured(Stateful):
         at_once = self._cells or 64
         for first in range(0, len(rows), at_once):
             parts.append(np.hstack((yield genomes[rows[first : first + at_once]])))
-        columns = max(part.shape[1] for part in parts)
-        return np.concatenate([widened(part, columns) for part in parts]).reshape(repeats, len(genomes), columns)
+        return joined(*parts).reshape(repeats, len(genomes), -1)
 
 
 class Unbroken(Stateful):
-    """Another method's cells as a whole search."""
+    """Another method's cells as a whole search. Up to half of them start at the best known points."""
 
     saved = ("cells",)
     stored_as = {"cells": ""}
 
     def __init__(self, problem: Problem, plan: Cells) -> None:
-        self.cells = Embedded(problem, plan)
+        known, room = problem.known, (plan.count - len(plan.coding.starts) + 1) // 2
+        seeds = np.vstack([known.points[known.scores[:, VALUE] < np.inf][:room], known.hints[:room]])[:room]
+        self.cells = Embedded(problem, replace(plan, coding=plan.coding.seeded(seeds)) if len(seeds) else plan)
 
     def step(self) -> Asking[None]:
         return self.cells.advance(_scores, 10**9)

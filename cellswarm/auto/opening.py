@@ -41,8 +41,8 @@ def _modelled_evaluations(context: SearchContext) -> int:
 
 def _recombine(context: SearchContext) -> Asking[None]:
     """Try the weighted mean of the better points so far, as a generation of the correlated automata would."""
-    archive = context.archive
-    order = ranking(archive.outcomes[: archive.count])[: first_points(context)]
+    genomes, outcomes = context.evaluations()
+    order = ranking(outcomes)[: first_points(context)]
     if len(order) >= 4:
         weights = rates(context.box.size, len(order)).weights[: len(order) // 2]
-        yield from context.evaluate((weights @ archive.genomes[order[: len(weights)]] / context.box.width)[None])
+        yield from context.evaluate((weights @ genomes[order[: len(weights)]] / context.box.width)[None])

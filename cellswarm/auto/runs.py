@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from cellswarm.arrays import Floats
-from cellswarm.search.correlated import WIDE, Beginning, Correlated
+from cellswarm.search.correlated import WIDE, Beginning, Correlated, first_run
 from cellswarm.search.gaussian import default_cells, lower_root
 
 
@@ -14,7 +14,8 @@ def wide_run(stage: Correlated) -> Beginning:
     context, gaussian = stage.context, stage.gaussian
     if not stage.runs:
         against_noise = min(math.isqrt(max(context.left, 0)), 12 * context.box.size) if context.noisy else 0
-        return Beginning(max(stage.more_cells(), against_noise), context.best, WIDE)
+        cells = max(stage.more_cells(), against_noise)
+        return first_run(context, cells) if context.noisy else Beginning(cells, context.best, WIDE)
     mean = context.box.clipped(gaussian.mean) if context.noisy else context.best
     return Beginning(stage.more_cells(), mean, WIDE / (1 + stage.runs % 2), _rounder(gaussian.root))
 

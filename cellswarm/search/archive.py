@@ -15,26 +15,48 @@ def widened(outcomes: Floats, columns: int) -> Floats:
     return np.hstack([outcomes, np.full((len(outcomes), missing), np.nan)]) if missing else outcomes
 
 
+def joined(*parts: Floats) -> Floats:
+    """Outcomes below each other, although some were told before any margin was."""
+    columns = max(part.shape[1] for part in parts)
+    return np.concatenate([widened(part, columns) for part in parts])
+
+
 class Archive(Stateful):
+    """`known` holds the trials of earlier runs. They count as seen, and are neither forgotten nor saved."""
+
     saved = ("genomes", "outcomes", "count")
 
-    def __init__(self, genes: int, capacity: int) -> None:
-        self.genomes, self.outcomes = np.empty((0, genes)), np.empty((0, MARGINS))
+    def __init__(self, genes: int, capacity: int, known: "Archive | None" = None) -> None:
+        columns = known.outcomes.shape[1] if known else MARGINS
+        self.genomes = np.empty((0, genes))
+        self.outcomes: Floats = np.empty((0, columns))
         self.count = 0
         self._capacity, self._key_type = capacity, np.dtype((np.void, 8 * genes))
         self._rows: dict[bytes, int] = {}
+        self._known_rows: dict[bytes, int] = known._rows if known else {}
+        self._known_outcomes: Floats = known.outcomes if known else self.outcomes
 
     @property
     def distinct(self) -> int:
-        return len(self._rows)
+        return len(self._rows) + len(self._known_rows)
 
     def unseen(self, genomes: Floats) -> Floats:
         """The genomes that are not here, each once."""
-        rows = {key: row for row, key in enumerate(self._keys(genomes)) if key not in self._rows}
+        own, known = self._rows, self._known_rows
+        rows = {key: row for row, key in enumerate(self.keys(genomes)) if key not in own and key not in known}
         return genomes if len(rows) == len(genomes) else genomes[list(rows.values())]
 
     def recall(self, genomes: Floats) -> Floats:
-        return self.outcomes[[self._rows[key] for key in self._keys(genomes)]]
+        if not self._known_rows:
+            return self.outcomes[[self._rows[key] for key in self.keys(genomes)]]
+        return np.array([self.outcome_of(key) for key in self.keys(genomes)]).reshape(-1, self.outcomes.shape[1])
+
+    def outcome_of(self, key: bytes) -> Floats | None:
+        if key in self._rows:
+            return self.outcomes[self._rows[key]].copy()
+        if key in self._known_rows:
+            return widened(self._known_outcomes[self._known_rows[key], None], self.outcomes.shape[1])[0]
+        return None
 
     def add(self, genomes: Floats, told: Told) -> None:
         first, end, columns = self.count, self.count + len(genomes), MARGINS + told.margins.shape[1]
@@ -43,8 +65,8 @@ class Archive(Stateful):
         self.genomes[first:end] = genomes
         self.outcomes[first:end, :MARGINS] = told.scores[: len(genomes)]
         if columns > MARGINS:
-            self.outcomes[first:end, MARGINS:] = told.margins[: len(genomes)]
-        self._rows.update(zip(self._keys(genomes), range(first, end), strict=True))
+            self.outcomes[first:end, MARGINS:columns] = told.margins[: len(genomes)]
+        self._rows.update(zip(self.keys(genomes), range(first, end), strict=True))
         self.count = end
 
     def make_room(self) -> None:
@@ -65,8 +87,8 @@ class Archive(Stateful):
         self.genomes[: self.count], self.outcomes[: self.count, : outcomes.shape[1]] = genomes, outcomes
 
     def _index(self) -> None:
-        self._rows = dict(zip(self._keys(self.genomes[: self.count]), range(self.count), strict=True))
+        self._rows = dict(zip(self.keys(self.genomes[: self.count]), range(self.count), strict=True))
 
-    def _keys(self, genomes: Floats) -> list[bytes]:
+    def keys(self, genomes: Floats) -> list[bytes]:
         keys: Array = np.ascontiguousarray(genomes).view(self._key_type)
         return keys.ravel().tolist()

@@ -10,8 +10,9 @@ from cellswarm.arrays import Floats, Genomes, Ints
 from cellswarm.method import Budget, Told
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.archive import MARGINS, Archive
+from cellswarm.search.archive import MARGINS, Archive, joined
 from cellswarm.search.box import Box
+from cellswarm.search.known import KnownGenomes
 from cellswarm.search.state import Stateful
 
 T = TypeVar("T")
@@ -48,10 +49,13 @@ class SearchContext(Stateful):
         self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, problem.job.noisy
         remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self.box.size), 4)
         self._capacity = remembered if len(self.box.reals) else _MORE_IF_DISCRETE * remembered
-        self.rng = np.random.default_rng(problem.seed)
-        self.archive = Archive(self.box.size, self._capacity)
+        self.known = KnownGenomes(problem, self.box)
+        self.rng = self.known.rng
+        self.archive = Archive(self.box.size, self._capacity, self.known.archive)
         self.best = self.box.uniform(self.rng, 1)[0]
         self.best_score = np.full(2, np.inf)
+        if self.known.count:
+            self.consider(self.known.genomes[0], self.known.outcomes[0])
         self.favourite = self.best
         """The point that a model holds best. Under noise, `best` is only the luckiest."""
         self.spent = 0
@@ -69,12 +73,32 @@ class SearchContext(Stateful):
         return bool(self.best_score[VALUE] < np.inf)
 
     @property
+    def varied(self) -> bool:
+        """Whether any two evaluations differ in their score."""
+        return bool((self.evaluations()[1][:, :MARGINS] != self.best_score).any())
+
+    @property
     def constrained(self) -> bool:
         return self.archive.outcomes.shape[1] > MARGINS
 
     @property
     def exhausted(self) -> bool:
         return not self.noisy and self.archive.distinct >= self.box.count
+
+    def evaluations(self) -> tuple[Floats, Floats]:
+        """The genomes and outcomes that models may read: the best known trials, and the latest of this run."""
+        archive, known = self.archive, self.known
+        genomes, outcomes = archive.genomes[: archive.count], archive.outcomes[: archive.count]
+        if not known.count:
+            return genomes, outcomes
+        return np.concatenate([known.genomes, genomes]), joined(known.outcomes, outcomes)
+
+    def consider(self, genome: Floats, outcome: Floats) -> bool:
+        """Make this the best point if it is better. Returns whether it was."""
+        better = score_of(outcome) < self.best_score.tolist()
+        if better:
+            self.best, self.best_score = genome / self.box.width, outcome[:MARGINS].copy()
+        return better
 
     def is_at_best(self, point: Floats) -> bool:
         return bool(np.abs(point - self.best).max() <= _ELSEWHERE)
@@ -115,7 +139,7 @@ class SearchContext(Stateful):
         box = self.box
         if self.noisy:
             return box.genomes(box.latin(self.rng, count))
-        if box.count > min(self._capacity, 4 * (self.archive.distinct + count)):
+        if box.count > min(self._capacity + self.known.count, 4 * (self.archive.distinct + count)):
             return self.archive.unseen(box.genomes(box.latin(self.rng, count)))
         # Few points are left, and chance would be slow to find them.
         levels = np.indices(box.levels.tolist(), float).reshape(box.size, -1).T
@@ -141,6 +165,5 @@ class SearchContext(Stateful):
             paid = min(len(batch), self._budget.spent - before)
             self.archive.add(batch[:paid], told)
             leader = ranking(told.scores)[0]
-            if told.scores[leader].tolist() < self.best_score.tolist():
-                self.best, self.best_score = batch[leader] / self.box.width, told.scores[leader].copy()
+            self.consider(batch[leader], told.scores[leader])
             self.spent, genomes = self.spent + paid, genomes[paid:]

@@ -7,12 +7,13 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.context import Asking, SearchContext
+from cellswarm.search.context import Asking, SearchContext, ranking
 from cellswarm.search.gaussian import Gaussian, default_cells
 from cellswarm.search.sampler import Sampler
 from cellswarm.search.state import Stateful
 
 WIDE = 0.2  # a spread that covers the box
+_NARROWEST_FIRST = 1e-3
 _MOST_CELLS, _MOST_GENES = 4096, 2**20  # where doubling stops
 _RESOLUTION = 4 * np.finfo(float).eps
 _RETRACED = 1e-8  # a run that has narrowed this far ends, unless it has beaten the runs before it
@@ -26,6 +27,17 @@ class Beginning(NamedTuple):
     mean: Floats
     spread: float
     root: Floats | None = None
+
+
+def first_run(context: SearchContext, cells: int) -> Beginning:
+    """A run from the best point. After known trials it is only as wide as the best evaluations lie apart."""
+    few = 3 * default_cells(context.box.size)
+    if context.known.count < 2 * few:
+        return Beginning(cells, context.best, WIDE)
+    genomes, outcomes = context.evaluations()
+    leaders = genomes[ranking(outcomes)[:few]] / context.box.width
+    mean = leaders.mean(axis=0) if context.noisy else context.best
+    return Beginning(cells, mean, float(np.clip(np.sqrt(np.mean((leaders - mean) ** 2)), _NARROWEST_FIRST, WIDE)))
 
 
 class Correlated(Stateful):

@@ -3,7 +3,6 @@
 from typing import Protocol
 
 from cellswarm.arrays import Floats, Genomes
-from cellswarm.search.archive import MARGINS
 from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.landmark import Landmark
 from cellswarm.search.state import Stateful
@@ -62,9 +61,11 @@ class Search(Stateful):
         context = self.context
         if not context.spent:
             yield from context.evaluate_genomes(self._starts)
-        if not context.exhausted:
+            yield from context.evaluate_genomes(context.known.hints)
+        informed = context.known.count >= self.strategy.first_points and context.varied
+        if not (informed or context.exhausted):
             yield from context.explore(self._blind_batch())
-        self.lost = bool((context.archive.outcomes[: context.archive.count, :MARGINS] == context.best_score).all())
+        self.lost = not context.varied
 
     def _blind_batch(self) -> int:
         return self.context.in_whole_batches(max(self.strategy.first_points, min(self.context.spent // 8, 256)))
