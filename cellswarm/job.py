@@ -35,12 +35,16 @@ class Variable(Settings):
 
     @classmethod
     def expand(cls, given: Any) -> Any:
+        if isinstance(given, bool) or _is_rounded(given):
+            return {"type": "choice", "choices": [given]}  # a float would not keep it as it is
         if isinstance(given, int | float):
             return {"low": given, "high": given}
         if isinstance(given, list | tuple):
             if len(given) != 2 or any(isinstance(bound, str) for bound in given):
                 raise ValueError("write [low, high] with two numbers, or { choices = [...] }")
-            return {"low": given[0], "high": given[1]}
+            given = {"low": given[0], "high": given[1]}
+        if isinstance(given, dict):
+            _refuse_rounded(given.get("low"), given.get("high"))
         if isinstance(given, dict) and given.get("choices") is not None:
             return {"type": "choice", **given}
         return given
@@ -58,6 +62,18 @@ class Variable(Settings):
         if self.log and self.step is not None:
             raise ValueError("a variable takes 'log' or 'step', not both")
         return self
+
+
+def _is_rounded(number: Any) -> bool:
+    """Whether it is a whole number that becomes another one as a float."""
+    return isinstance(number, int) and abs(number) < 1e308 and float(number) != number
+
+
+def _refuse_rounded(low: Any, high: Any) -> None:
+    """Equal bounds fix a value, which must then reach the objective as it was given."""
+    lows, highs = (bound if isinstance(bound, list) else [bound] for bound in (low, high))
+    if fixed := set(filter(_is_rounded, lows)) & set(filter(_is_rounded, highs)):
+        raise ValueError(f"a float cannot hold the fixed value {min(fixed)}; write {{ choices = [{min(fixed)}] }}")
 
 
 # Each kind of objective, with the keys that may stand beside it.

@@ -31,7 +31,7 @@ class Problem:
         self.constraints: Compiled = NO_CONSTRAINTS
         """The job's formulas. Their kernel writes the *last* columns of the responses."""
         if job.constraints:
-            from cellswarm.objectives.formula import build_constraints
+            from cellswarm.objectives.formula.constraints import build_constraints
 
             self.constraints = build_constraints(job, self.space)
         starts = [self.space.point_of(start, f"start.{index}") for index, start in enumerate(job.start)]

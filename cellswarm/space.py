@@ -110,7 +110,8 @@ class Space:
         steps = (point * self.slots.scale - self.slots.origin) / self.slots.step
         outside = ~((self.slots.low <= point) & (point <= self.slots.high))
         between = np.isin(self.slots.kind, DISCRETE) & ~np.isclose(steps, np.rint(steps), rtol=1e-14, atol=1e-9)
-        for slot in np.flatnonzero(outside | between).tolist():
+        if (outside | between).any():
+            slot = int((outside | between).argmax())
             box = f"[{self.slots.low[slot]:g}, {self.slots.high[slot]:g}]"
             fault = f"is outside {box}" if outside[slot] else "is not one of the variable's values"
             raise BadInput(f"{self.name_of(slot)} = {point[slot]:g} {fault}", field)
@@ -123,9 +124,22 @@ def _numbers(given: Any, place: Place, field: str) -> Floats:
         raise BadInput(f"needs a list of {place.size} values", field)
     choices = place.variable.choices
     try:
-        return np.array([float(value) if choices is None else choices.index(value) for value in values], dtype=float)
+        return np.array([float(value) if choices is None else choice_index(choices, value) for value in values], float)
     except (TypeError, ValueError, OverflowError):
         raise BadInput(f"{given!r:.60} is not {f'one of {choices}' if choices else 'a number'}", field) from None
+
+
+def choice_index(choices: list[Any], value: Any) -> int:
+    """To Python, 1, 1.0 and True are equal. Of equal choices, the one of the value's own type is meant."""
+    equal = [index for index, choice in enumerate(choices) if choice == value]
+    if not equal:
+        raise ValueError(f"{value!r} is not a choice")
+
+    def unlikeness(index: int) -> tuple[bool, bool]:
+        choice = choices[index]
+        return isinstance(choice, bool) != isinstance(value, bool | np.bool_), type(choice) is not type(value)
+
+    return min(equal, key=unlikeness)
 
 
 def _size(name: str, variable: Variable) -> int | None:
@@ -141,7 +155,8 @@ def _slots(name: str, variable: Variable, size: int | None) -> Slots:
         return np.full(size or 1, value, dtype=dtype)
 
     def refuse(faulty: Array, reason: str) -> None:
-        for index in np.flatnonzero(faulty):
+        if faulty.any():
+            index = faulty.argmax()
             field = f"variables.{name}" + (f"[{index}]" if size else "")
             raise BadInput(f"[{low[index]:g}, {high[index]:g}] {reason}", field)
 

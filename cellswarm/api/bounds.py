@@ -17,28 +17,40 @@ class Bits:
     size: int
 
 
-def variables_of(bounds: Any, integrality: Any) -> dict[str, Any]:
+def variables_of(bounds: Any, integrality: Any, starts: list[Any]) -> dict[str, Any]:
     """Unless `bounds` is a dict, they are one vector, named x."""
     if not isinstance(bounds, Mapping | Bits):
-        return {"x": _box(bounds, integrality)}
+        return {"x": _box(_pairs(bounds, starts), integrality)}
     if integrality is not None:
         raise BadInput('it goes with pairs or Bounds; in a dict, write {"type": "int", …}', "integrality")
     variables: dict[str, Any] = plain(bounds if isinstance(bounds, Mapping) else {"x": bounds})
     return variables
 
 
+def _pairs(bounds: Any, starts: list[Any]) -> Any:
+    """As in SciPy, Bounds of single numbers hold for each element of x0."""
+    if not hasattr(bounds, "lb"):
+        return bounds
+    pairs = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+    return np.repeat(pairs, len(starts[0]["x"]), axis=0) if len(pairs) == 1 and starts else pairs
+
+
 def _box(bounds: Any, integrality: Any) -> dict[str, Any]:
     try:
-        given = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub)) if hasattr(bounds, "lb") else list(bounds)
+        given = list(bounds)
         low, high = np.array(given, float).reshape(len(given), 2).T
     except (TypeError, ValueError, OverflowError):
         forms = "a (low, high) pair per variable, SciPy's Bounds, Bits or a dict"
         raise BadInput(f"expected {forms}, but got {shown(bounds)}", "bounds") from None
     if not len(low):
         raise BadInput("there are no variables", "bounds")
-    for index in np.flatnonzero(~np.isfinite(low) | ~np.isfinite(high)):
+    finite = np.isfinite(low) & np.isfinite(high)
+    if not finite.all():
+        index = finite.argmin()
         raise BadInput(f"[{low[index]:g}, {high[index]:g}] must be finite", f"variables.x[{index}]")
     box = {"low": low.tolist(), "high": high.tolist()}
+    for index in np.flatnonzero(low == high).tolist():  # as given, so that the job refuses what a float would change
+        box["low"][index], box["high"][index] = np.array(given[index], object).ravel().tolist()
     if integrality is None:
         return box
     if np.shape(integrality) not in ((), (1,), low.shape):

@@ -6,10 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from cellswarm.arrays import Floats
 from cellswarm.calling.answers import shown
 from cellswarm.calling.function import Constraint
 from cellswarm.errors import BadInput
+from cellswarm.objectives.formula.precision import common_denominator, denominator_of_slots, tolerance_for
 from cellswarm.space import Space
+
+_LARGEST_WHOLE, _ROUNDING = 2**53, 1e-15
 
 
 def listed(constraints: Any) -> list[Any]:
@@ -33,7 +37,11 @@ def functions_of(constraints: list[Any], tolerance: float, vector: Space | None)
                 raise BadInput("its lb and ub must be numbers, equally many", name) from None
             if not (callable(function) and ((low <= high) & (low < np.inf) & (high > -np.inf)).all()):
                 raise BadInput("it needs a function, and an lb that is at most its ub", name)
-            room = tolerance * (low == high)
+            sizes = np.abs(low)
+            if isinstance(function, _Linear):
+                sizes = function.sizes(low)
+                low, high = np.broadcast_arrays(low, high, sizes)[:2]
+            room = np.where(low == high, [tolerance_for(tolerance, size) for size in sizes.tolist()], 0.0)
             made.append(Constraint(name, function, low - room, high + room))
     return tuple(made)
 
@@ -56,13 +64,45 @@ def _parts(given: Any, name: str, vector: Space | None) -> tuple[Any, Any, Any]:
     matrix = np.asarray(given.A.toarray() if hasattr(given.A, "toarray") else given.A, float)
     if matrix.shape[1] != vector.size:
         raise BadInput(f"its matrix has {matrix.shape[1]} columns for {vector.size} variables", name)
-    return partial(_product, matrix), given.lb, given.ub
+    if np.size(given.lb) not in (1, len(matrix)):
+        raise BadInput(f"it has {np.size(given.lb)} bounds for {len(matrix)} rows", name)
+    return _Linear(matrix, vector), given.lb, given.ub
 
 
 def _with_args(function: Any, args: tuple[Any, ...], x: Any) -> Any:
     return function(x, *args)
 
 
-def _product(matrix: Any, x: Any) -> Any:
-    """Row by row, since BLAS would round by the size of the batch."""
-    return (matrix * x).sum(axis=1) if x.ndim == 1 else [_product(matrix, row) for row in x]
+class _Linear:
+    """The function of a linear constraint. A row over whole numbers gives its value as decimal arithmetic does."""
+
+    def __init__(self, matrix: Floats, space: Space) -> None:
+        self._matrix = matrix
+        self._reach = np.maximum(-space.slots.low, space.slots.high)
+        denominators = [_denominator(row, space) for row in matrix]
+        self._decimal_rows = np.flatnonzero(denominators)
+        self._denominators = np.array(denominators, float)[self._decimal_rows]
+
+    def __call__(self, x: Any) -> Any:
+        if x.ndim > 1:  # row by row, since BLAS would round by the size of the batch
+            return [self(row) for row in x]
+        values, rows = (self._matrix * x).sum(axis=1), self._decimal_rows
+        if len(rows):
+            values[rows] = np.rint(values[rows] * self._denominators) / self._denominators
+        return values
+
+    def sizes(self, bounds: Floats) -> Floats:
+        """Per row, the size that its smallest term reaches, the bound being one of the terms."""
+        terms = np.abs(self._matrix) * self._reach
+        # A bound that was computed as A @ x may be the rounding error of a 0.
+        is_error = (np.abs(bounds) < _ROUNDING * terms.max(axis=1)) & (np.count_nonzero(terms, axis=1) > 1)
+        terms = np.column_stack([terms, np.where(is_error, 0.0, np.abs(bounds))])
+        sizes: Floats = terms.min(axis=1, where=terms > 0, initial=np.inf)
+        return sizes
+
+
+def _denominator(row: Floats, space: Space) -> int:
+    """The number that makes each value of the row whole, or 0 if there is none."""
+    of_slots = denominator_of_slots(space, np.flatnonzero(row))
+    denominator = of_slots * common_denominator(row) if of_slots else 0
+    return denominator if denominator < _LARGEST_WHOLE else 0

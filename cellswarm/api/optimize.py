@@ -91,7 +91,7 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
             noisy=noisy,
             tolerance=tolerance,
         )
-        args = tuple(args) if isinstance(args, tuple | list) else (args,)
+        args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
         call = Call(fun, args, statement.constraints, bool(vectorized))
         execute = partial(_execute, call, statement, Watch(statement, callback), address, Path(out) if out else None)
         if not timeout and (compiled := jitted.compiled(call, statement.form)):

@@ -17,13 +17,13 @@ class Statement:
     """`settings` are the job's other keys. Raises BadInput."""
 
     def __init__(self, bounds: Any, integrality: Any, x0: Any, constraints: Any, seed: Any, **settings: Any) -> None:
-        constraints = listed(constraints)
+        constraints, starts = listed(constraints), starts_of(x0, bounds)
         self.job = Job.parse(
             plain(settings)
             | {
                 "seed": int(seed.integers(2**31)) if isinstance(seed, np.random.Generator) else plain(seed),
-                "variables": variables_of(bounds, integrality),
-                "start": starts_of(x0, bounds),
+                "variables": variables_of(bounds, integrality, starts),
+                "start": starts,
                 "constraints": [given for given in constraints if isinstance(given, str)],
             }
         )

@@ -50,7 +50,7 @@ class Constraint:
         if len(lows) != len(values):
             raise BadInput(f"it has {len(lows)} bounds, but gave {shown(returned)}", self.name)
         for index, (number, low, high) in enumerate(zip(values, lows, highs, strict=True)):
-            sides = [low - number] * (low > -math.inf) + [number - high] * (high < math.inf)
+            sides = [margin for margin, bound in ((low - number, low), (number - high, high)) if math.isfinite(bound)]
             margins = margins + sides
             labels += (f"{self.name}[{index}]" if len(values) > 1 else self.name,) * len(sides)
         return Constrained(value, margins, labels, outputs)

@@ -1,6 +1,7 @@
 """A run's progress and result, as the data that JSON carries."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
@@ -58,10 +59,38 @@ class ResultData(BaseModel):
     def _plain(self, value: Any) -> Any:
         return to_jsonable_python(value, inf_nan_mode="null", fallback=lambda array: array.tolist())
 
+    @property
+    def status(self) -> int:
+        """As in SciPy, 0 is success. It is 1 if no point was feasible, and 2 if no evaluation gave a value."""
+        if self.success:
+            return 0
+        return 2 if self.x is None else 1
+
+    def keys(self) -> list[str]:
+        return [*type(self).model_fields, "status"]
+
+    def values(self) -> list[Any]:
+        return [self[name] for name in self]
+
+    def items(self) -> list[tuple[str, Any]]:
+        return [(name, self[name]) for name in self]
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return getattr(self, name) if name in self else default
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]  # keys, as in a dict; pydantic gives pairs
+        return iter(self.keys())
+
+    def __len__(self) -> int:
+        return len(self.keys())
+
     def __getitem__(self, name: str) -> Any:
-        if name not in ResultData.model_fields:
+        if name not in self:
             raise KeyError(name)
         return getattr(self, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self, name, value)
 
 
 def finite(number: float) -> float | None:

@@ -63,7 +63,7 @@ def known(value: float | Array) -> Known:
     return Known(np.asarray(value, dtype=float))
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
     op: Op
     operands: tuple[int, ...] = ()
     start: int = 0
@@ -75,7 +75,7 @@ def _is_link(op: Op) -> bool:
     return Op.AFFINE <= op <= Op.MULTIPLY
 
 
-def _linked(line: _Line, before: int, its_op: Op) -> _Line:
+def _linked(line: Line, before: int, its_op: Op) -> Line:
     """The line, taking its first operand from the line before it, if both are links."""
     if not (_is_link(line.op) and _is_link(its_op) and before in line.operands):
         return line
@@ -104,7 +104,7 @@ class Assembler:
             self._stages.append((begin, len(self._code), stage.lanes, reduction, cells))
         return Stored(Op.MEMORY, first + np.arange(size))
 
-    def _emit(self, lines: list[_Line]) -> None:
+    def _emit(self, lines: list[Line]) -> None:
         needed = {len(lines) - 1}
         for index in reversed(range(len(lines))):
             needed.update(lines[index].operands if index in needed else ())
@@ -145,16 +145,21 @@ class _Shelf:
     """Arrays laid end to end."""
 
     def __init__(self, dtype: type) -> None:
-        self._parts: list[Array] = [np.empty(0, dtype)]
+        self._parts: dict[int, Array] = {0: np.empty(0, dtype)}
         self._length = 0
 
     def append(self, part: Array) -> int:
-        self._parts.append(part)
+        """Returns where the part starts."""
+        start = self._length
+        self._parts[start] = part
         self._length += len(part)
-        return self._length - len(part)
+        return start
+
+    def part(self, start: int) -> Array:
+        return self._parts[start]
 
     def array(self) -> Array:
-        return np.concatenate(self._parts)
+        return np.concatenate(list(self._parts.values()))
 
 
 class Stage:
@@ -162,7 +167,7 @@ class Stage:
 
     def __init__(self, assembler: Assembler, lanes: int) -> None:
         self.assembler, self.lanes = assembler, lanes
-        self.lines: list[_Line] = []
+        self.lines: list[Line] = []
         self._seen: dict[object, int] = {}
 
     def apply(self, op: Op, *operands: Number) -> Number:
@@ -172,20 +177,19 @@ class Stage:
                 return known(_FOLDS[op](*values))
         if len(operands) == 2 and values and values[0].size == 1:
             constant_first = isinstance(operands[0], Known)
-            shortcut = self._with_constant(op, operands[constant_first], values[0].item(), constant_first)
+            other = operands[1] if constant_first else operands[0]
+            shortcut = self._with_constant(op, other, values[0].item(), constant_first)
             if shortcut is not None:
                 return shortcut
         lines = tuple(map(self.line_of, operands))
-        return self._add(
-            _Line(Op.SQUARE, lines[:1]) if op == Op.MULTIPLY and lines[0] == lines[1] else _Line(op, lines)
-        )
+        return self._add(Line(Op.SQUARE, lines[:1]) if op == Op.MULTIPLY and lines[0] == lines[1] else Line(op, lines))
 
     def _with_constant(self, op: Op, other: Number, constant: float, constant_first: bool) -> Number | None:
         if op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY):
             # a * k + c, with k = ±1 or c = -0.0, rounds exactly as the plain operation does.
             subtracted = (-1.0, constant) if constant_first else (1.0, -constant)
             k, c = {Op.ADD: (1.0, constant), Op.MULTIPLY: (constant, -0.0), Op.SUBTRACT: subtracted}[op]
-            return self._add(_Line(Op.AFFINE, (self.line_of(other),), k=k, c=c))
+            return self._add(Line(Op.AFFINE, (self.line_of(other),), k=k, c=c))
         if op != Op.POWER or constant_first or not (constant == 0.5 or abs(constant) in range(1, 17)):
             return None
         if constant == 0.5:
@@ -199,29 +203,29 @@ class Stage:
         return self.apply(Op.MULTIPLY, square, other) if constant % 2 else square
 
     def look_up(self, table: Floats, index: Number) -> Computed:
-        return self._add(_Line(Op.LOOKUP, (self.line_of(index),), k=self.assembler.tables.append(table)))
+        return self._add(Line(Op.LOOKUP, (self.line_of(index),), k=self.assembler.tables.append(table)))
 
     def line_of(self, number: Number) -> int:
         if isinstance(number, Computed):
             return number.line
         if isinstance(number, Known) and number.values.size == 1:
-            return self._add(_Line(Op.CONSTANT, k=number.values.item())).line
+            return self._add(Line(Op.CONSTANT, k=number.values.item())).line
         op = Op.TABLE if isinstance(number, Known) else number.where
         array = np.broadcast_to(number[-1], self.lanes)
         key = op, array.tobytes()
         if key not in self._seen:
             if op == Op.POINT and self.lanes > 1 and (np.diff(array) == 1).all():
-                line = _Line(Op.SLICE, start=int(array[0]))
+                line = Line(Op.SLICE, start=int(array[0]))
             elif op == Op.TABLE:
-                line = _Line(op, start=self.assembler.tables.append(array))
+                line = Line(op, start=self.assembler.tables.append(array))
             else:
                 if self.lanes > 1 and (array == array[0]).all():
                     op = Op.ONE_SLOT if op == Op.POINT else Op.ONE_CELL
-                line = _Line(op, start=self.assembler.indices.append(array))
+                line = Line(op, start=self.assembler.indices.append(array))
             self._seen[key] = self._add(line).line
         return self._seen[key]
 
-    def _add(self, line: _Line) -> Computed:
+    def _add(self, line: Line) -> Computed:
         key = line.op, line.operands, line.start, float(line.k).hex(), line.c.hex()  # 0.0 and -0.0 differ
         if key not in self._seen:
             self._seen[key] = len(self.lines)

@@ -10,7 +10,8 @@ import numpy as np
 
 from cellswarm.arrays import Array, Ints
 from cellswarm.errors import unknown
-from cellswarm.objectives.formula.assembler import Assembler, Known, Number, Stage, Stored, known
+from cellswarm.objectives.formula.assembler import Known, Number, Stored, known
+from cellswarm.objectives.formula.decimals import DecimalAssembler, DecimalStage
 from cellswarm.objectives.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, REDUCTIONS
 from cellswarm.objectives.formula.machine import Op
 from cellswarm.objectives.formula.source import Source
@@ -35,7 +36,7 @@ class Sequence(NamedTuple):
 
 @dataclass(frozen=True)
 class Scope:
-    stage: Stage
+    stage: DecimalStage
     names: dict[str, Any]
     """Loop variables, and a fit's columns."""
     live: Array | bool = True
@@ -51,13 +52,18 @@ def _in_lanes(value: Any, lanes: Ints) -> Any:
 
 
 class Compiler:
-    def __init__(self, space: Space, limit: int = MAX_OPERATIONS) -> None:
-        self.space, self.assembler = space, Assembler()
+    def __init__(self, space: Space, limit: int = MAX_OPERATIONS, *, in_constraints: bool = False) -> None:
+        self.space, self.assembler = space, DecimalAssembler(space, in_constraints=in_constraints)
         self.source: Source
         self._limit, self._operations = limit, 0
 
+    def restart(self, source: Source) -> None:
+        """Begin another program, which shares the limit on operations with the earlier ones."""
+        self.source = source
+        self.assembler = DecimalAssembler(self.space, in_constraints=self.assembler.in_constraints)
+
     def scope(self, lanes: int = 1, names: dict[str, Any] | None = None) -> Scope:
-        return Scope(Stage(self.assembler, lanes), names or {})
+        return Scope(DecimalStage(self.assembler, lanes), names or {})
 
     def total(self, scope: Scope, number: Number) -> Ints:
         """End a scope with the sum over its lanes, and return the cell that holds it."""
@@ -196,7 +202,9 @@ class Compiler:
             low, high = (np.clip(np.where(end < 0, end + length, end), 0, length) for end in ends)
             return Sequence(np.maximum(high - low, 0), lambda lanes, positions: item(lanes, low[lanes] + positions))
         positions = self._whole(index, scope)
-        for lane in np.flatnonzero(((positions < -length) | (positions >= length)) & scope.live):
+        outside = ((positions < -length) | (positions >= length)) & scope.live
+        if outside.any():
+            lane = outside.argmax()
             self.source.refuse(node, f"index {positions[lane]} is outside 0 to {length[lane] - 1}")
         return item(np.arange(scope.stage.lanes), np.where(positions < 0, positions + length, positions))
 
@@ -216,7 +224,9 @@ class Compiler:
             return self._range(node, scope)
         if (name == "zip" and arguments) or (name == "enumerate" and len(arguments) == 1):
             parts = [self._sequence(part, scope) for part in arguments]
-            items = [lambda lanes, positions: known(positions)] * (name == "enumerate") + [part.item for part in parts]
+            items = [part.item for part in parts]
+            if name == "enumerate":
+                items.insert(0, lambda lanes, positions: known(positions))
             return Sequence(np.min([part.length for part in parts], axis=0), lambda *at: [item(*at) for item in items])
         names = [*FUNCTIONS, *REDUCTIONS, "len", "range", "zip", "enumerate"]
         wrong_count = f"{name} does not take {len(arguments)} arguments"

@@ -29,8 +29,8 @@ class Source:
         plain = self._plain if comma_at is None else f"{self._plain[:comma_at]},{self._plain[comma_at + 1 :]}"
         if not plain:
             raise BadInput("it is empty", self.field)
-        for offset in self.find(r"[^ -~]|#"):
-            self.refuse_at(offset, f"{self.text[offset]!r} has no meaning in a formula")
+        if strays := self.find(r"[^ -~]|#"):
+            self.refuse_at(strays[0], f"{self.text[strays[0]]!r} has no meaning in a formula")
         try:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(plain, mode="eval").body
