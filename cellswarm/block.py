@@ -40,6 +40,11 @@ def cell_key(block: Block, cell: int, generation: int, stream: int) -> np.uint64
 @kernel(inline=True)
 def take_trial(block: Block, cell: int) -> None:
     copy_row(block.trials, cell, block.genomes, block.halo + cell)
+    take_trial_score(block, cell)
+
+
+@kernel(inline=True)
+def take_trial_score(block: Block, cell: int) -> None:
     block.scores[block.halo + cell, VIOLATION] = block.trial_scores[cell, VIOLATION]
     block.scores[block.halo + cell, VALUE] = block.trial_scores[cell, VALUE]
 
@@ -57,7 +62,8 @@ def draw_uniform(block: Block, cell: int, generation: int) -> None:
     """Make a cell's trial uniform in the box, or fair bits."""
     key = cell_key(block, cell, generation, rng.UNIFORM)
     trial = block.trials[cell]
-    if trial.itemsize == 1:
+    holds_bits = trial.itemsize == 1
+    if holds_bits:
         for bit in range(len(trial)):
             trial[bit] = rng.uniform(key, bit) < 0.5
     else:
@@ -68,7 +74,7 @@ def draw_uniform(block: Block, cell: int, generation: int) -> None:
 
 @kernel(inline=True)
 def explore_where_lost(block: Block, generation: int) -> None:
-    """A cell that has only failed has nothing to learn from: every other trial of it is uniform."""
+    """A cell whose trials have all failed has nothing to learn from, so every second trial of it is uniform."""
     if generation % 2:
         for cell in range(len(block.trials)):
             if block.scores[block.halo + cell, VALUE] == np.inf:

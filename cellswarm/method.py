@@ -1,17 +1,19 @@
-"""What a method is: its options, and a function from a problem to a plan for the engine."""
+"""What a method is: its options, what it supports, and a function from a problem to a plan for the engine."""
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
+
+import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Floats, Genomes, Ints
 from cellswarm.block import Block, keep_better, learn_nothing
 from cellswarm.coding import Coding
 from cellswarm.compiling import Kernel
-
-if TYPE_CHECKING:
-    from cellswarm.problem import Problem
-    from cellswarm.settings import Settings
+from cellswarm.errors import BadInput
+from cellswarm.problem import Problem
+from cellswarm.settings import Settings
+from cellswarm.space import BIT, CHOICE, LOG, LOG_INT, REAL, STEPPED
 
 
 def _no_arrays(cells: int) -> Any:
@@ -146,9 +148,36 @@ class Stream:
 Plan = Cells | Procedure | Stream
 
 
+class Supports(NamedTuple):
+    """What a method can do. A new feature is off by default, so that no older method claims it."""
+
+    kinds: tuple[int, ...] = (REAL, LOG, STEPPED, LOG_INT, CHOICE, BIT)
+    """The kinds of variable, from `cellswarm.space`."""
+    many_choices: bool = True
+    """A variable with three or more choices, which have no order."""
+    all_bits: bool = True
+    """A job whose variables are all bits."""
+    no_barrier: bool = False
+    """Whether it can plan a Stream for a job with `workers`. Otherwise they are a pool for its generations."""
+
+    def check(self, problem: Problem) -> None:
+        """Raise BadInput if the problem needs anything else."""
+        space = problem.space
+        if space.all_bits and not self.all_bits:
+            raise BadInput("it searches numbers, and these variables are all bits; use 'auto', 'la-pso' or 'cla-ec'")
+        foreign = space.free[~np.isin(space.kinds, self.kinds)]
+        if len(foreign):
+            raise BadInput(f"it cannot search a variable of the kind of {space.name_of(foreign[0])!r}; use 'auto'")
+        unordered = space.free[(space.kinds == CHOICE) & (space.levels > 2)]
+        if len(unordered) and not self.many_choices:
+            name = space.name_of(unordered[0])
+            raise BadInput(f"it averages values, and the choices of {name!r} have no order; use 'auto'")
+
+
 class Method(NamedTuple):
     """What an entry point in the group `cellswarm.methods` names."""
 
-    options: "type[Settings]"
-    plan: "Callable[[Problem, Any], Plan]"
-    """Raises BadInput for a problem that the method cannot solve."""
+    options: type[Settings]
+    plan: Callable[[Problem, Any], Plan]
+    """Raises BadInput for a problem that the method cannot solve, if `supports` has not ruled it out."""
+    supports: Supports = Supports()

@@ -1,22 +1,18 @@
 """What the methods share that search real genes by averaging them."""
 
-import numpy as np
-
 from cellswarm.coding import Coding, real_coding
 from cellswarm.compiling import kernel
-from cellswarm.errors import BadInput
+from cellswarm.method import Supports
 from cellswarm.problem import Problem
-from cellswarm.space import CHOICE
+
+ORDERED = Supports(many_choices=False, all_bits=False)
+"""The problems in which a point between two others has a meaning."""
 
 
 def ordered_coding(problem: Problem) -> Coding:
-    """One float per gene. Raises BadInput where a point between two others has no meaning."""
-    space = problem.space
-    if space.all_bits:
-        raise BadInput("it searches numbers, and these variables are all bits; use 'auto', 'la-pso' or 'cla-ec'")
-    for slot in space.free[np.flatnonzero((space.kinds == CHOICE) & (space.levels > 2))]:
-        raise BadInput(f"it averages values, and the choices of {space.name_of(slot)!r} have no order; use 'auto'")
-    return real_coding(space, problem.starts)
+    """One float per gene. Raises BadInput for a problem that is not ORDERED, whatever the method has declared."""
+    ORDERED.check(problem)
+    return real_coding(problem.space, problem.starts)
 
 
 @kernel(inline=True)

@@ -35,7 +35,9 @@ def load_method(name: str) -> Method:
 def plan_method(problem: Problem, name: str, options: dict[str, Any]) -> Plan:
     method = load_method(name)
     try:
-        plan = method.plan(problem, method.options.parse(options, "method"))
+        checked = method.options.parse(options, "method")
+        method.supports.check(problem)
+        plan = method.plan(problem, checked)
     except BadInput as error:
         raise BadInput(f"{name}: {error.reason}", error.field or "method") from None
     if plan.count * plan.coding.width > MAX_GENES:

@@ -1,4 +1,7 @@
-"""Continuous CLA-EC, by Zanganeh, Meybodi and Hosseini Sedehi. docs/papers.md gives our reading."""
+"""Continuous CLA-EC, by Zanganeh, Meybodi and Hosseini Sedehi. docs/papers.md gives our reading.
+
+The paper's equations come first, for one gene j of one cell. `propose` then applies them to all, 16 genes at a time.
+"""
 
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -7,15 +10,38 @@ from pydantic import Field
 
 from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
-from cellswarm.block import Block, explore_where_lost
+from cellswarm.block import Block, explore_where_lost, keep_better
 from cellswarm.compiling import kernel
 from cellswarm.lanes import fused, strips
 from cellswarm.method import Cells, Method
 from cellswarm.native.memory import aligned
 from cellswarm.problem import Problem
-from cellswarm.reals import clip, ordered_coding
-from cellswarm.shared_draws import cut_of, deck_for, normal_pair
+from cellswarm.reals import ORDERED, clip, ordered_coding
+from cellswarm.shared_draws import draws_of, empty_table, normal_pair
 from cellular.ring import RingOptions, select
+
+# Equation 1: xi <- new if f(new) < f(xi). Each gene of `new` is drawn from N(mu, sigma), where sigma is a variance.
+accept = keep_better
+
+
+def rank_weights(se: int) -> Floats:
+    """The w of equation 2, for the Se selected neighbours from the best down: Se ... 1, scaled to sum to 1."""
+    return np.arange(se, 0, -1) * 2 / (se * (se + 1))
+
+
+@kernel(inline=True)
+def next_mu(xi: Floats, selected: Ints, w: Floats, j: Any) -> Any:
+    """Equation 2, beta = sum(w (xi - mu) / sigma), in equation 3, mu <- mu + beta sigma, leaves mu <- sum(w xi)."""
+    mu = w[0] * xi[selected[0]][j]
+    for rank in range(1, len(selected)):
+        mu = fused(w[rank], xi[selected[rank]][j], mu)  # w xi + mu
+    return mu
+
+
+@kernel(inline=True)
+def next_root_sigma(root_sigma: Any, root_q: float, normal: Any, sigma_min: float) -> Any:
+    """Equation 3: sigma <- max(sigma + sqrt(q sigma) N(0, 1), sigma_min)."""
+    return np.sqrt(max(root_sigma * (root_sigma + root_q * normal), sigma_min))
 
 
 class Options(RingOptions):
@@ -24,64 +50,51 @@ class Options(RingOptions):
     sigma_min: Annotated[float, Field(ge=1e-36, le=1e30)] = 1e-20
 
 
-class Rule(NamedTuple):
-    spread: bool
+class Constants(NamedTuple):
+    w: Floats
     root_q: float
     sigma_min: float
+    spread: bool  # whether sigma follows our own rule in place of equation 3
 
 
 class Automata(NamedTuple):
-    """Mu is not kept: it follows from the neighbours."""
+    """Mu is not kept, because it follows from the neighbours."""
 
-    deviation: Array  # float32: the root of the paper's sigma, which is a variance. With `spread`, a share of the box
+    deviation: Array  # the root of sigma, in float32. With `spread`, it is a share of the box
 
 
 @kernel
 def propose(block: Block, generation: int) -> None:
-    """Each cell learns from its neighbours and draws from N(mu, sigma). The engine keeps the better: equation 1."""
-    (deck, chosen), rule, learned = block.scratch, block.settings, generation > 1
+    """Each cell updates mu and sigma, and draws its new string. In generation 1, mu is still the cell's own genome."""
+    (table, selected), (w, root_q, sigma_min, spread), learns = block.scratch, block.settings, generation > 1
     key = rng.key(block.seed, 0, generation, rng.PROPOSE)
-    rng.fill_normal_pairs(key, deck[0], deck[1])
+    rng.fill_normal_pairs(key, table[0], table[1])
     for cell in range(len(block.trials)):
-        trial, deviations = block.trials[cell], block.model.deviation[cell]
+        new, deviations = block.trials[cell], block.model.deviation[cell]
         best = second = block.genomes[block.halo + cell]
-        if learned:
-            select(block.scores, block.halo + cell, block.halo, chosen)
-            best, second = block.genomes[chosen[0]], block.genomes[chosen[min(1, len(chosen) - 1)]]
-            if len(chosen) > 2:
-                weigh_by_rank(block.genomes, chosen, trial)
-                best = second = trial
-            if rule.spread:
-                span_neighbourhood(block, cell, deviations)
-        cut = cut_of(deck, block, cell, key)
-        for j in strips(len(trial)):
-            (step, kick), deviation, low, high = normal_pair(cut, j), deviations[j], block.low[j], block.high[j]
-            mu = fused(2 / 3, best[j] - second[j], second[j])  # `weigh_by_rank` for two, without a pass of its own
-            if learned and not rule.spread:
-                deviations[j] = deviation = walked(deviation, kick, rule)
-            trial[j] = clip(mu + deviation * step * (high - low) if rule.spread else mu + deviation * step, low, high)
+        if learns:
+            select(block.scores, block.halo + cell, block.halo, selected)
+            best, second = block.genomes[selected[0]], block.genomes[selected[min(1, len(selected) - 1)]]
+            if spread:
+                _follow_spread(block, cell, deviations)
+        draws = draws_of(table, block, cell, key)
+        for j in strips(len(new)):
+            for_string, for_sigma = normal_pair(draws, j)
+            deviation, low, high = deviations[j], block.low[j], block.high[j]
+            if learns and len(selected) > 2:
+                mu = next_mu(block.genomes, selected, w, j)
+            else:  # the same mean for one genome or two, in fewer steps
+                mu = fused(2 / 3, best[j] - second[j], second[j])
+            if learns and not spread:
+                deviations[j] = deviation = next_root_sigma(deviation, root_q, for_sigma, sigma_min)
+            step = deviation * for_string
+            new[j] = clip(mu + step * (high - low) if spread else mu + step, low, high)
     explore_where_lost(block, generation)
 
 
 @kernel(inline=True)
-def weigh_by_rank(genomes: Floats, chosen: Ints, mu: Floats) -> None:
-    """Equation 2 put into equation 3: sigma cancels, and mu is the mean of the selected, weighted Se ... 1."""
-    se = len(chosen)
-    for rank in range(se):
-        xi, weight = genomes[chosen[rank]], (se - rank) * 2 / (se * (se + 1))
-        for j in strips(len(mu)):
-            mu[j] = fused(weight, xi[j], mu[j]) if rank else weight * xi[j]
-
-
-@kernel(inline=True)
-def walked(deviation: Any, kick: Any, rule: Rule) -> Any:
-    """Equation 3: sigma <- max(sigma + sqrt(q sigma) N(0, 1), sigma_min)."""
-    return np.sqrt(max(deviation * (deviation + rule.root_q * kick), rule.sigma_min))
-
-
-@kernel(inline=True)
-def span_neighbourhood(block: Block, cell: int, deviations: Array) -> None:
-    """Our rule: the standard deviation is half the neighbourhood's range."""
+def _follow_spread(block: Block, cell: int, deviations: Array) -> None:
+    """Our own rule: the standard deviation is half the neighbourhood's range."""
     for j in strips(len(deviations)):
         least = most = block.genomes[cell][j]
         for row in range(cell + 1, cell + 2 * block.halo + 1):
@@ -102,12 +115,13 @@ def plan(problem: Problem, options: Options) -> Cells:
         radius=options.radius,
         coding=ordered_coding(problem),
         propose=propose,
-        settings=Rule(spread, np.sqrt(options.q), options.sigma_min),
+        accept=accept,
+        settings=Constants(rank_weights(options.selected), np.sqrt(options.q), options.sigma_min, spread),
         model=lambda cells: Automata(aligned((cells, space.genes), np.float32, deviation)),
-        scratch=lambda cells: (deck_for(options.cells, space.genes), np.empty(options.selected, np.int64)),
+        scratch=lambda cells: (empty_table(options.cells, space.genes), np.empty(options.selected, np.int64)),
         evaluations=50_000,
         spread=_spread,
     )
 
 
-METHOD = Method(Options, plan)
+METHOD = Method(Options, plan, ORDERED)

@@ -13,10 +13,10 @@ from cellswarm.lanes import strips, where
 from cellswarm.method import Cells, Method
 from cellswarm.native.memory import copy_row
 from cellswarm.problem import Problem
-from cellswarm.reals import clip, ordered_coding
+from cellswarm.reals import ORDERED, clip, ordered_coding
 from cellswarm.scores import best_row, better
 from cellswarm.settings import Settings
-from cellswarm.shared_draws import cut_of, deck_for, normal_pair
+from cellswarm.shared_draws import draws_of, empty_table, normal_pair
 
 Probability = Annotated[float, Field(ge=0, le=1)]
 _PARENTS, _MUTATIONS, _STEPS = 4, 5, 6  # streams of random numbers
@@ -44,18 +44,17 @@ class Rates(NamedTuple):
 def propose(block: Block, generation: int) -> None:
     """Arithmetic crossover of two tournaments' winners, or a copy of the first; then mutation."""
     rates, (chances, normals) = block.settings, block.scratch
-    for_chances, for_normals = (
-        rng.key(block.seed, 0, generation, _MUTATIONS),
-        rng.key(block.seed, 0, generation, _STEPS),
-    )
-    rng.fill_uniform_pairs(for_chances, chances[0], chances[1])
-    rng.fill_normal_pairs(for_normals, normals[0], normals[1])
+    chances_key = rng.key(block.seed, 0, generation, _MUTATIONS)
+    normals_key = rng.key(block.seed, 0, generation, _STEPS)
+    rng.fill_uniform_pairs(chances_key, chances[0], chances[1])
+    rng.fill_normal_pairs(normals_key, normals[0], normals[1])
     for cell in range(len(block.trials)):
         key, child = cell_key(block, cell, generation, _PARENTS), block.trials[cell]
         p1 = block.genomes[tournament(block.scores, key, 2, rates.tournament)]
         p2 = block.genomes[tournament(block.scores, key, 2 + rates.tournament, rates.tournament)]
         share = rng.uniform(key, 1) if rng.uniform(key, 0) < rates.crossover else 1.0
-        chance, steps = cut_of(chances, block, cell, for_chances).first, cut_of(normals, block, cell, for_normals)
+        chance = draws_of(chances, block, cell, chances_key).first
+        steps = draws_of(normals, block, cell, normals_key)
         for j in strips(len(child)):
             low, high = block.low[j], block.high[j]
             step = where(chance[j] < rates.mutation, rates.mutation_width * normal_pair(steps, j)[0], 0)
@@ -101,10 +100,10 @@ def plan(problem: Problem, options: Options) -> Cells:
         propose=propose,
         accept=accept,
         settings=Rates(options.tournament, options.crossover, options.mutation, options.mutation_width),
-        scratch=lambda cells: (deck_for(cells, genes), deck_for(cells, genes)),
+        scratch=lambda cells: (empty_table(cells, genes), empty_table(cells, genes)),
         evaluations=50_000,
         spread=_spread,
     )
 
 
-METHOD = Method(Options, plan)
+METHOD = Method(Options, plan, ORDERED)

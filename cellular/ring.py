@@ -24,8 +24,8 @@ class RingOptions(Settings):
 
 @kernel(inline=True)
 def select(scores: Floats, centre: int, radius: int, chosen: Ints) -> None:
-    """Fill `chosen` with the best rows around `centre`, best first. Ties: the nearer, and left before right."""
-    if radius == 1:  # the usual case, without a branch to mispredict
+    """Fill `chosen` with the best rows around `centre`, best first. Of equals, the nearer wins, then the left."""
+    if radius == 1:  # The usual case has no branch for the CPU to mispredict: comparisons count as 0 or 1.
         left_wins, right_wins = better(scores, centre - 1, scores, centre), better(scores, centre + 1, scores, centre)
         right_leads = better(scores, centre + 1, scores, centre - 1)
         left_rank, right_rank = 1 - left_wins + right_leads, 2 - right_wins - right_leads
@@ -33,7 +33,7 @@ def select(scores: Floats, centre: int, radius: int, chosen: Ints) -> None:
             chosen[rank] = centre - (rank == left_rank) + (rank == right_rank)
         return
     for seen in range(2 * radius + 1):
-        row = centre + (seen // 2 if seen % 2 == 0 else -(seen + 1) // 2)
+        row = centre + (seen // 2 if seen % 2 == 0 else -(seen + 1) // 2)  # the centre, 1 left, 1 right, 2 left, ...
         place = min(seen, len(chosen))
         while place > 0 and better(scores, row, scores, chosen[place - 1]):
             if place < len(chosen):

@@ -12,7 +12,7 @@ from cellswarm.block import Block, cell_key, explore_where_lost
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from swarm.flight import Factor, Forces, Particles, SwarmOptions, accelerated
+from swarm.velocity import Factor, Forces, Particles, SwarmOptions, accelerated
 
 _F = np.float32
 

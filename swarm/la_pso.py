@@ -5,7 +5,7 @@ from cellswarm.block import Block
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Method
 from cellswarm.problem import Problem
-from swarm.flight import SwarmOptions
+from swarm.velocity import SwarmOptions
 
 
 class Options(SwarmOptions, AutomatonOptions):

@@ -13,9 +13,9 @@ from cellswarm.lanes import strips, where
 from cellswarm.method import Cells, Method
 from cellswarm.native.memory import aligned
 from cellswarm.problem import Problem
-from cellswarm.reals import clip, ordered_coding
-from cellswarm.shared_draws import cut_of, deck_for
-from swarm.flight import Factor, Forces, Particles, SwarmOptions, accelerated
+from cellswarm.reals import ORDERED, clip, ordered_coding
+from cellswarm.shared_draws import draws_of, empty_table
+from swarm.velocity import Factor, Forces, Particles, SwarmOptions, accelerated
 
 _AT_REST = 1e-300  # a velocity that only decays would end among the subnormal numbers, on which many CPUs crawl
 
@@ -31,15 +31,15 @@ class Options(SwarmOptions):
 
 @kernel
 def propose(block: Block, generation: int) -> None:
-    forces, deck, gb = block.settings, block.scratch, block.best[0]
+    forces, table, gb = block.settings, block.scratch, block.best[0]
     key = rng.key(block.seed, 0, generation, rng.PROPOSE)
-    rng.fill_uniform_pairs(key, deck[0], deck[1])
+    rng.fill_uniform_pairs(key, table[0], table[1])
     for particle in range(len(block.trials)):
         x, v, lb = block.trials[particle], block.model.v[particle], block.genomes[particle]
-        cut = cut_of(deck, block, particle, key)
+        draws = draws_of(table, block, particle, key)
         for j in strips(len(x)):
             position, low, high = x[j], block.low[j], block.high[j]
-            velocity = accelerated(v[j], lb[j] - position, gb[j] - position, cut.first[j], cut.second[j], forces)
+            velocity = accelerated(v[j], lb[j] - position, gb[j] - position, draws.first[j], draws.second[j], forces)
             v_max = forces.v_max * (high - low)
             velocity = where(abs(velocity) > _AT_REST, clip(velocity, -v_max, v_max), 0)
             v[j], x[j] = velocity, clip(position + velocity, low, high)  # equation 2
@@ -59,10 +59,10 @@ def plan(problem: Problem, options: Options) -> Cells:
         propose=propose,
         settings=Forces(options.inertia, np.float32(options.c1), np.float32(options.c2), options.v_max),
         model=lambda particles: Particles(aligned((particles, space.genes))),
-        scratch=lambda particles: deck_for(options.particles, space.genes),
+        scratch=lambda particles: empty_table(options.particles, space.genes),
         evaluations=options.evaluations,
         spread=_spread,
     )
 
 
-METHOD = Method(Options, plan)
+METHOD = Method(Options, plan, ORDERED)

@@ -13,7 +13,7 @@ from cellswarm.automata import choose, reinforce, scheme
 from cellswarm.compiling import kernel
 from cellswarm.job import Job
 from cellswarm.plans.fused_loop import exchange_alone
-from cellswarm.shared_draws import cut_of
+from cellswarm.shared_draws import draws_of
 from cellular import ccla_ec, gac
 from cellular.ring import select
 
@@ -35,8 +35,8 @@ def arranged(name, genomes, values, **options):
 
 @kernel
 def first_draws(block, key):
-    cut = cut_of(block.scratch, block, 0, key)
-    return cut.first[0], cut.second[0]
+    draws = draws_of(block.scratch, block, 0, key)
+    return draws.first[0], draws.second[0]
 
 
 def scores(values):
@@ -107,8 +107,8 @@ def test_ccla_ec_moves_mu_to_the_rank_weighted_mean(selected, mu):
 
 
 def test_ccla_ec_walks_the_variance():
-    rule = ccla_ec.Rule(spread=False, root_q=5**0.5, sigma_min=0.01)
-    assert [ccla_ec.walked(20**0.5, kick, rule) ** 2 for kick in (0.5, -1.0, -3.0)] == approx([25, 10, 0.01])
+    roots = [ccla_ec.next_root_sigma(20**0.5, 5**0.5, normal, 0.01) for normal in (0.5, -1.0, -3.0)]
+    assert np.square(roots) == approx([25, 10, 0.01])
 
 
 def test_ccla_ec_walks_each_variance_apart_from_its_step():

@@ -80,7 +80,7 @@ def test_a_pair_of_normals_is_the_transform_of_box_and_muller():
     assert np.isfinite(rng.normal_pair(np.uint64(2**64 - 1))).all()
 
 
-def test_cells_that_cut_one_deck_draw_normals_that_are_independent_of_their_neighbours():
+def test_cells_that_share_one_table_draw_normals_that_are_independent_of_their_neighbours():
     method = {"name": "ccla-ec", "cells": 47, "q": 0, "sigma_min": 1}
     job = {"objective": {"benchmark": "griewank", "dimensions": 20}, "method": method, "seed": 1}
     shard = prepare(Job.parse(job), None).search

@@ -7,9 +7,9 @@ A *strip* indexes 16 neighbouring elements, and `x[j]` is their *lanes*, on whic
 numba vectorises a plain loop too, but slowly where it is short, and never a sum. Indices must not be negative.
 """
 
-from cellswarm.lanes.arithmetic import fused, product, rewritten, total, where
+from cellswarm.lanes.arithmetic import fused, product, reinterpret, total, where
 from cellswarm.lanes.indexing import STRIP, all_of, live, positions, strip_at, strips
-from cellswarm.lanes.kinds import filled, flags_of, mask_of
+from cellswarm.lanes.lane_type import filled, flags_of, mask_of
 
 __all__ = [
     "STRIP",
@@ -21,7 +21,7 @@ __all__ = [
     "mask_of",
     "positions",
     "product",
-    "rewritten",
+    "reinterpret",
     "strip_at",
     "strips",
     "total",

@@ -8,22 +8,30 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.errors import TypingError
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from cellswarm.lanes.kinds import Lanes, as_lanes, call_llvm
+from cellswarm.lanes.lane_type import Lanes, as_lanes, call_llvm
 
 Emit = Callable[..., Any]
 
 
 def _common(*operands: Any) -> Lanes | None:
+    """The type in which an operation is done. None tells numba that it is not an operation on lanes."""
     lanes = [operand for operand in operands if isinstance(operand, Lanes)]
     return max(lanes, key=lambda each: (each.real, getattr(each.number, "bitwidth", 1))) if lanes else None
 
 
-def _alike(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    common = _common(*kinds)
-    assert common
-    return [as_lanes(context, builder, value, kind, common) for kind, value in zip(kinds, values, strict=True)]
+def _widest(*operands: Any) -> Lanes:
+    common = _common(*operands)
+    if common is None:
+        raise TypingError("one of the operands must be lanes")
+    return common
+
+
+def _converted(context: Any, builder: Any, given: Any, values: Any) -> list[Any]:
+    common = _widest(*given)
+    return [as_lanes(context, builder, value, own_type, common) for own_type, value in zip(given, values, strict=True)]
 
 
 def _binary(functions: tuple[Any, ...], emit: Emit, *, compares: bool = False) -> None:
@@ -34,7 +42,7 @@ def _binary(functions: tuple[Any, ...], emit: Emit, *, compares: bool = False) -
         return Lanes(types.boolean, common.count) if common and compares else common
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, _common(*signature.args), *_alike(context, builder, signature.args, values))
+        return emit(builder, _common(*signature.args), *_converted(context, builder, signature.args, values))
 
     for function in functions:
         type_callable(function)(lambda _: returned)
@@ -46,17 +54,21 @@ def _instruction(on_integers: str, on_reals: str = "") -> Emit:
     return lambda builder, lanes, left, right: getattr(builder, on_reals if lanes.real else on_integers)(left, right)
 
 
+def _shift_right(builder: Any, lanes: Lanes, left: Any, right: Any) -> Any:
+    return builder.ashr(left, right) if lanes.signed else builder.lshr(left, right)
+
+
 def _comparison(sign: str) -> Emit:
     def emit(builder: Any, lanes: Lanes, left: Any, right: Any) -> Any:
         on_reals = builder.fcmp_unordered if sign == "!=" else builder.fcmp_ordered
-        on_integers = builder.icmp_signed if getattr(lanes.number, "signed", False) else builder.icmp_unsigned
+        on_integers = builder.icmp_signed if lanes.signed else builder.icmp_unsigned
         return (on_reals if lanes.real else on_integers)(sign, left, right)
 
     return emit
 
 
 def _extreme(sign: str) -> Emit:
-    """As Python's: the first, unless the second is beyond it."""
+    """As Python's min and max do, it gives the first operand unless the second compares beyond it."""
     return lambda builder, lanes, a, b: builder.select(_comparison(sign)(builder, lanes, b, a), b, a)
 
 
@@ -68,7 +80,7 @@ _binary((operator.and_,), _instruction("and_"))
 _binary((operator.or_, operator.ior), _instruction("or_"))
 _binary((operator.xor,), _instruction("xor"))
 _binary((operator.lshift,), _instruction("shl"))
-_binary((operator.rshift,), _instruction("ashr"))
+_binary((operator.rshift,), _shift_right)
 _binary((min,), _extreme("<"))
 _binary((max,), _extreme(">"))
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "==", "ne": "!="}.items():
@@ -93,27 +105,29 @@ def fused(_: Any, a: Any, b: Any, c: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = context.get_value_type(signature.return_type)
-        return call_llvm(builder, "fmuladd", vector, vector, _alike(context, builder, signature.args, values))
+        return call_llvm(builder, "fmuladd", vector, vector, _converted(context, builder, signature.args, values))
 
-    return types.Type.__call__(_common(a, b, c), a, b, c), generate
+    return _widest(a, b, c)(a, b, c), generate
 
 
 @intrinsic
 def where(_: Any, flags: Lanes, chosen: Any, otherwise: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(values[0], *_alike(context, builder, signature.args[1:], values[1:]))
+    """As np.where."""
 
-    return types.Type.__call__(_common(chosen, otherwise), flags, chosen, otherwise), generate
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(values[0], *_converted(context, builder, signature.args[1:], values[1:]))
+
+    return _widest(chosen, otherwise)(flags, chosen, otherwise), generate
 
 
 @intrinsic
-def rewritten(_: Any, lanes: Lanes) -> Any:
-    """The same bits: float64 as int64, or back."""
+def reinterpret(_: Any, lanes: Lanes) -> Any:
+    """Read the bits of float64 lanes as int64, or those of int64 lanes as float64."""
     other = Lanes(types.int64 if lanes.real else types.float64, lanes.count)
     return other(lanes), lambda context, builder, _, values: builder.bitcast(values[0], context.get_value_type(other))
 
 
-def _folding(name: str) -> Any:
+def _reduction(name: str) -> Any:
     """Halves are combined until one number is left. The order is fixed, so every CPU gives the same bits."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -126,4 +140,4 @@ def _folding(name: str) -> Any:
     return intrinsic(lambda _, lanes: (lanes.number(lanes), generate))
 
 
-total, product = _folding("fadd"), _folding("fmul")
+total, product = _reduction("fadd"), _reduction("fmul")

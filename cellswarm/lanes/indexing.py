@@ -10,10 +10,10 @@ from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from cellswarm.lanes.kinds import Lanes, as_lanes, call_llvm
+from cellswarm.lanes.lane_type import Lanes, as_lanes, call_llvm
 
 STRIP = 16
-_ANYWHERE = cgutils.int32_t(1)  # the alignment that a load or a store may count on
+_BYTE_ALIGNED = cgutils.int32_t(1)  # the alignment that a load or a store may count on
 
 
 class _Strip(types.Type):
@@ -95,14 +95,14 @@ def _moved(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @intrinsic
 def all_of(_: Any, number: Any) -> Any:
-    """A strip's worth of one float64."""
+    """Float64 lanes of a strip's length, which all hold that number."""
     lanes = Lanes(types.float64, STRIP)
     return lanes(number), lambda context, builder, _, values: as_lanes(context, builder, values[0], number, lanes)
 
 
 @intrinsic
 def live(_: Any, strip: _Strip) -> Any:
-    """Which lanes stand for elements: all, but in the last strip."""
+    """Which lanes stand for elements. Only the last strip of a loop can have others."""
     return Lanes(types.boolean, strip.count)(strip), lambda _, builder, __, values: builder.extract_value(*values, 1)
 
 
@@ -147,7 +147,7 @@ def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     loaded = cgutils.alloca_once(builder, vector)
     for flags in _branches(builder, values[1]):
         builder.store(
-            call_llvm(builder, "masked.load", vector, vector, [address, _ANYWHERE, flags, vector(None)]), loaded
+            call_llvm(builder, "masked.load", vector, vector, [address, _BYTE_ALIGNED, flags, vector(None)]), loaded
         )
     return builder.load(loaded)
 
@@ -158,7 +158,7 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     lanes = as_lanes(context, builder, values[2], given, Lanes(array.dtype, strip.count))
     address = _address(context, builder, signature, values)
     for flags in _branches(builder, values[1]):
-        call_llvm(builder, "masked.store", lanes.type, ir.VoidType(), [lanes, address, _ANYWHERE, flags])
+        call_llvm(builder, "masked.store", lanes.type, ir.VoidType(), [lanes, address, _BYTE_ALIGNED, flags])
     return context.get_dummy_value()
 
 

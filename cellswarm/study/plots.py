@@ -1,4 +1,7 @@
-"""A study's plots: curves along a numeric axis where there is one, else box plots."""
+"""A study's plots: curves along a numeric axis where there is one, else box plots.
+
+They are drawn with matplotlib, because plotly, which draws a run's pictures, needs a browser to write a PNG file.
+"""
 
 import io
 import re
@@ -15,7 +18,7 @@ from cellswarm.study.design import Study, describe
 from cellswarm.study.summary import Sample, grouped
 
 _MARKERS = "osD^vPX"
-_LOG_FROM = 50  # the ratio of the largest value to the least
+_LOG_FROM = 50  # the ratio of the largest value to the least, from which a scale is logarithmic
 
 
 def plots(study: Study, samples: list[Sample]) -> Iterator[tuple[str, bytes]]:
@@ -27,7 +30,8 @@ def plots(study: Study, samples: list[Sample]) -> Iterator[tuple[str, bytes]]:
         title = ", ".join(filter(None, [study.name, describe(fixed), f"{len(group[0].records)} runs each"]))
         figure.suptitle(_literal(title, 120))
         name = re.sub(r"[^\w.]+", "-", "-".join(map(str, [study.name, *fixed.values()]))).lower()[:60]
-        name += f"~{number}" * (name in names)
+        if name in names:
+            name += f"~{number}"
         names.add(name)
         content = io.BytesIO()
         figure.savefig(content, format="png", dpi=110)
@@ -73,10 +77,7 @@ def _boxes(samples: list[Sample], compare: str) -> Figure:
     figure = Figure(figsize=(min(30, max(10, 2.4 * len(samples))), 4.6), layout="constrained")
     values = [sample.values[np.isfinite(sample.values)] for sample in samples]
     efforts = [sample.figures("nfev_to_best") for sample in samples]
-    labels = [
-        _literal(sample.case.labels[compare], 14) + f"\n({sample.failed} failed)" * bool(sample.failed)
-        for sample in samples
-    ]
+    labels = [_box_label(sample, compare) for sample in samples]
     panels = figure.subplots(1, 2)
     for panel, columns in zip(panels, (values, efforts), strict=True):
         panel.boxplot(columns, whis=(0, 100), medianprops={"color": "black", "linewidth": 2})
@@ -88,6 +89,11 @@ def _boxes(samples: list[Sample], compare: str) -> Figure:
     _label_values(panels[0], _measure(samples), np.concatenate(values))
     _label_values(panels[1], "evaluations to the best", [])
     return figure
+
+
+def _box_label(sample: Sample, compare: str) -> str:
+    label = _literal(sample.case.labels[compare], 14)
+    return f"{label}\n({sample.failed} failed)" if sample.failed else label
 
 
 def _measure(samples: list[Sample]) -> str:

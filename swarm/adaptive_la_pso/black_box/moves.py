@@ -5,26 +5,27 @@ import numpy as np
 from cellswarm import rng
 from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
-from swarm.adaptive_la_pso.particle import HOME, Particle, known_loss
+from swarm.adaptive_la_pso.black_box.particle import HOME, Particle, known_loss
 
 
 @kernel(inline=True)
 def neutral(me: Particle, key: np.uint64, surveyed: bool) -> int:
-    """Half of the bits that had no effect; after that hurt, half of those that are still suspected."""
+    """Half of the bits that had no effect. If that made a trial worse, half of those that are still suspected."""
     count = me.state.suspects // 2
     for i in range(count):
         me.flipped[i] = me.bits[i].suspect
     if count:
         return count
-    measured = idle = 0
+    measured = neutral_bits = 0
     for effect in me.bits:
         measured += effect.clock[HOME] > 0
-        idle += effect.clock[HOME] > 0 and known_loss(me.state, effect, HOME) == 0
-    mostly_idle = idle > 0.8 * measured + 2  # then so are the bits that are yet to be measured
-    if not (surveyed or mostly_idle):
+        neutral_bits += effect.clock[HOME] > 0 and known_loss(me.state, effect, HOME) == 0
+    mostly_neutral = neutral_bits > 0.8 * measured + 2  # then so are the bits that are yet to be measured
+    if not (surveyed or mostly_neutral):
         return 0
     for bit, effect in enumerate(me.bits):
-        if (mostly_idle or effect.clock[HOME]) and known_loss(me.state, effect, HOME) == 0 and rng.bits32(key, bit) & 1:
+        seems_neutral = (mostly_neutral or effect.clock[HOME] > 0) and known_loss(me.state, effect, HOME) == 0
+        if seems_neutral and rng.bits32(key, bit) % 2:
             me.flipped[count] = bit
             count += 1
     return count
@@ -32,17 +33,17 @@ def neutral(me: Particle, key: np.uint64, surveyed: bool) -> int:
 
 @kernel(inline=True)
 def few(me: Particle, key: np.uint64) -> int:
-    """Two to four bits, each the least harmful of a random handful. Half of the time, neutral bits sit out."""
+    """Two to four bits, each the least harmful of a random handful. Half of the time, neutral bits are avoided."""
     size, count = len(me.bits), 0
-    entrants = 1 + int(min(size, 1000) / 3 * rng.uniform(key, 0) ** 3)
+    tournament = 1 + int(min(size, 1000) / 3 * rng.uniform(key, 0) ** 3)
     neutral_loss = np.inf if rng.uniform(key, 1) < 0.5 else 0.0
     swap = rng.uniform(key, -3) < 0.6  # the second bit is unlike the first
     if swap:
-        entrants = 2 + rng.below(key, 0, 14)
+        tournament = 2 + rng.below(key, 0, 14)
     for pick in range(2 + int(3 * rng.uniform(key, 2) ** 3)):
         winner, least = -1, np.inf
-        for draw in range(entrants):
-            bit = rng.below(key, 3 + pick * entrants + draw, size)
+        for draw in range(tournament):
+            bit = rng.below(key, 3 + pick * tournament + draw, size)
             if swap and count == 1 and me.x[HOME, bit] == me.x[HOME, me.flipped[0]]:
                 continue
             loss = abs(known_loss(me.state, me.bits[bit], HOME))

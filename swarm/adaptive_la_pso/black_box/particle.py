@@ -1,4 +1,7 @@
-"""What a particle knows of a black box: two places, the effect of each bit at both, and the points it has paid for."""
+"""What a particle knows of a black box: two points, the effect of each bit at both, and the points it has paid for.
+
+The two points are its *places*. It descends from *home*, which is mostly LB or GB, and it anneals the *walker*.
+"""
 
 from typing import Any, NamedTuple
 
@@ -6,30 +9,32 @@ import numba
 import numpy as np
 
 from cellswarm import rng
-from cellswarm.arrays import Array
+from cellswarm.arrays import Array, Floats
 from cellswarm.compiling import kernel
+from cellswarm.scores import VALUE, VIOLATION
 from swarm.adaptive_la_pso.records import record
 
-HOME, WALKER = 0, 1  # the places: where it descends, mostly at LB or GB, and where annealing has got to
+HOME, WALKER = 0, 1
 SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, TRADE, MERGE = range(9)
 MOVES = MERGE  # those that the move automaton chooses from
 _MEMORY, _LEAST_MEMORY, _PROBES = 1 << 16, 1 << 11, 8  # points, in the whole swarm and in one particle
 
 _POINT = record(hash="u8", violation="f8", value="f8")
 _BIT = record(
-    # Per place: what a flip did to the score when it was last measured, and the place's clock then, or 0.
+    # Per place: what a flip did to the score when it was last measured, and the place's clock then (0 if never).
     violation="2f8",
     value="2f8",
     clock="2i8",
     swing="2f8",  # per value of the bit: how much that effect changes between measurements
     hope="2f8",  # per value of the bit: the least loss that a flip has ever made, or 0
-    bulk="f8",  # for trades: beyond what its price suggests
-    games="f8",  # how well that is known
+    bulk="f8",  # for trades: the room that the bit takes, beyond what its gain suggests
+    games="f8",  # how much evidence there is for the bulk
     anchor="i8",  # the bit of GB as last adopted
-    suspect="i8",  # not of this bit: the first `suspects` rows list a group of neutral bits that hurt
+    # This column is a list. Its first `suspects` rows name bits that seemed neutral, but made a trial worse together.
+    suspect="i8",
 )
 _STATE = record(
-    # Per place. Its clock counts flips.
+    # Per place. A place's clock counts the flips that it has made.
     hash="2u8",
     violation="2f8",
     value="2f8",
@@ -86,13 +91,14 @@ class Particle(NamedTuple):
 def first_swarm(particles: int, bits: int, in_all: int) -> Swarm:
     state = np.zeros(particles, _STATE)
     state["wins"][:, SINGLE] = 3
+    next_power_of_two = 2 ** (in_all - 1).bit_length()
     return Swarm(
         state=state,
         x=np.zeros((particles, 2, bits), np.uint8),
         bits=np.zeros((particles, bits), _BIT),
         flipped=np.zeros((particles, bits), np.int32),
         p=np.full((particles, bits), 0.5, np.float32),
-        memory=np.zeros((particles, max(_LEAST_MEMORY, _MEMORY >> (in_all - 1).bit_length())), _POINT),
+        memory=np.zeros((particles, max(_LEAST_MEMORY, _MEMORY // next_power_of_two)), _POINT),
     )
 
 
@@ -103,19 +109,41 @@ def particle(swarm: Swarm, cell: int) -> Particle:
 
 @kernel(inline=True)
 def bit_hash(bit: int) -> np.uint64:
-    """A point's hash is the exclusive or of these, over its ones and one past its last bit."""
+    """A point's hash is the exclusive or of these for each bit that is 1, and for the bit after its last."""
     return rng.bits(np.uint64(0), bit)
 
 
 @kernel(inline=True)
-def entry(memory: Array, point_hash: np.uint64) -> Any:
+def memory_entry(memory: Array, point_hash: np.uint64) -> Any:
     """Where a point is remembered, or would be."""
-    mask = np.uint64(len(memory) - 1)
+    mask = np.uint64(len(memory) - 1)  # the length is a power of 2, so the mask takes a remainder
     for probe in range(_PROBES):
         known = memory[(point_hash + np.uint64(probe)) & mask]
         if known.hash == point_hash or known.hash == 0:
             return known
     return memory[(point_hash + (point_hash >> np.uint64(32)) % np.uint64(_PROBES)) & mask]
+
+
+@kernel(inline=True)
+def remember(memory: Array, point_hash: np.uint64, violation: float, value: float) -> None:
+    known = memory_entry(memory, point_hash)
+    known.hash, known.violation, known.value = point_hash, violation, value
+
+
+@kernel(inline=True)
+def begin(me: Particle, index: int, particles: int) -> None:
+    """Home begins at all zeros. Each particle begins its cycle of single flips at another bit."""
+    state, size = me.state, len(me.bits)
+    state.hash[HOME], state.clock[HOME] = bit_hash(size), 1
+    state.cursor[HOME] = state.cursor[WALKER] = index * size // particles
+
+
+@kernel(inline=True)
+def move_to(me: Particle, place: int, x: Array, score: Floats) -> None:
+    for bit in range(len(x)):
+        if me.x[place, bit] != x[bit]:
+            flip(me, place, bit)
+    me.state.violation[place], me.state.value[place] = score[VIOLATION], score[VALUE]
 
 
 @kernel(inline=True)

@@ -15,16 +15,18 @@ from cellswarm.block import Block, cell_key
 from cellswarm.compiling import kernel
 from cellswarm.native.memory import copy_row
 from cellswarm.scores import VALUE, VIOLATION, better, precedes
-from swarm.adaptive_la_pso.assignment import (
+from swarm.adaptive_la_pso.maxsat.assignment import (
     HARD,
     SOFT,
     Assignment,
     Formula,
-    credit_all,
+    add_to_gains,
     flip,
     keep_if_best,
-    span,
-    survey,
+    negated,
+    recount,
+    row_range,
+    variable_of,
 )
 from swarm.adaptive_la_pso.records import record
 
@@ -47,7 +49,7 @@ _STATE = record(
 )
 
 
-class Walking(NamedTuple):
+class Rules(NamedTuple):
     formula: Formula
     work: int  # clauses visited in a generation
     odds: Floats  # of a focused flip, by the number of clauses that it breaks
@@ -64,7 +66,7 @@ class Walkers(NamedTuple):
     pressures: Ints
 
 
-def walking(formula: Formula, work: int) -> Walking:
+def rules_for(formula: Formula, work: int) -> Rules:
     count = len(formula.starts) - 1
     weights = formula.weights if len(formula.weights) else np.ones(1, np.int64)
     steps, mean = np.full(count, _UNIT), weights.mean()
@@ -72,7 +74,7 @@ def walking(formula: Formula, work: int) -> Walking:
     breaks, length = np.arange(_MOST_BREAKS + 1), len(formula.literals) / max(1, count)
     # probSAT's published settings: polynomial for clauses of 3, exponential for longer ones.
     odds = (0.9 + breaks) ** -2.06 if length < 3.5 else min(0.85 * length - 0.55, 5.4) ** -breaks
-    return Walking(
+    return Rules(
         formula=formula,
         work=max(work, 10 * len(formula.literals)),
         odds=odds.astype(np.float32).astype(float),  # without the last digits, in which CPUs differ
@@ -84,21 +86,21 @@ def walking(formula: Formula, work: int) -> Walking:
     )
 
 
-def first_walkers(particles: int, rules: Walking) -> Walkers:
+def first_walkers(particles: int, rules: Rules) -> Walkers:
     state = np.zeros(particles, _STATE)
     state["chances"], state["violation"], state["value"] = 1 / _WALKS, np.inf, np.inf
     x = np.zeros((particles, _WALKS, len(rules.formula.holder_starts) // 2), np.uint8)
     return Walkers(state, x, np.tile(rules.steps, (particles, 1)))
 
 
-def walker_shares(block: Block, cells: Ints) -> Array:
+def share_of_ones(block: Block, cells: Ints) -> Array:
     return np.asarray(block.model.x[cells].mean(axis=1))
 
 
 @kernel
 def propose(block: Block, generation: int) -> None:
-    rules, now = block.settings, block.scratch
-    formula, totals = rules.formula, now.totals[0]
+    rules, assignment = block.settings, block.scratch
+    formula, totals = rules.formula, assignment.totals[0]
     for cell in range(len(block.trials)):
         state, pressures = block.model.state[cell], block.model.pressures[cell]
         key = cell_key(block, cell, generation, rng.PROPOSE)
@@ -106,107 +108,110 @@ def propose(block: Block, generation: int) -> None:
         if generation <= _WALKS or rng.uniform(key, -3) < _AT_RANDOM:
             walk = (generation - 1) % _WALKS
         state.walk, x, trial = walk, block.model.x[cell, walk], block.trials[cell]
-        for index, clause in enumerate(now.clauses):
+        for index, clause in enumerate(assignment.clauses):
             stated = formula.weights[index] if index < len(formula.weights) else rules.hard_weight
             clause.pressure = pressures[index] if walk == WEIGHTING else stated
-        for variable in now.variables:
+        for variable in assignment.variables:
             variable.flipped_at = 0
-        survey(formula, now, x)
+        recount(formula, assignment, x)
         totals.flips, totals.work, totals.best_hard, totals.best_at = 0, 0, _NONE_YET, -len(x)
         cursor = step = 0
         while True:
-            keep_if_best(now, x, trial)
+            keep_if_best(assignment, x, trial)
             if totals.work >= rules.work or totals.broken[SOFT] + totals.broken[HARD] == 0:
                 break
             draws, step = rng.bits(key, step), step + 1
             if walk == FOCUSED:
-                chosen = _focused(rules, now, draws)
+                chosen = _focused(rules, assignment, draws)
             elif walk == WEIGHTING:
-                chosen = _weighting(rules, now, state, draws)
+                chosen = _weighting(rules, assignment, state, draws)
             else:
-                chosen, cursor = _annealing(rules, now, state, draws, cursor)
+                chosen, cursor = _annealing(rules, assignment, state, draws, cursor)
             if chosen >= 0:
-                flip(formula, now, x, chosen, walk != FOCUSED)
+                flip(formula, assignment, x, chosen, walk != FOCUSED)
         if walk == WEIGHTING:
-            _keep_pressures(rules, now, state, pressures)
+            _keep_pressures(rules, assignment, state, pressures)
 
 
 @kernel(inline=True)
-def _broken_clause(formula: Formula, now: Assignment, key: np.uint64) -> range:
+def _broken_clause(formula: Formula, assignment: Assignment, key: np.uint64) -> range:
     """The literals' positions of a random broken clause; a hard one if there is any."""
-    broken = now.totals[0].broken
+    broken = assignment.totals[0].broken
     first, count = (len(formula.weights), broken[HARD]) if broken[HARD] else (0, broken[SOFT])
-    return span(formula.starts, now.broken[first + rng.below(key, -2, count)])
+    return row_range(formula.starts, assignment.broken[first + rng.below(key, -2, count)])
 
 
 @kernel(inline=True)
-def _focused(rules: Walking, now: Assignment, key: np.uint64) -> int:
+def _focused(rules: Rules, assignment: Assignment, key: np.uint64) -> int:
     """A variable of a broken clause, the likelier the fewer clauses its flip breaks."""
     formula, chosen, total = rules.formula, 0, 0.0
-    for position in _broken_clause(formula, now, key):
+    for position in _broken_clause(formula, assignment, key):
         literal, breaks = formula.literals[position], 0
-        for holder in span(formula.holder_starts, literal ^ 1):
-            breaks += now.clauses[formula.holders[holder]].true == 1
+        for holder in row_range(formula.holder_starts, negated(literal)):
+            breaks += assignment.clauses[formula.holders[holder]].true == 1
         odds = rules.odds[min(breaks, _MOST_BREAKS)]
         total += odds
-        chosen = int(np.int64(literal >> 1)) if rng.uniform32(key, position) * total <= odds else chosen
+        chosen = int(np.int64(variable_of(literal))) if rng.uniform32(key, position) * total <= odds else chosen
     return chosen
 
 
 @kernel(inline=True)
-def _weighting(rules: Walking, now: Assignment, state: Any, key: np.uint64) -> int:
-    """The best of some improving flips. If there is none, the broken clauses weigh more, and one is mended."""
-    formula, totals, chosen = rules.formula, now.totals[0], -1
+def _weighting(rules: Rules, assignment: Assignment, state: Any, key: np.uint64) -> int:
+    """The best of some improving flips. If there is none, the broken clauses weigh more, and one is satisfied."""
+    formula, totals, chosen = rules.formula, assignment.totals[0], -1
     tried = 0
     while tried < min(totals.promising, _CANDIDATES):
         slot = tried if totals.promising <= _CANDIDATES else rng.below(key, tried, totals.promising)
-        candidate = now.promising[slot]
-        if now.variables[candidate].gain > 0:
-            chosen, tried = _preferred(now, candidate, chosen), tried + 1
+        candidate = assignment.promising[slot]
+        if assignment.variables[candidate].gain > 0:
+            chosen, tried = _preferred(assignment, candidate, chosen), tried + 1
         else:
             totals.promising -= 1
-            now.promising[slot], now.variables[candidate].listed = now.promising[totals.promising], False
+            assignment.promising[slot], assignment.variables[candidate].listed = (
+                assignment.promising[totals.promising],
+                False,
+            )
     if chosen >= 0:
         return chosen
     first = len(formula.weights) if totals.broken[HARD] else 0
-    for index in now.broken[first : first + totals.broken[HARD if totals.broken[HARD] else SOFT]]:
-        now.clauses[index].pressure += rules.steps[index]
+    for index in assignment.broken[first : first + totals.broken[HARD if totals.broken[HARD] else SOFT]]:
+        assignment.clauses[index].pressure += rules.steps[index]
         state.added += rules.steps[index]
-        credit_all(formula, now, index, rules.steps[index])
-    for position in _broken_clause(formula, now, key):
-        chosen = _preferred(now, formula.literals[position] >> 1, chosen)
+        add_to_gains(formula, assignment, index, rules.steps[index])
+    for position in _broken_clause(formula, assignment, key):
+        chosen = _preferred(assignment, variable_of(formula.literals[position]), chosen)
     return chosen
 
 
 @kernel(inline=True)
-def _preferred(now: Assignment, candidate: int, chosen: int) -> int:
+def _preferred(assignment: Assignment, candidate: int, chosen: int) -> int:
     """The greater gain; of equals, the one left alone for longer."""
-    new, old = now.variables[candidate], now.variables[max(chosen, 0)]
+    new, old = assignment.variables[candidate], assignment.variables[max(chosen, 0)]
     wins = chosen < 0 or new.gain > old.gain or (new.gain == old.gain and new.flipped_at < old.flipped_at)
     return int(np.int64(candidate)) if wins else chosen
 
 
 @kernel(inline=True)
-def _keep_pressures(rules: Walking, now: Assignment, state: Any, pressures: Ints) -> None:
+def _keep_pressures(rules: Rules, assignment: Assignment, state: Any, pressures: Ints) -> None:
     """Once they have grown well beyond their first values, half of the growth is forgotten."""
     halvings = int(state.added > 4 * _UNIT * len(pressures))
     state.added >>= halvings
-    for index, clause in enumerate(now.clauses):
+    for index, clause in enumerate(assignment.clauses):
         pressures[index] = rules.steps[index] + ((clause.pressure - rules.steps[index]) >> halvings)
 
 
 @kernel(inline=True)
-def _annealing(rules: Walking, now: Assignment, state: Any, key: np.uint64, cursor: int) -> tuple[int, int]:
+def _annealing(rules: Rules, assignment: Assignment, state: Any, key: np.uint64, cursor: int) -> tuple[int, int]:
     """The next variable of this sweep whose flip is accepted, or -1; and where the sweep goes on."""
     if state.left == 0:
         state.sweeps = state.left = max(16, 2 * state.sweeps)
     temperature = rules.cold + (rules.hot - rules.cold) * state.left / state.sweeps
-    for index in range(cursor, len(now.variables)):
-        gain = now.variables[index].gain
+    for index in range(cursor, len(assignment.variables)):
+        gain = assignment.variables[index].gain
         if gain >= 0 or -gain < temperature * rng.exponential(key, index):
             return index, index + 1
     state.left -= 1
-    now.totals[0].work += len(now.variables)
+    assignment.totals[0].work += len(assignment.variables)
     return -1, 0
 
 

@@ -1,6 +1,6 @@
 """The moves of one bit: descent at home, and annealing of the walker.
 
-Both go round a fixed cycle of the bits, and pass over for free a flip that they would very likely refuse.
+Both go round a fixed cycle of the bits. They skip a flip that they would very likely refuse, which costs nothing.
 """
 
 import numpy as np
@@ -8,12 +8,12 @@ import numpy as np
 from cellswarm import rng
 from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
-from swarm.adaptive_la_pso.particle import HOME, WALKER, Particle, copy_place, known_loss
+from swarm.adaptive_la_pso.black_box.particle import HOME, WALKER, Particle, copy_place, known_loss
 
 _FIRST_EPISODE, _GROWTH = 3, 1.4  # in evaluations per bit, and from one episode to the next
 _HOT, _COLD = 0.2, 0.008  # the share of losses accepted as an episode begins, and as it ends
 _STALE = 0.1  # once this share of the bits has flipped, a measurement is as doubtful as it gets
-_IDLE_LUCK = 0.25  # a bit that has never had an effect is tried in about one round of five
+_NEUTRAL_CHANCE = 0.25  # a bit that has never had an effect is tried in about one round of five
 
 
 @kernel(inline=True)
@@ -34,13 +34,13 @@ def next_flip(me: Particle, place: int, cycle: Array, key: np.uint64) -> int:
             continue
         # How far the loss may have moved since it was measured.
         doubt = (effect.swing[value] + 0.3 * state.usual_swing[value]) * np.sqrt(min(1.0, age * ageing))
-        luck = rng.exponential(key, step)
+        draw = rng.exponential(key, step)
         if loss == effect.swing[0] == effect.swing[1] == 0:
-            worth_trying = luck <= _IDLE_LUCK
+            worth_trying = draw <= _NEUTRAL_CHANCE
         else:  # a flip that failed may work by now
-            worth_trying = loss <= luck * (temperature + doubt) if np.isfinite(loss) else luck > 1
+            worth_trying = loss <= draw * (temperature + doubt) if np.isfinite(loss) else draw > 1
         if worth_trying or effect.clock[place] == 0:
-            me.flipped[0], state.cursor[place], state.threshold = bit, cursor, luck * temperature
+            me.flipped[0], state.cursor[place], state.threshold = bit, cursor, draw * temperature
             return 1
     return 0
 
@@ -55,7 +55,7 @@ def _begin_episode(me: Particle) -> None:
 
 @kernel(inline=True)
 def _temperature(me: Particle, share: float) -> float:
-    """At which the walker would accept this share of the losses known at home. Bisects the logarithm."""
+    """The temperature at which the walker would accept this share of the losses known at home, by bisection."""
     low, high = 1e-300, 1e300
     for _ in range(16):
         middle, accepted, count = np.sqrt(low) * np.sqrt(high), 0.0, 0

@@ -1,42 +1,32 @@
-"""Adaptive CLA-EC: a ring whose cells move by differences between neighbours, as in differential evolution.
+"""The rules by which a cell proposes, accepts and learns.
 
 A cell proposes x + F (a good neighbour - x) + F (a neighbour - another's present or previous genome), gene by gene
 with probability CR. F and CR are the actions of its two continuous automata. A gene without order, a choice or a
 bit, is the action of a finite automaton instead.
 """
 
-from functools import partial
-from typing import Annotated, NamedTuple
+import math
+from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
 from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.automata import Scheme, choose, reinforce, scheme
-from cellswarm.block import Block, cell_key, explore_where_lost
-from cellswarm.coding import real_coding
+from cellswarm.block import Block, cell_key, explore_where_lost, take_trial_score
 from cellswarm.compiling import kernel
 from cellswarm.lanes import live, mask_of, positions, strips, where
-from cellswarm.method import Cells, Method
-from cellswarm.problem import Problem
 from cellswarm.scores import VALUE, VIOLATION, better
-from cellswarm.settings import Settings
-from cellswarm.space import STEPPED, UNORDERED
+from cellswarm.space import STEPPED, UNORDERED, Space
 
-# What neighbours see beside the genome: the last trial's gain, its F and CR weighted by it, and the previous genome.
-_GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, _PREVIOUS = range(5)
+# The columns of `block.shared`: the last trial's gain, its F and CR weighted by that gain, and the previous genome.
+_GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, PREVIOUS = range(5)
 _MEAN_F, _MEAN_CR, _F, _CR = range(4)
 _LEARNING_RATE = 0.1
-_DICE = 8192
+_CROSSOVERS = 8192  # the positions at which a crossover can begin to read the random bytes
+# Bits of a random word: one that is set half of the time, and four that are all clear once in 16 times.
+_USES_PREVIOUS, _STOPS_HALFWAY = np.uint64(0b1), np.uint64(0b11110)
 _MUTATION = 0.15  # the chance, per trial, of a blind change to one discrete gene
-
-
-class Options(Settings):
-    cells: Annotated[int, Field(ge=3)] | None = None
-    """Left out: 10 per gene, from 30 to 60."""
-    radius: Annotated[int, Field(ge=1, le=1000)] | None = None
-    """Left out: 8, or less in a small ring."""
 
 
 class Automata(NamedTuple):
@@ -44,14 +34,14 @@ class Automata(NamedTuple):
     finite: Array  # the probabilities of each unordered gene's values, end to end
 
 
-class Genes(NamedTuple):
+class Constants(NamedTuple):
     unordered: Ints
     offsets: Ints  # where each unordered gene's probabilities begin, and where the last end
     discrete: Ints
     whole: Array  # per gene, whether its values are 1 apart
-    safe: tuple[float, float]  # a range within every gene's bounds, which spares reading those
+    safe: tuple[float, float]  # a range within every gene's bounds, so that a value inside it needs no check
     reward: Scheme
-    dice: Array  # random bytes. A stretch of them decides a crossover, quicker than a draw for each gene
+    random_bytes: Array  # a stretch of them decides a crossover, which is quicker than a draw for each gene
 
 
 class Scratch(NamedTuple):
@@ -67,7 +57,7 @@ def propose(block: Block, generation: int) -> None:
     for cell in range(len(block.trials)):
         moved = _move_by_differences(block, cell)
         if len(block.settings.discrete) or not moved:
-            _vary_otherwise(block, cell, moved, rng.bits(key, 1 + block.first + cell))
+            _draw_and_mutate(block, cell, moved, rng.bits(key, 1 + block.first + cell))
     explore_where_lost(block, generation)
 
 
@@ -78,8 +68,9 @@ def _draw_actions(block: Block, key: np.uint64) -> None:
     for cell in range(len(block.trials)):
         automata, draw = block.model.continuous[cell], 3 * (block.first + cell)
         word, words[0, cell], words[1, cell] = rng.bits(key, draw), rng.bits(key, draw + 1), rng.bits(key, draw + 2)
-        u = (_pick(word, 3, 65536) - 32767.5) * 2.0**-15
+        u = (_pick(word, 3, 65536) - 32767.5) * 2.0**-15  # uniform on (-1, 1)
         f = automata[_MEAN_F] + 0.1 * u * (0.9 + 0.3 / (1.01 - abs(u)))
+        # The sum of three uniform numbers, centred and scaled to a variance of 1.
         bell = (_pick(word, 0, 1024) + _pick(word, 1, 1024) + _pick(word, 2, 1024) - 1534.5) * 2.0**-9
         automata[_F] = min(f, 1.0) if f > 0.0 else automata[_MEAN_F]
         automata[_CR] = min(max(automata[_MEAN_CR] + 0.1 * bell, 0.0), 1.0)
@@ -93,17 +84,18 @@ def _move_by_differences(block: Block, cell: int) -> bool:
     one = _winner(scores, _pick(rivals, 0, width), _pick(rivals, 1, width))
     good = genomes[_winner(scores, one, _winner(scores, _pick(rivals, 2, width), _pick(rivals, 3, width)))]
     first, second = _pick(picks, 0, width), _pick(picks, 1, width - 1)
-    second += second >= first
-    plus, minus = genomes[first], block.shared[cell + second, _PREVIOUS:] if picks & np.uint64(1) else genomes[second]
+    second += int(second >= first)  # any neighbour but the first
+    plus = genomes[first]
+    minus = block.shared[cell + second, PREVIOUS:] if picks & _USES_PREVIOUS else genomes[second]
 
     x, trial = genomes[block.halo], block.trials[cell]
     f, cr = block.model.continuous[cell, _F], np.uint8(255 * block.model.continuous[cell, _CR])
-    dice = block.settings.dice[_pick(picks, 2, _DICE) :]
-    forced = (int((rivals ^ picks) >> np.uint64(33)) * len(x)) >> 31  # one gene moves whatever CR says
-    # Mostly a step stops halfway to a bound that it would cross; at times on it, where optima often lie.
-    keep, moved = 0.5 if picks & np.uint64(30) else 0.0, 0
+    chances = block.settings.random_bytes[_pick(picks, 2, _CROSSOVERS) :]
+    forced = _pick_of_many(rivals ^ picks, len(x))  # one gene moves whatever CR says
+    # A step that would cross a bound mostly stops halfway to it. At times it stops on it, where optima often lie.
+    keep, moved = 0.5 if picks & _STOPS_HALFWAY else 0.0, 0
     for j in strips(len(x)):
-        own, crossed = x[j], (dice[j] < cr) | (positions(j) == forced)
+        own, crossed = x[j], (chances[j] < cr) | (positions(j) == forced)
         value = where(crossed, own + f * ((good[j] - own) + (plus[j] - minus[j])), own)
         if mask_of(((value < block.settings.safe[0]) | (value > block.settings.safe[1])) & live(j)):
             low, high = block.low[j], block.high[j]
@@ -115,18 +107,25 @@ def _move_by_differences(block: Block, cell: int) -> bool:
 
 @kernel(inline=True)
 def _winner(scores: Floats, one: int, other: int) -> int:
-    return one + (other - one) * better(scores, other, scores, one)
+    """The better row. This is arithmetic because the CPU would mispredict a branch half of the time."""
+    return one + (other - one) * int(better(scores, other, scores, one))
 
 
 @kernel(inline=True)
 def _pick(word: np.uint64, part: int, count: int) -> int:
-    """A number below `count`, from one of a word's four parts."""
+    """A number below `count`, from one of a word's four parts of 16 bits."""
     return (int((word >> np.uint64(16 * part)) & np.uint64(0xFFFF)) * count) >> 16
 
 
 @kernel(inline=True)
-def _vary_otherwise(block: Block, cell: int, moved: bool, key: np.uint64) -> None:
-    """Draw the unordered genes. Change a gene blindly where differences cannot: once the neighbours agree on it."""
+def _pick_of_many(word: np.uint64, count: int) -> int:
+    """A number below `count`, from a word's highest 31 bits."""
+    return (int(word >> np.uint64(64 - 31)) * count) >> 31
+
+
+@kernel(inline=True)
+def _draw_and_mutate(block: Block, cell: int, moved: bool, key: np.uint64) -> None:
+    """Draw the unordered genes. At times mutate a gene, since no difference can move one on which all agree."""
     genes, x, trial = block.settings, block.genomes[block.halo + cell], block.trials[cell]
     for index, gene in enumerate(genes.unordered):
         probabilities = block.model.finite[cell, genes.offsets[index] : genes.offsets[index + 1]]
@@ -138,11 +137,11 @@ def _vary_otherwise(block: Block, cell: int, moved: bool, key: np.uint64) -> Non
         gene = genes.discrete[rng.below(key, 1, len(genes.discrete))]
     else:
         return
-    _jump(block, trial, gene, rng.bits(key, 2))
+    _mutate(block, trial, gene, rng.bits(key, 2))
 
 
 @kernel(inline=True)
-def _jump(block: Block, trial: Floats, gene: int, key: np.uint64) -> None:
+def _mutate(block: Block, trial: Floats, gene: int, key: np.uint64) -> None:
     """Move one gene: anywhere in its range, or nearby."""
     low, high = block.low[gene], block.high[gene]
     anywhere, scale = low + rng.uniform(key, 0) * (high - low), (_pick(key, 0, 65536) * 2.0**-16) ** 2
@@ -161,11 +160,10 @@ def accept(block: Block, generation: int) -> None:
             part = VIOLATION if block.scores[row, VIOLATION] > block.trial_scores[cell, VIOLATION] else VALUE
             if block.scores[row, VALUE] < np.inf:
                 gain = min(block.scores[row, part] - block.trial_scores[cell, part], 1e300)
-            previous, x, trial = shared[_PREVIOUS:], block.genomes[row], block.trials[cell]
+            previous, x, trial = shared[PREVIOUS:], block.genomes[row], block.trials[cell]
             for j in strips(len(x)):
                 previous[j], x[j] = x[j], trial[j]
-            block.scores[row, VIOLATION] = block.trial_scores[cell, VIOLATION]
-            block.scores[row, VALUE] = block.trial_scores[cell, VALUE]
+            take_trial_score(block, cell)
         shared[_GAIN], shared[_GAIN_CR] = gain, gain * actions[_CR]
         shared[_GAIN_F], shared[_GAIN_F_SQUARED] = gain * actions[_F], gain * actions[_F] ** 2
 
@@ -175,21 +173,17 @@ def learn(block: Block, generation: int) -> None:
     """Each mean moves toward the actions that paid off in the neighbourhood, weighted by their gain."""
     genes, payoffs, sums = block.settings, block.scratch.payoffs, block.scratch.sums
     for row in range(len(payoffs)):
-        for column in range(_PREVIOUS):
+        for column in range(PREVIOUS):
             payoffs[row, column] = block.shared[row, column]
     seen, totals = payoffs.reshape(-1), sums.reshape(-1)
     for j in strips(len(totals)):
         total = seen[j]
         for offset in range(1, 2 * block.halo + 1):
-            total += seen[j + offset * _PREVIOUS]
+            total += seen[j + offset * PREVIOUS]
         totals[j] = total
     for cell in range(len(block.trials)):
-        gain, f, f_squared, cr = (
-            sums[cell, _GAIN],
-            sums[cell, _GAIN_F],
-            sums[cell, _GAIN_F_SQUARED],
-            sums[cell, _GAIN_CR],
-        )
+        gain, cr = sums[cell, _GAIN], sums[cell, _GAIN_CR]
+        f, f_squared = sums[cell, _GAIN_F], sums[cell, _GAIN_F_SQUARED]
         if f > 0.0:
             means = block.model.continuous[cell]
             means[_MEAN_F] += _LEARNING_RATE * (f_squared / f - means[_MEAN_F])  # Lehmer's mean favours long moves
@@ -203,45 +197,32 @@ def learn(block: Block, generation: int) -> None:
                 reinforce(probabilities, min(int(winner[gene] + 0.5), len(probabilities) - 1), True, genes.reward)
 
 
-def _scratch(radius: int, cells: int) -> Scratch:
-    return Scratch(
-        np.empty((2, cells), np.uint64), *(np.empty((rows, _PREVIOUS)) for rows in (cells + 2 * radius, cells))
+def constants_for(space: Space, seed: int) -> Constants:
+    unordered = np.flatnonzero(np.isin(space.kinds, UNORDERED))
+    return Constants(
+        unordered=unordered,
+        offsets=np.append(0, np.cumsum(space.levels[unordered])),
+        discrete=np.flatnonzero(space.levels),
+        whole=np.isin(space.kinds, (STEPPED, *UNORDERED)),
+        safe=(space.low.max(), space.high.min()),
+        reward=scheme(_LEARNING_RATE, 0.0),
+        random_bytes=np.random.PCG64(seed).random_raw(_CROSSOVERS + space.genes).astype(np.uint8),
     )
 
 
-def _spread(block: Block, cells: Ints) -> Floats:
+def first_automata(space: Space, cells: int) -> Automata:
+    levels = space.levels[np.isin(space.kinds, UNORDERED)]
+    undecided = np.repeat(1 / levels, levels).astype(np.float32)
+    return Automata(np.full((cells, 4), 0.5), np.tile(undecided, (cells, 1)))
+
+
+def working_arrays(radius: int, cells: int) -> Scratch:
+    payoffs, sums = np.empty((cells + 2 * radius, PREVIOUS)), np.empty((cells, PREVIOUS))
+    return Scratch(np.empty((2, cells), np.uint64), payoffs, sums)
+
+
+def spread(block: Block, cells: Ints) -> Floats:
     """A move is about F times the distance between neighbours."""
-    genes = slice(None, None, -(-len(block.low) // 64))
+    genes = slice(None, None, math.ceil(len(block.low) / 64))  # at most 64 of them
     distance = np.abs(block.genomes[cells + block.halo, genes] - block.genomes[cells, genes])
     return block.model.continuous[cells, _MEAN_F] * (distance / (block.high - block.low)[genes]).mean(axis=1)
-
-
-def plan(problem: Problem, options: Options) -> Cells:
-    space = problem.space
-    count = options.cells or max(min(max(10 * space.genes, 30), 60), len(problem.starts), 2 * (options.radius or 0) + 1)
-    unordered = np.flatnonzero(np.isin(space.kinds, UNORDERED))
-    levels = space.levels[unordered]
-    undecided = np.repeat(1 / levels, levels).astype(np.float32)
-    whole = np.isin(space.kinds, (STEPPED, *UNORDERED))
-    radius = options.radius or max(1, min(8, count // 3))
-    offsets, safe = np.append(0, np.cumsum(levels)), (space.low.max(), space.high.min())
-    reward = scheme(_LEARNING_RATE, 0.0)
-    dice = np.random.PCG64(problem.seed).random_raw(_DICE + space.genes).astype(np.uint8)
-    return Cells(
-        topology="ring",
-        count=count,
-        radius=radius,
-        coding=real_coding(space, problem.starts),
-        propose=propose,
-        accept=accept,
-        learn=learn,
-        settings=Genes(unordered, offsets, np.flatnonzero(space.levels), whole, safe, reward, dice),
-        model=lambda cells: Automata(np.full((cells, 4), 0.5), np.tile(undecided, (cells, 1))),
-        scratch=partial(_scratch, radius),
-        shared=_PREVIOUS + space.genes,
-        evaluations=int(np.clip(5_000 * space.genes, 10_000, 1_000_000)),
-        spread=_spread,
-    )
-
-
-METHOD = Method(Options, plan)

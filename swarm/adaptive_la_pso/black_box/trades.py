@@ -1,6 +1,6 @@
 """Trades: the move for a black box with a budget in it, where no single flip helps.
 
-Flips in one direction are *blocked*: they gain where there is room, and fall off a cliff where there is none. A trade
+Flips in one direction are *blocked*: they gain where there is room, and lose heavily where there is none. A trade
 makes room with one or two flips the other way. It knows what those cost, and the most that a blocked flip has ever
 gained. How much room each bit takes, its *bulk*, it learns from which trades fail, as ratings are learned from games.
 """
@@ -11,7 +11,7 @@ import numpy as np
 
 from cellswarm import rng
 from cellswarm.compiling import kernel
-from swarm.adaptive_la_pso.particle import HOME, Particle
+from swarm.adaptive_la_pso.black_box.particle import HOME, Particle
 
 _CANDIDATES = 128
 _FIRST_VARIANCE, _NOISE = 0.1, 0.004  # of a bulk, which is about 1, and of the room that is left
@@ -26,11 +26,12 @@ def trade(me: Particle, key: np.uint64) -> int:
         return 0
     best, count = 0.0, 0
     for candidate in range(_CANDIDATES):
-        flips, gain, guessed = 2 + candidate % 2 + (candidate % 4 == 3), 0.0, False
+        flips = 2 + candidate % 2 + int(candidate % 4 == 3)  # 2, 3, 2 and 4 in turn
+        gain, guessed = 0.0, False
         for i in range(flips):
-            ones = (i + (candidate >> 2)) % 2
+            ones = (i + candidate // 4) % 2  # the flips alternate between ones and zeros
             first, many = (zeros, size - zeros) if ones else (0, zeros)
-            bit = me.flipped[first + (np.int64(rng.bits32(key, 4 * candidate + i)) * many >> 32)]
+            bit = me.flipped[first + _below(rng.bits32(key, 4 * candidate + i), many)]
             state.candidate[i], effect = bit, me.bits[bit]
             loss = effect.hope[state.blocked] * (1 if ones == state.blocked else -1)
             guessed |= loss == 0
@@ -49,18 +50,24 @@ def trade(me: Particle, key: np.uint64) -> int:
 
 
 @kernel(inline=True)
+def _below(word: np.uint32, count: int) -> Any:
+    """A number below `count`, from 32 random bits."""
+    return (np.int64(word) * count) >> 32
+
+
+@kernel(inline=True)
 def _sort_by_value(me: Particle) -> int:
     """List home's zeros and then its ones in `me.flipped`, see which are blocked, and return the number of zeros."""
     state, size, zeros = me.state, len(me.bits), 0
-    overstep = zeros_loss = ones_loss = 0.0
+    violation_change = zeros_loss = ones_loss = 0.0
     for bit, effect in enumerate(me.bits):
         one, loss = me.x[HOME, bit], min(max(effect.value[HOME], 0.0), 1e300 / size)
         me.flipped[size - 1 - (bit - zeros) if one else zeros] = bit
         zeros += 1 - one
-        overstep += effect.violation[HOME] * (2 * np.int64(one) - 1)
+        violation_change += effect.violation[HOME] * (2 * np.int64(one) - 1)
         zeros_loss, ones_loss = zeros_loss + loss * (1 - one), ones_loss + loss * one
     zeros_loss, ones_loss = zeros_loss / max(1, zeros), ones_loss / max(1, size - zeros)
-    state.blocked = overstep > 0 if state.penalty else ones_loss > zeros_loss
+    state.blocked = violation_change > 0 if state.penalty else ones_loss > zeros_loss
     total = known = 0.0
     for effect in me.bits:
         total, known = total - effect.hope[state.blocked], known + (effect.hope[state.blocked] < 0)
@@ -70,7 +77,7 @@ def _sort_by_value(me: Particle) -> int:
 
 @kernel(inline=True)
 def _chance(me: Particle, bits: Any, count: int) -> tuple[float, float]:
-    """That there is room for these flips, and the variance of the room that they take."""
+    """The chance that there is room for these flips, and the variance of the room that they take."""
     state, taken, variance = me.state, 0.0, _NOISE
     for i in range(count):
         effect = me.bits[bits[i]]

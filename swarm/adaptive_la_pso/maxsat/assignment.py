@@ -16,7 +16,7 @@ _WEIGHT_BITS = 58  # of the soft weights together, with room for the hard clause
 
 _CLAUSE = record(
     pressure="i8",  # the weight that the search gives it
-    true="u4",  # how many of its literals are
+    true="u4",  # how many of its literals are true
     sole="u4",  # the exclusive or of their variables: the variable itself, where there is only one
     position="u4",  # in the list of broken clauses
 )
@@ -44,7 +44,7 @@ class Formula(NamedTuple):
 
 
 class Assignment(NamedTuple):
-    """Working arrays, filled by `survey`."""
+    """Working arrays, filled by `recount`."""
 
     totals: Array  # one record
     clauses: Array
@@ -71,82 +71,101 @@ def formula_of(clauses: Clauses) -> Formula:
     )
 
 
-def room_for(formula: Formula) -> Assignment:
+def empty_assignment(formula: Formula) -> Assignment:
     clauses, variables = len(formula.starts) - 1, len(formula.holder_starts) // 2
     lists = (np.zeros(length, np.uint32) for length in (clauses, variables, 1 << variables.bit_length()))
     return Assignment(np.zeros(1, _TOTALS), np.zeros(clauses, _CLAUSE), np.zeros(variables, _VARIABLE), *lists)
 
 
 @kernel(inline=True)
-def span(starts: Array, row: int) -> range:
-    """Unsigned, so that indexing with it needs no test for a negative index."""
+def row_range(starts: Array, row: int) -> range:
+    """The positions of a row's entries. They are unsigned, so that indexing needs no test for a negative index."""
     return range(np.uint64(starts[np.uint64(row)]), np.uint64(starts[np.uint64(row + 1)]))
 
 
 @kernel(inline=True)
-def survey(formula: Formula, now: Assignment, x: Array) -> None:
-    """Work it all out for `x`, under the clauses' present pressures."""
-    totals = now.totals[0]
-    totals.broken[SOFT] = totals.broken[HARD] = totals.cost = totals.promising = 0
-    for variable in now.variables:
-        variable.gain, variable.listed = 0, False
-    for index, clause in enumerate(now.clauses):
-        true = sole = 0
-        for position in span(formula.starts, index):
-            literal = formula.literals[position]
-            holds = x[literal >> 1] == literal & 1
-            true, sole = true + holds, sole ^ (literal >> 1) * holds
-        clause.true, clause.sole = true, sole
-        now.variables[sole].gain -= clause.pressure * (true == 1)
-        if true == 0:
-            _list_broken(formula, now, index)
-            credit_all(formula, now, index, clause.pressure)
+def variable_of(literal: Any) -> Any:
+    """Literal 2 v + b holds where variable v has the value b."""
+    return literal >> 1
 
 
 @kernel(inline=True)
-def flip(formula: Formula, now: Assignment, x: Array, variable: int, with_gains: bool) -> None:
-    totals, starts = now.totals[0], formula.holder_starts
+def negated(literal: Any) -> Any:
+    return literal ^ 1
+
+
+@kernel(inline=True)
+def _trail_slot(assignment: Assignment, flips: int) -> int:
+    """The trail is a ring buffer whose length is a power of 2."""
+    return flips & (len(assignment.trail) - 1)
+
+
+@kernel(inline=True)
+def recount(formula: Formula, assignment: Assignment, x: Array) -> None:
+    """Compute all counts, gains and lists for `x` afresh, under the clauses' present pressures."""
+    totals = assignment.totals[0]
+    totals.broken[SOFT] = totals.broken[HARD] = totals.cost = totals.promising = 0
+    for variable in assignment.variables:
+        variable.gain, variable.listed = 0, False
+    for index, clause in enumerate(assignment.clauses):
+        true = sole = 0
+        for position in row_range(formula.starts, index):
+            literal = formula.literals[position]
+            holds = x[variable_of(literal)] == literal % 2
+            true, sole = true + holds, sole ^ (np.int64(variable_of(literal)) if holds else 0)
+        clause.true, clause.sole = true, sole
+        assignment.variables[sole].gain -= clause.pressure if true == 1 else 0
+        if true == 0:
+            _list_broken(formula, assignment, index)
+            add_to_gains(formula, assignment, index, clause.pressure)
+
+
+@kernel(inline=True)
+def flip(formula: Formula, assignment: Assignment, x: Array, variable: int, with_gains: bool) -> None:
+    totals, starts = assignment.totals[0], formula.holder_starts
     x[variable] ^= 1
     made = 2 * variable + x[variable]
-    for position in span(starts, made):
+    for position in row_range(starts, made):
         index = formula.holders[position]
-        clause = now.clauses[index]
+        clause = assignment.clauses[index]
         if clause.true == 0:
-            _unlist_broken(formula, now, index)
+            _unlist_broken(formula, assignment, index)
             if with_gains:
-                credit_all(formula, now, index, -clause.pressure)
-                now.variables[variable].gain -= clause.pressure
+                add_to_gains(formula, assignment, index, -clause.pressure)
+                assignment.variables[variable].gain -= clause.pressure
         elif with_gains and clause.true == 1:
-            _credit(now, clause.sole, clause.pressure)
+            _add_to_gain(assignment, clause.sole, clause.pressure)
         clause.true += 1
         clause.sole ^= variable
-    for position in span(starts, made ^ 1):
+    for position in row_range(starts, negated(made)):
         index = formula.holders[position]
-        clause = now.clauses[index]
+        clause = assignment.clauses[index]
         clause.true -= 1
         clause.sole ^= variable
         if clause.true == 0:
-            _list_broken(formula, now, index)
+            _list_broken(formula, assignment, index)
             if with_gains:
-                now.variables[variable].gain += clause.pressure
-                credit_all(formula, now, index, clause.pressure)
+                assignment.variables[variable].gain += clause.pressure
+                add_to_gains(formula, assignment, index, clause.pressure)
         elif with_gains:
-            now.variables[clause.sole if clause.true == 1 else 0].gain -= clause.pressure * (clause.true == 1)
-    now.trail[totals.flips & (len(now.trail) - 1)] = variable
+            # Subtracting 0 from variable 0 is quicker than a branch that the CPU cannot predict.
+            critical = clause.true == 1
+            assignment.variables[clause.sole if critical else 0].gain -= clause.pressure * int(critical)
+    assignment.trail[_trail_slot(assignment, totals.flips)] = variable
     totals.flips += 1
     totals.work += starts[2 * variable + 2] - starts[2 * variable]
-    now.variables[variable].flipped_at = totals.flips
+    assignment.variables[variable].flipped_at = totals.flips
 
 
 @kernel(inline=True)
-def keep_if_best(now: Assignment, x: Array, best: Array) -> None:
-    """Bring `best` up to date by the flips since it was last, so that a long descent costs no copy per step."""
-    totals = now.totals[0]
+def keep_if_best(assignment: Assignment, x: Array, best: Array) -> None:
+    """Update `best` by replaying the latest flips, so that a long descent does not copy `x` at every step."""
+    totals = assignment.totals[0]
     hard = totals.broken[HARD]
     if hard < totals.best_hard or (hard == totals.best_hard and totals.cost < totals.best_cost):
         if totals.flips - totals.best_at < len(x):
             for step in range(totals.best_at, totals.flips):
-                best[now.trail[step & (len(now.trail) - 1)]] ^= 1
+                best[assignment.trail[_trail_slot(assignment, step)]] ^= 1
         else:
             for variable in range(len(x)):
                 best[variable] = x[variable]
@@ -154,39 +173,39 @@ def keep_if_best(now: Assignment, x: Array, best: Array) -> None:
 
 
 @kernel(inline=True)
-def credit_all(formula: Formula, now: Assignment, index: int, amount: int) -> None:
+def add_to_gains(formula: Formula, assignment: Assignment, index: int, amount: int) -> None:
     """Add to the gain of each variable of a clause."""
-    now.totals[0].work += formula.starts[index + 1] - formula.starts[index]
-    for position in span(formula.starts, index):
-        _credit(now, np.uint32(formula.literals[position] >> 1), amount)
+    assignment.totals[0].work += formula.starts[index + 1] - formula.starts[index]
+    for position in row_range(formula.starts, index):
+        _add_to_gain(assignment, np.uint32(variable_of(formula.literals[position])), amount)
 
 
 @kernel(inline=True)
-def _credit(now: Assignment, index: Any, amount: int) -> None:
-    totals, variable = now.totals[0], now.variables[index]
+def _add_to_gain(assignment: Assignment, index: Any, amount: int) -> None:
+    totals, variable = assignment.totals[0], assignment.variables[index]
     variable.gain += amount
     if variable.gain > 0 and not variable.listed:
-        now.promising[totals.promising], variable.listed = index, True
+        assignment.promising[totals.promising], variable.listed = index, True
         totals.promising += 1
 
 
 @kernel(inline=True)
-def _list_broken(formula: Formula, now: Assignment, index: int) -> None:
-    totals, soft = now.totals[0], len(formula.weights)
+def _list_broken(formula: Formula, assignment: Assignment, index: int) -> None:
+    totals, soft = assignment.totals[0], len(formula.weights)
     kind = int(index >= soft)
     position = kind * soft + totals.broken[kind]
-    now.broken[position], now.clauses[index].position = index, position
+    assignment.broken[position], assignment.clauses[index].position = index, position
     totals.broken[kind] += 1
     if kind == SOFT:
         totals.cost += formula.weights[index]
 
 
 @kernel(inline=True)
-def _unlist_broken(formula: Formula, now: Assignment, index: int) -> None:
-    totals, soft = now.totals[0], len(formula.weights)
+def _unlist_broken(formula: Formula, assignment: Assignment, index: int) -> None:
+    totals, soft = assignment.totals[0], len(formula.weights)
     kind = int(index >= soft)
     totals.broken[kind] -= 1
-    last, position = now.broken[kind * soft + totals.broken[kind]], now.clauses[index].position
-    now.broken[position], now.clauses[last].position = last, position
+    last, position = assignment.broken[kind * soft + totals.broken[kind]], assignment.clauses[index].position
+    assignment.broken[position], assignment.clauses[last].position = last, position
     if kind == SOFT:
         totals.cost -= formula.weights[index]

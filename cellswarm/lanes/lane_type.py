@@ -17,6 +17,10 @@ class Lanes(types.Type):
     def real(self) -> bool:
         return isinstance(self.number, types.Float)
 
+    @property
+    def signed(self) -> bool:
+        return isinstance(self.number, types.Integer) and self.number.signed
+
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
@@ -27,7 +31,9 @@ class _LanesModel(models.PrimitiveModel):
 def call_llvm(builder: Any, name: str, vector: Any, returned: Any, arguments: list[Any]) -> Any:
     """One of LLVM's own functions, in its form for that type of vector."""
     signature = ir.FunctionType(returned, [argument.type for argument in arguments])
-    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}" + ".p0" * name.startswith("masked")
+    full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+    if name.startswith("masked"):
+        full_name += ".p0"  # the type of its pointer
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), arguments)
 
 
@@ -43,7 +49,7 @@ def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) 
         return value
     if given.real:
         return (builder.fpext if given.number < wanted.number else builder.fptrunc)(value, vector)
-    return (builder.sitofp if getattr(given.number, "signed", False) else builder.uitofp)(value, vector)
+    return (builder.sitofp if given.signed else builder.uitofp)(value, vector)
 
 
 @intrinsic
@@ -61,5 +67,6 @@ def mask_of(_: Any, flags: Lanes) -> Any:
 
 @intrinsic
 def flags_of(_: Any, mask: Any) -> Any:
+    """The inverse of `mask_of`."""
     flags = Lanes(types.boolean, mask.bitwidth)
     return flags(mask), lambda context, builder, _, values: builder.bitcast(values[0], context.get_value_type(flags))

@@ -1,0 +1,44 @@
+"""Adaptive CLA-EC: a ring whose cells move by differences between neighbours, as in differential evolution."""
+
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from cellswarm.coding import real_coding
+from cellswarm.method import Cells, Method, Plan
+from cellswarm.problem import Problem
+from cellswarm.settings import Settings
+from cellular.adaptive_cla_ec import rules
+
+
+class Options(Settings):
+    cells: Annotated[int, Field(ge=3)] | None = None
+    """Left out: 10 per gene, from 30 to 60."""
+    radius: Annotated[int, Field(ge=1, le=1000)] | None = None
+    """Left out: 8, or less in a small ring."""
+
+
+def plan(problem: Problem, options: Options) -> Plan:
+    space = problem.space
+    count = options.cells or max(min(max(10 * space.genes, 30), 60), len(problem.starts), 2 * (options.radius or 0) + 1)
+    radius = options.radius or max(1, min(8, count // 3))
+    return Cells(
+        topology="ring",
+        count=count,
+        radius=radius,
+        coding=real_coding(space, problem.starts),
+        propose=rules.propose,
+        accept=rules.accept,
+        learn=rules.learn,
+        settings=rules.constants_for(space, problem.seed),
+        model=partial(rules.first_automata, space),
+        scratch=partial(rules.working_arrays, radius),
+        shared=rules.PREVIOUS + space.genes,
+        evaluations=int(np.clip(5_000 * space.genes, 10_000, 1_000_000)),
+        spread=rules.spread,
+    )
+
+
+METHOD = Method(Options, plan)
