@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
+from pydantic_core import from_json
 
 from cellswarm.errors import BadInput
+from cellswarm.files.inputs import text_of
 from cellswarm.settings import Settings
 
 MAX_VARIABLES, MAX_SHARDS = 10_000_000, 10_000
@@ -80,7 +82,7 @@ def _refuse_rounded(low: Any, high: Any) -> None:
 _KINDS = {
     "benchmark": ("dimensions",),
     "formula": (),
-    "fit": ("data",),
+    "fit": ("data", "sigma", "columns", "sheet", "decimal"),
     "instance": ("format", "index"),
     "python": ("timeout", "ship"),
     "command": ("timeout", "ship", "pattern", "templates"),
@@ -98,6 +100,14 @@ class ObjectiveSettings(Settings):
     fit: str | None = None
     """`left = right`, both formulas over the data's columns and the variables."""
     data: str | None = None
+    sigma: str | None = None
+    """The data's column of uncertainties, which are taken as absolute."""
+    columns: Annotated[list[str], Field(min_length=1)] | None = None
+    """The names of all the columns of data without a header."""
+    sheet: str | None = None
+    """Which sheet of a workbook, if several have the columns."""
+    decimal: Literal[".", ","] | None = None
+    """The data's decimal sign, if the file does not show it."""
     instance: str | None = None
     format: Literal["cnf", "wcnf", "gset", "bqp", "qubo"] | None = None
     index: Count | None = None
@@ -179,14 +189,34 @@ class Job(Settings):
         return Job.parse(self.as_dict() | {name: value for name, value in changes.items() if value is not None})
 
 
+def parse_settings(content: bytes, *, is_toml: bool) -> Any:
+    """What a TOML or JSON document holds. Raises ValueError."""
+    text = text_of(content)
+    try:
+        if is_toml:
+            return tomllib.loads(text)
+        from_json(text)  # unlike json.loads, it refuses half of a surrogate pair, which could not be saved
+        return json.loads(text, object_pairs_hook=_with_distinct_keys)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in settings:
+            raise ValueError(f"the key {key!r:.100} is given twice")
+        settings[key] = value
+    return settings
+
+
 def read_settings(path: Path) -> Any:
     """The content of a JSON file, by its name, or else of a TOML file."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        return json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
+        return parse_settings(path.read_bytes(), is_toml=path.suffix.lower() != ".json")
     except OSError as error:
         raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise BadInput(f"{path}: {error}") from None
 
 

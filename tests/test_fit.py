@@ -2,8 +2,6 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import cellswarm
 from cellswarm.engine.on_ray.actors import ActorGroup
@@ -23,30 +21,6 @@ def objective(*arguments):
     return Problem(Job.parse(job(*arguments)), None).objective
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", "   "),
-        CLEAN.replace(",", ";"),
-        CLEAN.replace(",", " , "),
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.upper(),
-        "sep=,\n" + CLEAN,
-        "# " + CLEAN,
-        "Run 7: y against t\n\n" + CLEAN.replace("\n", "\n,\n\n"),
-        "t y\n" + CLEAN.replace("t,y", "t,y,") + "# a remark, with commas, and more\n",
-        'note,y,t\n"a, b",2.5,1\n,"4.25",2e0\n"two\nlines","1,006.5",0.3D1\n',
-        "t;y\n1;2,5\n2;4,25\n3;1.006,5",
-    ],
-)
-def test_a_table_reads_the_same_however_it_was_saved(text):
-    columns = objective(text).columns
-    assert (columns["t"].tolist(), columns["y"].tolist()) == ([1, 2, 3], [2.5, 4.25, 1006.5])
-
-
 def test_a_row_with_an_empty_cell_is_left_out_and_the_user_is_told():
     result = cellswarm.run(job("t,y,unused\n1,3,\n2,,1\n3,7,1\nNA,0,1\n4,9,1\n"))
     assert result.x == pytest.approx({"a": 2, "b": 1})
@@ -56,14 +30,6 @@ def test_a_row_with_an_empty_cell_is_left_out_and_the_user_is_told():
 @pytest.mark.parametrize(
     ("text", "fit", "words"),
     [
-        (CLEAN + "4,five\n", "y = a*t", "line 5: 'five' in column 'y' is not a number"),
-        (CLEAN + "4,5,5\n", "y = a*t", "line 5: it has 3 cells"),
-        (CLEAN + "Total,1013\n", "y = a*t", "line 5: the row 'Total'"),
-        ('t,y\n1,"1,250"\n', "y = a*t", "line 2: '1,250' in column 'y' is ambiguous"),
-        ("t;y\n1;1,250\n2;1.250\n", "y = a*t", "line 2: '1,250' in column 'y' is ambiguous"),
-        ("t,y,y\n1,2,3\n", "y = a*t", "more than one column is named 'y'"),
-        ("t,y\n", "y = a*t", "no row has a value"),
-        ("", "y = a*t", "it is empty"),
         (CLEAN, "y = a*tt", "unknown column 'tt'; did you mean 't'?"),
         (CLEAN, "a*t + b", "one = between them"),
         (CLEAN, "log(y - 3) = a*t", "line 2: one side of the fit has no value"),
@@ -75,15 +41,6 @@ def test_errors_name_the_line(text, fit, words):
         objective(text, fit)
 
 
-@given(st.text('ty,;\t\n\r" .-e#\0012', max_size=40), st.sampled_from(["", "t,y\n", "t;y\n1;2\n", "t y\n"]))
-@settings(max_examples=1000)
-def test_any_file_gives_numbers_or_a_clear_error(text, header):
-    try:
-        assert np.isfinite(objective(header + text).columns["y"]).all()
-    except cellswarm.BadInput as error:
-        assert "obs.csv" in str(error)
-
-
 def test_it_says_what_ends_on_a_bound_and_what_the_data_do_not_determine():
     text = "t,y\n1,3\n2,5.1\n3,6.9\n4,9\n5,11.2\n"
     assert cellswarm.run(job(text, variables={"a": [0, 1.5], "b": [-9, 9]})).details["on_bound"] == ["a"]
@@ -92,19 +49,139 @@ def test_it_says_what_ends_on_a_bound_and_what_the_data_do_not_determine():
     assert errors["c"] > 0
 
 
-def test_nist_certified_sums_and_standard_errors(data):
+def table_of(**columns):
+    return (
+        ",".join(columns)
+        + "\n"
+        + "".join(",".join(map(str, row)) + "\n" for row in zip(*columns.values(), strict=True))
+    )
+
+
+def details_at(point, text, fit, variables, constraints=(), **options):
+    given = job(text, fit, variables) | {"constraints": list(constraints)}
+    given["objective"] |= options
+    return Problem(Job.parse(given), None).objective.details(np.array(point, float))
+
+
+T = np.arange(20.0)
+Y = 2 * T + 1 + np.random.default_rng(1).normal(0, 0.3, 20)
+NOISY_LINE = table_of(t=T, y=Y)
+
+
+def slope_error(predictor, residuals):
+    """That of a line with one parameter."""
+    return np.sqrt(residuals @ residuals / (len(residuals) - 1) / (predictor @ predictor))
+
+
+@pytest.mark.parametrize(("centre", "width"), [(0, 1), (1e-17, 1), (2460000.5, 0.05), (1.7e9, 300), (5e-15, 1e-16)])
+@pytest.mark.parametrize("reach", [3, 1e7])
+def test_the_standard_errors_of_a_peak_do_not_depend_on_the_axis_or_the_box(centre, width, reach):
+    u = np.linspace(-4, 4, 81)
+    shape, noise = np.exp(-(u**2) / 2), np.random.default_rng(0).normal(0, 0.2, 81)
+    jacobian = np.column_stack([shape, 10 * shape * u / width, 10 * shape * u**2 / width])
+    right = np.sqrt(noise @ noise / 78) * np.linalg.norm(np.linalg.pinv(jacobian * [1, width, width]), axis=1)
+    variables = {"A": [0, 50], "c": [centre - reach * width, centre + reach * width], "w": [0, reach * width]}
+    text = table_of(t=centre + width * u, y=10 * shape + noise)
+    details = details_at([10, centre, width], text, "y = A*exp(-((t-c)/w)**2/2)", variables)
+    assert list(details["standard_errors"].values()) == pytest.approx(right * [1, width, width], rel=1e-4, abs=0)
+    assert details["on_bound"] == []
+
+
+@pytest.mark.parametrize("origin", [0, 2e3, 1.7e9])
+def test_the_standard_error_of_a_slope_does_not_depend_on_the_origin(origin):
+    (a, b), covariance = np.polyfit(T, Y, 1, cov=True)
+    variables = {"a": [-10, 10], "b": [-1e10, 1e10]}
+    details = details_at([a, b - a * origin], table_of(t=T + origin, y=Y), "y = a*t + b", variables)
+    assert details["standard_errors"]["a"] == pytest.approx(covariance[0, 0] ** 0.5, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    "limit", [{"variables": LINE | {"b": [3, 9]}}, {"constraints": ["b >= 3"]}, {"constraints": ["2*b == 6"]}]
+)
+def test_a_pinned_parameter_has_no_standard_error_and_the_others_have_theirs_given_it(limit):
+    result = cellswarm.run(job(NOISY_LINE) | limit | {"method": "auto", "stop": {"evaluations": 2000}})
+    right = slope_error(T, Y - result.x["a"] * T - 3)
+    assert result.details["standard_errors"] == {"a": pytest.approx(right, rel=1e-4), "b": None}
+
+
+def test_parameters_move_along_a_constraint_that_binds_and_ignore_one_that_does_not():
+    a = (T - 1) @ (Y - 5) / ((T - 1) @ (T - 1))
+    right = slope_error(T - 1, Y - a * T - (5 - a))
+    errors = details_at([a, 5 - a], NOISY_LINE, "y = a*t + b", LINE, ["a + b >= 5"])["standard_errors"]
+    assert errors == pytest.approx({"a": right, "b": right})
+    pinned = details_at([2, 3], NOISY_LINE, "y = a*t + b", LINE, ["a + b == 5", "a*b >= 6"])
+    assert pinned["standard_errors"] == {"a": None, "b": None}
+    best = np.polyfit(T, Y, 1)
+    loose = details_at(best, NOISY_LINE, "y = a*t + b", LINE, ["0 <= a + b <= 5"])
+    assert loose == details_at(best, NOISY_LINE, "y = a*t + b", LINE)
+
+
+def test_uncertainties_weigh_the_rows_and_are_absolute():
+    dy = 0.1 + T / 10
+    best, covariance = np.polyfit(T, Y, 1, w=1 / dy, cov="unscaled")
+    given = job(table_of(t=T, y=Y, dy=dy)) | {"method": "auto", "stop": {"evaluations": 500}}
+    given["objective"]["sigma"] = "dy"
+    result = cellswarm.run(given)
+    assert list(result.x.values()) == pytest.approx(best)
+    assert result.fun == pytest.approx((((Y - np.polyval(best, T)) / dy) ** 2).sum())
+    assert list(result.details["standard_errors"].values()) == pytest.approx(np.diag(covariance) ** 0.5)
+    with pytest.raises(cellswarm.BadInput, match="line 3: '0' in column 'dy' is not a positive"):
+        details_at([1, 1], "t,y,dy\n1,2,1\n2,3,0\n", "y = a*t + b", LINE, sigma="dy")
+    with pytest.raises(cellswarm.BadInput, match="objective.sigma: unknown column 'dy'"):
+        details_at([1, 1], CLEAN, "y = a*t + b", LINE, sigma="dy")
+
+
+def certificates(data):
+    """Each NIST job with its certified parameters, standard errors and sum of squares."""
     paths = sorted((data / "fits").glob("*.toml"))
     assert len(paths) == 27
     for path in paths:
-        certificate = (data / "nist" / f"{path.stem}.dat").read_text()
-        rows = re.findall(r"^\s*(b\d+)\s*=.*\s(\S+)\s+(\S+)\s*$", certificate, re.MULTILINE)
+        text = (data / "nist" / f"{path.stem}.dat").read_text()
+        rows = re.findall(r"^\s*b\d+\s*=.*\s(\S+)\s+(\S+)\s*$", text, re.MULTILINE)
+        yield path, *np.array(rows, float).T, float(re.search(r"Residual Sum of Squares:\s*(\S+)", text)[1])
+
+
+def test_nist_certified_sums_and_standard_errors(data):
+    for path, point, errors, certified in certificates(data):
         fit = Problem(read_job(path), path.parent).objective
-        point = np.array([float(value) for _, value, _ in rows])
-        certified = float(re.search(r"Residual Sum of Squares:\s*(\S+)", certificate)[1])
         assert (fit.residuals(point[None]) ** 2).sum() == pytest.approx(certified, rel=1e-6, abs=1e-18)
         if path.stem != "Lanczos1":  # its residuals are smaller than the rounding of its printed parameters
-            errors = {name: float(error) for name, _, error in rows}
-            assert fit.details(point)["standard_errors"] == pytest.approx(errors, rel=1e-4), path.stem
+            found = list(fit.details(point)["standard_errors"].values())
+            assert found == pytest.approx(errors, rel=1e-5, abs=0), path.stem
+
+
+# By model: the parameters that follow a shift of x, with their signs.
+FOLLOW_A_SHIFT = {"Eckerle4": {2: 1}, "MGH10": {2: -1}, "Bennett5": {1: -1}} | {
+    f"Gauss{number}": {3: 1, 6: 1} for number in (1, 2, 3)
+}
+
+
+@pytest.mark.parametrize("shift", [2460000.5, 1.7e9])
+def test_nist_standard_errors_after_a_shift_of_the_predictor(data, shift):
+    for path, point, errors, _ in certificates(data):
+        if path.stem in FOLLOW_A_SHIFT:
+            given, columns = read_job(path), Problem(read_job(path), path.parent).objective.columns
+            moves = np.array([FOLLOW_A_SHIFT[path.stem].get(index, 0) * shift for index in range(len(point))])
+            box = {
+                name: [v.low + move, v.high + move]
+                for (name, v), move in zip(given.variables.items(), moves, strict=True)
+            }
+            fit = given.objective.fit.replace("-b2*x", f"-b2*(x - {shift})")  # a decay has no such parameter
+            text = table_of(x=columns["x"] + shift, y=columns["y"])
+            found = list(details_at(point + moves, text, fit, box)["standard_errors"].values())
+            assert found == pytest.approx(errors, rel=1e-3, abs=0), path.stem
+
+
+@pytest.mark.parametrize("factor", [1e-12, 1e9])
+def test_nist_standard_errors_after_predictors_and_parameters_change_their_units(data, factor):
+    for path, point, errors, _ in certificates(data):
+        if path.stem != "Lanczos1":
+            given, columns = read_job(path), Problem(read_job(path), path.parent).objective.columns
+            fit = re.sub(r"\b(x\d?|b\d)\b", rf"(\1/{factor})", given.objective.fit)
+            text = table_of(**{name: column * (1 if name == "y" else factor) for name, column in columns.items()})
+            box = {name: [v.low * factor, v.high * factor] for name, v in given.variables.items()}
+            found = list(details_at(point * factor, text, fit, box)["standard_errors"].values())
+            assert found == pytest.approx(errors * factor, rel=1e-5, abs=0), path.stem
 
 
 @pytest.mark.parametrize(("name", "certified"), [("Misra1a", 1.2455138894e-01), ("Kirby2", 3.9050739624)])

@@ -1,6 +1,8 @@
+import bz2
 import csv
 import gzip
 import itertools
+import lzma
 from fractions import Fraction
 
 import numpy as np
@@ -9,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cellswarm import BadInput
+from cellswarm.api.client import with_files
 from cellswarm.engine.run import evaluate_compiled
 from cellswarm.job import Job
 from cellswarm.objectives.instance import lines
@@ -137,16 +140,21 @@ def test_a_faulty_file_is_refused_with_its_line(form, text, line, cause):
         load(form, text, index=1)
 
 
-def test_gzip(tmp_path, monkeypatch):
-    packed, path = gzip.compress(SAMPLES["cnf"].encode()), tmp_path / "f.cnf.gz"
+@pytest.mark.parametrize(("suffix", "packer"), [("gz", gzip), ("XZ", lzma), ("bz2", bz2)])
+def test_a_packed_file_is_read_and_its_name_tells_the_format(tmp_path, monkeypatch, suffix, packer):
+    packed, path = packer.compress(SAMPLES["cnf"].encode()), tmp_path / f"f.cnf.{suffix}"
     assert responses(load_bytes(path, packed))[:, 0].tolist() == VALUES["cnf"]
+    sent = with_files(Job.parse({"objective": {"instance": path.name}}), tmp_path)
+    assert responses(Problem(sent, None))[:, 0].tolist() == VALUES["cnf"]
     with pytest.raises(BadInput, match="truncated"):
         load_bytes(path, packed[:-6])
-    with pytest.raises(BadInput, match="not plain text"):
-        load_bytes(path, SAMPLES["cnf"].encode("utf-16"))
     monkeypatch.setattr(lines, "MAX_BYTES", 1 << 20)
     with pytest.raises(BadInput, match="more than 1 MiB"):
-        load_bytes(path, gzip.compress(b"\n" * (2 << 20)))
+        load_bytes(path, packer.compress(b"\n" * (2 << 20)))
+
+
+def test_a_file_in_utf16_is_read(tmp_path):
+    assert responses(load_bytes(tmp_path / "f.cnf", SAMPLES["cnf"].encode("utf-16")))[:, 0].tolist() == VALUES["cnf"]
 
 
 NUMBERS = st.one_of(

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 import cellswarm
+from cellswarm.job import read_job
 
 BASE = {"objective": {"formula": "x"}, "variables": {"x": [0, 1]}, "method": "adaptive-cla-ec", "seed": 1}
 
@@ -115,3 +116,16 @@ def test_the_cache_notices_a_change_in_another_file(tmp_path, monkeypatch):
         assert python("from own.caller import outer; print(outer())", tmp_path).stdout == f"{value}\n"
     again = python("from own.caller import outer; outer(); print(len(outer.stats.cache_hits))", tmp_path)
     assert again.stdout == "1\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_job_file_is_read_in_any_usual_encoding(tmp_path, encoding):
+    (tmp_path / "job.toml").write_text('name = "5 µm"\nobjective.external = true', encoding)
+    (tmp_path / "job.json").write_text('{"name": "5 µm", "objective": {"external": true}}', encoding)
+    assert read_job(tmp_path / "job.toml").name == read_job(tmp_path / "job.json").name == "5 µm"
+
+
+def test_a_key_given_twice_in_json_is_refused(tmp_path):
+    (tmp_path / "job.json").write_text('{"objective": {"external": true}, "variables": {"a": [0, 1], "a": [2, 3]}}')
+    with pytest.raises(cellswarm.BadInput, match="'a' is given twice"):
+        read_job(tmp_path / "job.json")

@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from cellswarm.api.tokens import LOOPBACK, find_token
 from cellswarm.errors import BadInput, RunError
-from cellswarm.files.inputs import Files, text_of, unzipped
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job, read_job
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -152,11 +152,8 @@ def with_files(job: Job, folder: Path) -> Job:
     for setting in "data", "instance":
         name = getattr(job.objective, setting)
         if name is not None and name not in job.files:
-            field = f"objective.{setting}"
-            content = unzipped(Files({}, folder).read(name, field), name, field, MAX_JOB_BYTES)
-            if len(content) > MAX_JOB_BYTES:
-                raise BadInput(_TOO_LARGE, field)
-            job = job.model_copy(update={"files": job.files | {name: text_of(content)}})
+            text = Files({}, folder).read_text(name, f"objective.{setting}", MAX_JOB_BYTES)
+            job = job.model_copy(update={"files": job.files | {name: text}})
     return job
 
 

@@ -1,16 +1,13 @@
 """Checks a job, which can take seconds, and writes it into its folder."""
 
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
-
 from cellswarm.engine import placement
 from cellswarm.errors import BadInput
 from cellswarm.files.atomic import replacing, storage_errors
-from cellswarm.job import Job, read_job
+from cellswarm.job import Job, parse_settings, read_job
 from service.children.preparing import prepare_served
 from service.config import JOB_FILE, Config
 from service.models import Extension
@@ -23,9 +20,8 @@ class Checker:
 
     def accept(self, folder: Path, body: bytes, is_toml: bool, cpus: int) -> Outline:
         try:
-            text = body.decode("utf-8-sig")
-            settings = tomllib.loads(text) if is_toml else from_json(text)
-        except (ValueError, RecursionError) as error:
+            settings = parse_settings(body, is_toml=is_toml)
+        except ValueError as error:
             hint = "" if is_toml else "; TOML needs the header 'Content-Type: application/toml'"
             raise BadInput(f"the body is not valid {'TOML' if is_toml else 'JSON'}: {error}{hint}") from None
         return self._keep(Job.parse(settings), folder, cpus)

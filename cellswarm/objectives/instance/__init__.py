@@ -6,7 +6,7 @@ from typing import Any
 
 from cellswarm.arrays import Array
 from cellswarm.errors import BadInput
-from cellswarm.files.inputs import Files
+from cellswarm.files.inputs import PACKED_SUFFIXES, Files
 from cellswarm.job import Job, Variable
 from cellswarm.objectives.base import Compiled
 from cellswarm.objectives.instance import clauses, quadratic
@@ -34,16 +34,15 @@ class Instance(Compiled):
 
 def build(job: Job, files: Files) -> Instance:
     name, index = str(job.objective.instance), job.objective.index
-    content = files.read(name, "objective.instance")
+    lines = Lines(name, files)
     form = job.objective.format or _format_of(name)
     sense = _sense(form, job.sense)
     if form != "bqp" and (index or 1) > 1:
         raise BadInput(f"a {form} file holds one instance", "objective.index")
-    lines = Lines(name, content)
     data: clauses.Clauses | quadratic.Quadratic
     if form in ("cnf", "wcnf"):
         data, scale = clauses.read(lines, weighted=form == "wcnf")
-        kernel, labels = clauses.evaluate, ("hard clauses",) * (data.hard > 0)
+        kernel, labels = clauses.evaluate, ("hard clauses",) if data.hard else ()
     else:
         data, scale = quadratic.read(lines, form, index)
         kernel, labels = quadratic.evaluate, ()
@@ -56,12 +55,13 @@ def build(job: Job, files: Files) -> Instance:
         bound=0.0 if form in ("cnf", "wcnf") else None,
         places=scale.places,
         rounds=scale.rounds,
-        notes=[_ROUNDING] * scale.rounds,
+        notes=[_ROUNDING] if scale.rounds else [],
     )
 
 
 def _format_of(name: str) -> str:
-    suffix = PurePath(name.lower().removesuffix(".gz")).suffix[1:]
+    path = PurePath(name.lower())
+    suffix = PurePath(path.stem if path.suffix in PACKED_SUFFIXES else path).suffix[1:]
     if suffix not in _NAMED_BY_SUFFIX:
         reason = f"the name {name!r} does not tell its format; state one of: {', '.join(_NAMED_BY_SUFFIX)}"
         raise BadInput(reason, "objective.format")

@@ -12,6 +12,8 @@ from cellswarm.compiling import kernel
 from cellswarm.objectives.instance.lines import Lines, Weight
 from cellswarm.objectives.instance.weights import Scale, Sum, Weights, add_row, finish, pack
 
+_SOFT, _HARD = 0, 1
+
 
 class Clauses(NamedTuple):
     """The soft clauses, then the hard ones."""
@@ -37,11 +39,12 @@ def read(lines: Lines, *, weighted: bool) -> tuple[Clauses, Scale]:
     words = lines.take("its first clause")
     headless = weighted and words[0] != "p"
     header = _Header(lines.most_variables, None, None) if headless else _header(lines, words, weighted)
-    literals, lengths = (array("i"), array("i")), (array("q"), array("q"))  # of the soft and of the hard
+    literals, lengths = (array("i"), array("i")), (array("q"), array("q"))  # indexed by _SOFT and _HARD
     weights: list[Weight] = []
     for weight, clause in _clauses(lines, chain([words], lines) if headless else iter(lines), header, weighted):
-        literals[weight is None].extend(clause)
-        lengths[weight is None].append(len(clause))
+        kind = _HARD if weight is None else _SOFT
+        literals[kind].extend(clause)
+        lengths[kind].append(len(clause))
         if weight is not None:
             weights.append(weight)
     signed = np.concatenate(literals)
@@ -49,12 +52,12 @@ def read(lines: Lines, *, weighted: bool) -> tuple[Clauses, Scale]:
     lines.check_size(size)
     packed, scale = pack(weights, lines)
     starts, codes = np.append(0, np.cumsum(np.concatenate(lengths))), 2 * (np.abs(signed) - 1) + (signed > 0)
-    return Clauses(size, starts, codes.astype(np.uint32), len(lengths[1]), packed), scale
+    return Clauses(size, starts, codes.astype(np.uint32), len(lengths[_HARD]), packed), scale
 
 
 def _header(lines: Lines, words: list[str], weighted: bool) -> _Header:
     expected = "the header 'p wcnf VARIABLES CLAUSES TOP'" if weighted else "the header 'p cnf VARIABLES CLAUSES'"
-    if words[:2] != ["p", "wcnf" if weighted else "cnf"] or len(words) > 4 + weighted:
+    if words[:2] != ["p", "wcnf" if weighted else "cnf"] or len(words) > (5 if weighted else 4):
         raise lines.unexpected(expected, words)
     variables, clauses = lines.counts(words, 2, expected, skip=2)
     lines.check_size(variables)

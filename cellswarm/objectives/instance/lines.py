@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 
 from cellswarm.errors import BadInput
-from cellswarm.files.inputs import unzipped
+from cellswarm.files.inputs import Files
 from cellswarm.job import MAX_VARIABLES
 
 MAX_BYTES = 256 << 20
@@ -18,16 +18,15 @@ Weight = int | Decimal
 class Lines:
     """Iterates once over the lines that are neither blank nor comments."""
 
-    def __init__(self, name: str, content: bytes) -> None:
+    def __init__(self, name: str, files: Files) -> None:
         self.name, self.number = name, 1
-        content = unzipped(content, name, "objective.instance", MAX_BYTES)
-        if len(content) > MAX_BYTES:
-            raise BadInput(f"{name} holds more than {MAX_BYTES >> 20} MiB of text", "objective.instance")
+        # A stream over bytes takes a quarter of the memory of one over a string.
+        content = files.read_text(name, "objective.instance", MAX_BYTES).encode()
         self.most_variables = min(MAX_VARIABLES, SPARE_VARIABLES + len(content))
         self._words = self._split(content)
 
     def _split(self, content: bytes) -> Iterator[list[str]]:
-        for self.number, line in enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace"), 1):
+        for self.number, line in enumerate(io.TextIOWrapper(io.BytesIO(content), "utf-8"), 1):
             words = line.split()
             if words and words[0][0] not in "cC#":
                 yield words
@@ -41,7 +40,7 @@ class Lines:
     def unexpected(self, expected: str, words: list[str]) -> BadInput:
         found = " ".join(words[:20])[:60]
         if "\0" in found or "\ufffd" in found:
-            return self.fault("this is not plain text; save it as ASCII or UTF-8, or compress it with gzip")
+            return self.fault("this is not plain text; save it as ASCII or UTF-8, or pack it with gzip, xz or bzip2")
         return self.fault(f"expected {expected}, found {found!r}")
 
     def take(self, expected: str) -> list[str]:

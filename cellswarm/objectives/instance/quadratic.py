@@ -40,7 +40,7 @@ def read(lines: Lines, form: str, index: int | None) -> tuple[Quadratic, Scale]:
         terms = _qubo(lines, words)
     else:
         terms = _terms(lines, *_sizes(lines, words, "the header 'NODES EDGES'"), base=1)
-    for _ in lines:
+    if next(iter(lines), None) is not None:
         raise lines.fault("more entries than the header announces")
     # A bqp file lists half of a symmetric matrix.
     doubled = terms.left != terms.right if form == "bqp" else None
@@ -111,6 +111,8 @@ def evaluate(points: Array, responses: Floats, terms: Quadratic, seed: int, gene
             total, digits = 0, weights.digits[row]
             for term in range(len(digits)):
                 left, right = np.int64(x[terms.left[term]]), np.int64(x[terms.right[term]])
-                total += digits[term] & -(left ^ right if terms.cut else left & right)
+                counts = left ^ right if terms.cut else left & right
+                all_ones_if_it_counts = -counts
+                total += digits[term] & all_ones_if_it_counts
             value = add_row(value, weights, row, total)
         responses[point, 0] = finish(value, weights)
