@@ -189,9 +189,12 @@ class Job(Settings):
         return Job.parse(self.as_dict() | {name: value for name, value in changes.items() if value is not None})
 
 
+_LOOK_ALIKES = {"\u00a0": "no-break spaces", "\u201c": "curly quotation marks", "\u2212": "typographic minus sign"}
+
+
 def parse_settings(content: bytes, *, is_toml: bool) -> Any:
     """What a TOML or JSON document holds. Raises ValueError."""
-    text = text_of(content)
+    text = text_of(content).replace("\r\n", "\n").replace("\r", "\n")
     try:
         if is_toml:
             return tomllib.loads(text)
@@ -199,6 +202,9 @@ def parse_settings(content: bytes, *, is_toml: bool) -> Any:
         return json.loads(text, object_pairs_hook=_with_distinct_keys)
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
+    except ValueError as error:
+        pasted = " or ".join(what for mark, what in _LOOK_ALIKES.items() if mark in text)
+        raise ValueError(f"{error}; the cause may be its {pasted}" if pasted else str(error)) from None
 
 
 def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -120,7 +120,7 @@ def test_the_cache_notices_a_change_in_another_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_a_job_file_is_read_in_any_usual_encoding(tmp_path, encoding):
-    (tmp_path / "job.toml").write_text('name = "5 µm"\nobjective.external = true', encoding)
+    (tmp_path / "job.toml").write_text('name = "5 µm"\robjective.external = true', encoding)
     (tmp_path / "job.json").write_text('{"name": "5 µm", "objective": {"external": true}}', encoding)
     assert read_job(tmp_path / "job.toml").name == read_job(tmp_path / "job.json").name == "5 µm"
 
