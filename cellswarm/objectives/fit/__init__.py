@@ -14,8 +14,8 @@ from cellswarm.objectives.fit.derivatives import jacobian_of
 from cellswarm.objectives.fit.equation import Equation, responses_of
 from cellswarm.objectives.fit.observations import read_observations
 from cellswarm.objectives.fit.standard_errors import Limits, uncertainty_of
-from cellswarm.objectives.formula import build_constraints
 from cellswarm.objectives.formula.assembler import Known
+from cellswarm.objectives.formula.constraints import build_constraints
 from cellswarm.objectives.formula.machine import Program, execute
 from cellswarm.record.result_data import finite
 from cellswarm.space import Space
