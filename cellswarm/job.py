@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
+from pydantic import ByteSize, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 from pydantic_core import from_json
 
 from cellswarm.errors import BadInput
@@ -78,14 +78,32 @@ def _refuse_rounded(low: Any, high: Any) -> None:
         raise ValueError(f"a float cannot hold the fixed value {min(fixed)}; write {{ choices = [{min(fixed)}] }}")
 
 
+class Resources(Settings):
+    """What one evaluation has to itself."""
+
+    cpus: Annotated[int, Field(ge=1, le=10**6)] | None = None
+    gpus: Annotated[float, Field(ge=0, le=10**6)] | None = None
+    """A whole number, or a share of one GPU."""
+    memory: Annotated[ByteSize, Field(le=2**60)] | None = None
+    """Such as "8 GB"."""
+
+    @model_validator(mode="after")
+    def _usable_amounts(self) -> Self:
+        if self.gpus and not (self.gpus.is_integer() or 0.001 <= self.gpus < 1):
+            raise ValueError(f"gpus is a whole number, or a share of one from 0.001 up, not {self.gpus:g}")
+        if self.memory is not None and self.memory < 10**6:
+            raise ValueError(f'memory is only {self.memory:d} bytes; give it with a unit, such as "8 GB"')
+        return self
+
+
 # Each kind of objective, with the keys that may stand beside it.
 _KINDS = {
     "benchmark": ("dimensions",),
     "formula": (),
     "fit": ("data", "sigma", "columns", "sheet", "decimal"),
     "instance": ("format", "index"),
-    "python": ("timeout", "ship"),
-    "command": ("timeout", "ship", "pattern", "templates"),
+    "python": ("timeout", "resources", "ship"),
+    "command": ("timeout", "resources", "ship", "pattern", "templates"),
     "registered": (),
     "external": (),
 }
@@ -117,6 +135,7 @@ class ObjectiveSettings(Settings):
     templates: list[str] | None = None
     """Input files, written into each call's folder with every {name} filled in."""
     timeout: Annotated[float, Field(gt=0, le=1e9)] | None = None
+    resources: Resources | None = None
     ship: list[str] | None = None
     registered: str | None = None
     external: Literal[True] | None = None

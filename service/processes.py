@@ -11,6 +11,7 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+from cellswarm.calling.killing import Watchdog
 from cellswarm.errors import RunError
 from service import logs
 from service.config import Config
@@ -19,14 +20,14 @@ from service.messages import LENGTH, Call, Reply, framed
 _WITHHELD = ("CELLSWARM_TOKEN", "RAY_ADDRESS")
 _RESTART_SECONDS = 0.5
 # A child ends itself when the server is gone, but not while an owner's C or Fortran code holds its interpreter lock.
-_END_GROUP_AFTER_SERVER = "read _; sleep 1; kill -9 0"
+_END_GROUP_AFTER_SERVER = "sleep 1; kill -9 0"
 
 
 class ChildLost(RunError):
     """A child process died."""
 
     killed = False
-    """From outside, rather than by a crash of its own."""
+    """Whether it was killed from outside, and did not crash by itself."""
 
 
 class Child:
@@ -45,12 +46,9 @@ class Child:
                 pass_fds=[theirs.fileno()],
                 process_group=0,
             )
-        self._sentinel = None
+        self._watchdog = None
         if config.registered and role == "runner":
-            group = self._process.pid
-            self._sentinel = subprocess.Popen(
-                _END_GROUP_AFTER_SERVER, shell=True, stdin=subprocess.PIPE, process_group=group
-            )
+            self._watchdog = Watchdog(_END_GROUP_AFTER_SERVER, process_group=self._process.pid)
         self._writer: asyncio.StreamWriter | None = None
         self._replies: asyncio.Queue[Reply] = asyncio.Queue()
         self._listener: Callable[[Any], None] | None = None
@@ -123,8 +121,8 @@ class Child:
             self._process.wait(2)
         with contextlib.suppress(ProcessLookupError, PermissionError):  # nothing is left of its group
             os.killpg(self._process.pid, signal.SIGKILL)
-        if self._sentinel:
-            self._sentinel.communicate()
+        if self._watchdog:
+            self._watchdog.cancel()
         return self._process.wait()
 
 
@@ -137,7 +135,7 @@ class Pool:
         self._idle: list[Child] = []
         self._wanted = 0
         self._freed = asyncio.Event()
-        self._keepers: set[asyncio.Task[None]] = set()
+        self._supervisors: set[asyncio.Task[None]] = set()
         self._closed = False
         self._grow()
 
@@ -166,21 +164,21 @@ class Pool:
         self._freed.set()
         for child in self.children:
             child.close()
-        await asyncio.gather(*self._keepers)
+        await asyncio.gather(*self._supervisors)
 
     def _grow(self) -> None:
         while not self._closed and len(self.children) < min(self.most, max(self.least, self._wanted)):
             child = Child(self.role, self.config)
             self.children.add(child)
-            keeper = asyncio.create_task(self._keep(child))
-            self._keepers.add(keeper)
-            keeper.add_done_callback(self._keepers.discard)
+            supervisor = asyncio.create_task(self._supervise(child))
+            self._supervisors.add(supervisor)
+            supervisor.add_done_callback(self._supervisors.discard)
 
     def _offer(self, child: Child) -> None:
         self._idle = [other for other in (*self._idle, child) if other.alive]
         self._freed.set()
 
-    async def _keep(self, child: Child) -> None:
+    async def _supervise(self, child: Child) -> None:
         try:
             await child.ready()
             self._offer(child)

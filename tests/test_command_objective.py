@@ -119,7 +119,7 @@ def test_files_travel_to_where_the_jobs_folder_is_not(tmp_path):
     Path("work/mesh.dat").write_text("4\n")
     run = prepare(cellswarm.Job.parse(job(["./sim", "--mesh=mesh.dat"])), tmp_path / "work")
     shutil.rmtree("work")
-    evaluator = Local(run.problem, isolated=True)
+    evaluator = Local(run.problem)
     assert evaluator.evaluate(run.ask()[:1], 0).responses.tolist() == [[4]]
     evaluator.close()
 

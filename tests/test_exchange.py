@@ -11,32 +11,32 @@ from clusters import RING, SWARM, answer, at_generation, driver_of
 import cellswarm
 from cellswarm.engine.on_ray import ray_start, sharded
 from cellswarm.engine.on_ray.actors import WorkerLost
-from cellswarm.engine.on_ray.sockets import PeerSockets, called_by
+from cellswarm.engine.on_ray.sockets import PeerSockets, peer_to_call
 
 SECRET = b"s" * 32
 
 
-def in_each(members, action):
-    with ThreadPoolExecutor(len(members)) as threads:
-        return list(threads.map(action, range(len(members))))
+def in_each(shards, action):
+    with ThreadPoolExecutor(len(shards)) as threads:
+        return list(threads.map(action, range(len(shards))))
 
 
 def connect(shards, topology):
-    peers = [called_by(member, len(shards), topology) for member in range(len(shards))]
+    peers = [peer_to_call(shard, len(shards), topology) for shard in range(len(shards))]
 
-    def join(member):
-        callers = [caller for caller, peer in enumerate(peers) if peer == member]
-        shards[member].connect(SECRET, None if peers[member] is None else shards[peers[member]].address, callers)
+    def join(shard):
+        callers = [caller for caller, peer in enumerate(peers) if peer == shard]
+        shards[shard].connect(SECRET, None if peers[shard] is None else shards[peers[shard]].address, callers)
 
     in_each(shards, join)
 
 
 @pytest.fixture
 def shards(request):
-    opened = [PeerSockets("127.0.0.1", member) for member in range(request.param)]
+    opened = [PeerSockets("127.0.0.1", shard) for shard in range(request.param)]
     yield opened
-    for wires in opened:
-        wires.close()
+    for sockets in opened:
+        sockets.close()
 
 
 @pytest.mark.parametrize("shards", [2, 3, 4, 5], indirect=True)
@@ -79,25 +79,25 @@ def test_a_caller_without_the_secret_is_turned_away_and_then_nothing_listens(sha
 
 
 @pytest.mark.parametrize("shards", [2], indirect=True)
-def test_a_closed_wire_is_a_lost_shard(shards):
+def test_a_closed_connection_is_a_lost_shard(shards):
     connect(shards, "ring")
     shards[1].close()
     with pytest.raises(WorkerLost):
         shards[0].exchange(b"ab", None)
 
 
-def wiring_and_answer(job):
-    wired = set()
-    result = driver_of(job | {"shards": 3}, watch=lambda driver: wired.add(driver.run.search.wired)).execute()
-    return wired, answer(result)
+def route_and_answer(job):
+    direct = set()
+    result = driver_of(job | {"shards": 3}, watch=lambda driver: direct.add(driver.run.search.direct)).execute()
+    return direct, answer(result)
 
 
 @pytest.mark.parametrize("job", [RING, SWARM], ids=["ring", "swarm"])
 def test_under_tls_the_exchange_goes_through_ray_with_the_same_answer(job, monkeypatch):
     expected = answer(cellswarm.run(job, shards=0))
-    assert wiring_and_answer(job) == ({True}, expected)
+    assert route_and_answer(job) == ({True}, expected)
     monkeypatch.setattr(ray_start, "uses_tls", lambda: True)
-    assert wiring_and_answer(job) == ({False}, expected)
+    assert route_and_answer(job) == ({False}, expected)
 
 
 def test_so_it_does_where_a_shard_cannot_be_reached(monkeypatch, caplog):
@@ -105,13 +105,13 @@ def test_so_it_does_where_a_shard_cannot_be_reached(monkeypatch, caplog):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
 
-        def misdirected(crew, member, name, *arguments):
+        def misdirected(group, shard, name, *arguments):
             return call(
-                crew, member, name, *((arguments[0], closed.getsockname(), []) if name == "connect" else arguments)
+                group, shard, name, *((arguments[0], closed.getsockname(), []) if name == "connect" else arguments)
             )
 
         monkeypatch.setattr(sharded.ActorGroup, "call", misdirected)
-        assert wiring_and_answer(RING) == ({False}, answer(cellswarm.run(RING, shards=0)))
+        assert route_and_answer(RING) == ({False}, answer(cellswarm.run(RING, shards=0)))
     assert "exchange through Ray" in caplog.text
 
 

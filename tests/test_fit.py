@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cellswarm
-from cellswarm.engine.on_ray.actors import ActorGroup
+from cellswarm.engine.on_ray.actor_queue import ActorQueue
 from cellswarm.job import Job, read_job
 from cellswarm.problem import Problem
 
@@ -186,8 +186,8 @@ def test_nist_standard_errors_after_predictors_and_parameters_change_their_units
 
 @pytest.mark.parametrize(("name", "certified"), [("Misra1a", 1.2455138894e-01), ("Kirby2", 3.9050739624)])
 def test_a_nist_fit_on_two_shards_makes_few_trips_through_ray(data, monkeypatch, name, certified):
-    trips, call = [], ActorGroup.call
-    monkeypatch.setattr(ActorGroup, "call", lambda *arguments: trips.append(1) or call(*arguments))
+    trips, call = [], ActorQueue.submit
+    monkeypatch.setattr(ActorQueue, "submit", lambda *given, **named: trips.append(1) or call(*given, **named))
     result = cellswarm.run(data / "fits" / f"{name}.toml", shards=2)
     assert (result.shards, result.fun) == (2, pytest.approx(certified, rel=1e-9))
     assert 0 < len(trips) < result.nit / 2

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numba
@@ -19,7 +20,7 @@ from processes import all_end
 import cellswarm
 from cellswarm.api.jobs import prepare
 from cellswarm.api.sending import packed
-from cellswarm.calling.child import in_child
+from cellswarm.calling.child import Launcher
 from cellswarm.calling.function import Call
 from cellswarm.engine.evaluators import Local
 
@@ -65,7 +66,7 @@ def test_shipped_files_travel_to_where_the_jobs_folder_is_not(tmp_path):
     path = project(tmp_path / "work", with_helpers(1), ship=["helper.py", "parts", "data.txt"])
     run = prepare(cellswarm.Job.parse(json.loads(path.read_text())), path.parent)
     shutil.rmtree(path.parent)
-    evaluator = Local(run.problem, isolated=True)
+    evaluator = Local(run.problem)
     assert evaluator.evaluate(run.ask()[:1], 0).responses.tolist() == [[111]]
     evaluator.close()
 
@@ -146,7 +147,7 @@ def test_a_users_own_module_travels_to_a_cluster_with_the_function(tmp_path, mon
     with monkeypatch.context() as patch:
         patch.syspath_prepend(tmp_path)
         task = packed(Call(__import__("only_here").loss), (), with_modules=True)
-    with in_child(task, None, echo=True) as answering:
+    with closing(Launcher(task, is_function=True)) as launcher, launcher.worker({}) as answering:
         assert list(answering([1.5])) == [3]
 
 

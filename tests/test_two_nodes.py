@@ -15,7 +15,8 @@ def seen(tmp_path_factory):
 def test_a_run_spans_both_nodes_and_ends_on_the_one_that_is_left(seen, name):
     run = seen[name]
     assert sorted(run["before"]) == sorted([seen["head"], run["removed"]])
-    assert (run["after"], run["result"]["shards"]) == ([seen["head"]], 1)
+    assert run["after"] == [seen["head"]]
+    assert run["result"]["shards"] == (2 if name == "python" else 1)  # a pool goes on asking for its second worker
 
 
 @pytest.mark.parametrize(("name", "job"), [("ring", RING), ("swarm", SWARM)])

@@ -1,6 +1,5 @@
 """minimize and maximize."""
 
-import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -45,6 +44,7 @@ _DOCSTRING = """Find the x within `bounds` that {sense}s `fun(x, *args)`.
     vectorized: `fun` and constraint functions take a row per candidate, and return a row for each.
     noisy: `fun` does not repeat its values.
     timeout: seconds for one call, which then runs in a child process.
+    resources: what one call has to itself, as in {{"cpus": 4, "gpus": 1, "memory": "8 GB"}}. It runs in a child too.
     callback: called after each generation with the result so far, or as SciPy's callback(xk). It ends the run
         by returning True or raising StopIteration.
     out: a folder to keep the run in. The same call resumes it.
@@ -73,6 +73,7 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         vectorized: bool = False,
         noisy: bool = False,
         timeout: float | None = None,
+        resources: dict[str, Any] | None = None,
         callback: Callable[..., Any] | None = None,
         out: PathLike | None = None,
         tolerance: float = 1e-6,
@@ -82,7 +83,7 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         timeout = ObjectiveSettings.parse({"python": PASSED_IN, "timeout": timeout}).timeout
         statement = Statement(
             *(bounds, integrality, x0, constraints, seed),
-            objective={"python": PASSED_IN},
+            objective={"python": PASSED_IN} | ({"resources": resources} if resources else {}),
             sense=sense,
             method=method,
             stop={"evaluations": evaluations, "generations": generations, "seconds": seconds, "target": target},
@@ -94,7 +95,7 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
         call = Call(fun, args, statement.constraints, bool(vectorized))
         execute = partial(_execute, call, statement, Watch(statement, callback), address, Path(out) if out else None)
-        if not timeout and (compiled := jitted.compiled(call, statement.form)):
+        if not (timeout or resources) and (compiled := jitted.compiled(call, statement.form)):
             try:
                 return execute(compiled)
             except WorkerLost:
@@ -112,9 +113,7 @@ minimize, maximize = _for_sense("minimize", 2.0), _for_sense("maximize", 5.0)
 def _called(call: Call, statement: Statement, address: str | None, timeout: float | None) -> UserCode:
     task: Task | bytes = call
     if timeout or statement.job.shards != 0:
-        connection = cluster.current()
-        elsewhere = not connection.embedded if connection else bool(address or os.environ.get("RAY_ADDRESS"))
-        task = packed(jitted.as_task(call, statement.form), call.args, with_modules=elsewhere)
+        task = packed(jitted.as_task(call, statement.form), call.args, with_modules=cluster.is_elsewhere(address))
     return UserCode(task=task, form=statement.form, timeout=timeout, vectorized=call.vectorized, may_move=bool(timeout))
 
 

@@ -9,7 +9,7 @@ import select
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,8 @@ class Program:
     templates: dict[str, str]
     """Their text, by name in the bundle."""
     pattern: re.Pattern[str] | None
+    start: "Callable[..., subprocess.Popen[bytes]]" = subprocess.Popen
+    """Each worker puts its own here, which adds its environment and takes the error output."""
 
     @contextlib.contextmanager
     def opened(self, scratch: str | None) -> Iterator[Answering]:
@@ -63,7 +65,7 @@ class Program:
     def _run(self, arguments: list[str], folder: Path) -> Answer:
         environment = os.environ | {"PWD": str(folder)}
         try:
-            process = subprocess.Popen(arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, process_group=0)
+            process = self.start(arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, process_group=0)
         except (OSError, ValueError) as error:
             return Failure("crash", f"cannot start it: {error}")
         with process:
@@ -96,15 +98,17 @@ def _output(process: "subprocess.Popen[bytes]") -> Iterator[bytes]:
     """What a process prints until it ends. What it left running is killed, and not waited for."""
     assert process.stdout
     pipe = process.stdout.fileno()
+    readable = select.poll()
+    readable.register(pipe, select.POLLIN)
     while process.poll() is None:
-        if select.select([pipe], [], [], 0.05)[0]:
+        if readable.poll(50):
             if block := os.read(pipe, _WINDOW):
                 yield block
             else:
                 process.wait()
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
-    if select.select([pipe], [], [], 0)[0]:
+    if readable.poll(0):
         yield os.read(pipe, _WINDOW)
 
 

@@ -19,7 +19,7 @@ from cellswarm.plans.shard import Shard
 
 # A window's end is the point for progress, cancel and checkpoint.
 _WINDOW_SECONDS, _WINDOW_GENERATIONS = 0.05, 20_000
-_RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS, _WIRED_WINDOW_STEPS = 0.5, 2_000, 1_000_000
+_RAY_WINDOW_SECONDS, _RAY_WINDOW_STEPS, _DIRECT_WINDOW_STEPS = 0.5, 2_000, 1_000_000
 WINDOW_SECONDS_PER_SHARD = 0.01  # at least, since the driver calls each shard once in a window
 _TRIP_SECONDS = 0.003
 _PAUSE_SECONDS = 0.5  # within a slow generation, so that the rest of it can move to Ray
@@ -37,7 +37,7 @@ class Windows:
         self._sharded = Sharded(run.problem, run.plan, shards, halt) if shards else None
         if self._sharded and shards > 1:
             self._seconds = max(_RAY_WINDOW_SECONDS, WINDOW_SECONDS_PER_SHARD * shards)
-            steps = _WIRED_WINDOW_STEPS if self._sharded.wired else _RAY_WINDOW_STEPS
+            steps = _DIRECT_WINDOW_STEPS if self._sharded.direct else _RAY_WINDOW_STEPS
             self._most = min(self._most, max(4, steps // shards))
         if run.begun and (shards or isinstance(run.search, Sharded)):
             self._take_over(self._sharded or Shard(run.problem, run.plan))
@@ -67,7 +67,7 @@ class Windows:
 
     def close(self, *, reuse: bool) -> None:
         if self._sharded:
-            self._sharded.crew.dismiss(reuse=reuse)
+            self._sharded.close(reuse=reuse)
 
 
 class Batches:
@@ -122,7 +122,7 @@ class Batches:
             )
 
     def places(self) -> list[dict[str, Any]]:
-        return self.evaluator.crew.places if isinstance(self.evaluator, Pool) else []
+        return self.evaluator.places() if isinstance(self.evaluator, Pool) else []
 
     def close(self, *, reuse: bool) -> None:
         self.evaluator.close()

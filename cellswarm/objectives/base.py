@@ -72,8 +72,8 @@ class Called(Objective):
     may_move: bool = False
     """Whether it may go to Ray unasked."""
 
-    def open(self, *, isolated: bool) -> AbstractContextManager[Callable[[Array], Evaluations]]:
-        """Make it ready to be called with points. `isolated`: its crash must not take this process along."""
+    def open(self) -> AbstractContextManager[Callable[[Array], Evaluations]]:
+        """Make it ready to be called with points, in this process."""
         raise NotImplementedError
 
 

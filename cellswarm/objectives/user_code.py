@@ -7,7 +7,7 @@ from functools import partial
 
 from cellswarm.arrays import Array
 from cellswarm.calling.answers import Answer, Answering, Failure, Task
-from cellswarm.calling.child import in_child
+from cellswarm.calling.child import Launcher
 from cellswarm.calling.pickling import pickled
 from cellswarm.objectives.base import Called, Evaluations
 from cellswarm.objectives.forms import Form
@@ -23,11 +23,26 @@ class UserCode(Called):
     is_function: bool = True
     """A function's error output is shown as it comes, and a value that is no number is its author's mistake."""
 
+    @property
+    def needs_child(self) -> bool:
+        return bool(self.timeout) or isinstance(self.task, bytes)
+
     @contextmanager
-    def open(self, *, isolated: bool) -> Iterator[Callable[[Array], Evaluations]]:
-        task = pickled(self.task) if (isolated or self.timeout) and not isinstance(self.task, bytes) else self.task
-        opened = in_child(task, self.timeout, echo=self.is_function) if isinstance(task, bytes) else task.opened(None)
-        with opened as answering:
+    def open(self) -> Iterator[Callable[[Array], Evaluations]]:
+        """Load it in this process."""
+        assert not isinstance(self.task, bytes)
+        with self.task.opened(None) as answering:
+            yield partial(self._evaluate, answering)
+
+    def launcher(self, environment: dict[str, str], *, load_once: bool) -> Launcher:
+        task = self.task if isinstance(self.task, bytes) else pickled(self.task)
+        return Launcher(
+            task, is_function=self.is_function, timeout=self.timeout, environment=environment, load_once=load_once
+        )
+
+    @contextmanager
+    def open_worker(self, launcher: Launcher, environment: dict[str, str]) -> Iterator[Callable[[Array], Evaluations]]:
+        with launcher.worker(environment) as answering:
             yield partial(self._evaluate, answering)
 
     def _evaluate(self, answering: Answering, points: Array) -> Evaluations:

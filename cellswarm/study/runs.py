@@ -1,15 +1,22 @@
 """Carries out a study's runs, here or on Ray."""
 
+import math
+import os
 import time
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import cluster
-from cellswarm.engine.on_ray.actors import MOST_LOSSES, ActorGroup, WorkerLost, gather
+from cellswarm.engine.on_ray.actor_queue import ActorQueue
+from cellswarm.engine.on_ray.address import default_address
 from cellswarm.engine.run import Run
 from cellswarm.errors import RunError
+from cellswarm.job import Resources
 from cellswarm.problem import Problem
 from cellswarm.study.design import variant
 
@@ -21,8 +28,10 @@ _BATCH_SECONDS, _BATCH_RUNS = 0.5, 200
 
 
 class Worker:
-    def __init__(self, problems: list[Problem]) -> None:
+    def __init__(self, problems: list[Problem], environments: dict[int, dict[str, str]]) -> None:
         self.problems = problems
+        for environment in environments.values():
+            os.environ.update(environment)
 
     def work(self, tasks: list[Task]) -> Finished:
         """Do the first tasks, and return soon, so that little is lost in an interruption."""
@@ -49,9 +58,10 @@ def carry_out(
 ) -> Iterator[Finished]:
     """Yield the runs as they finish. Without `shards`, each CPU has a worker."""
     if shards == 0 or not tasks:
-        worker = Worker(problems)
+        worker = Worker(problems, {})
         return (worker.work([task]) for task in tasks)
-    connection = cluster.connect(address)
+    # A study that asks for no shards does not depend on a RAY_ADDRESS that was set for other tools.
+    connection = cluster.connect(address if shards else address or default_address() or "local")
     workers = min(shards or max(1, cluster.free_cpus()), len(tasks))
     if workers > (most := cluster.most_cpus()) and not connection.embedded:
         raise RunError(f"{workers:,} workers cannot be placed: the cluster has at most {most:,} CPUs")
@@ -59,28 +69,24 @@ def carry_out(
 
 
 def _on_ray(problems: list[Problem], waiting: deque[Task], workers: int) -> Iterator[Finished]:
-    import ray
+    running: dict[Future[Finished], list[Task]] = {}
+    with closing(ActorQueue(partial(Worker, problems), workers, _largest_resources(problems))) as queue:
+        while waiting or running:
+            while waiting and len(running) < queue.capacity:
+                size = min(_BATCH_RUNS, math.ceil(len(waiting) / (2 * workers)))
+                batch = [waiting.popleft() for _ in range(size)]
+                running[queue.submit(batch)] = batch
+            for future in queue.wait(running):
+                batch, finished = running.pop(future), future.result()
+                waiting.extendleft(reversed(batch[len(finished) :]))
+                yield finished
 
-    crew = ActorGroup(lambda: Worker(problems), [()] * workers)
-    idle, losses = list(range(workers)), 0
-    busy: dict[Any, tuple[int, list[Task]]] = {}
-    try:
-        while waiting or busy:
-            while waiting and idle:
-                size = min(_BATCH_RUNS, -(-len(waiting) // (2 * workers)))
-                member, batch = idle.pop(), [waiting.popleft() for _ in range(size)]
-                busy[crew.call(member, "work", batch)] = member, batch
-            (reference,), _ = ray.wait(list(busy))
-            member, batch = busy.pop(reference)
-            try:
-                finished, losses = gather(reference), 0
-            except WorkerLost:
-                finished, losses = [], losses + 1
-                if losses > MOST_LOSSES * workers:
-                    raise
-                crew.hire([member])
-            waiting.extendleft(reversed(batch[len(finished) :]))
-            idle.append(member)
-            yield finished
-    finally:
-        crew.dismiss(reuse=len(idle) == workers)
+
+def _largest_resources(problems: list[Problem]) -> Resources | None:
+    """Any worker may get any problem."""
+    largest: dict[str, Any] = {}
+    for problem in problems:
+        for name, amount in problem.job.objective.resources or ():
+            if amount is not None:
+                largest[name] = max(amount, largest.get(name, 0))
+    return Resources.parse(largest) if largest else None

@@ -12,8 +12,7 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import Any, BinaryIO
 
-import psutil
-
+from cellswarm.calling.killing import kill_descendants
 from cellswarm.errors import BadInput, RunError
 from service import logs
 from service.messages import LENGTH, Call, Reply, framed
@@ -66,9 +65,7 @@ def _receive(messages: BinaryIO) -> Any:
         (length,) = LENGTH.unpack(messages.read(LENGTH.size))
         return pickle.loads(messages.read(length))
     except Exception:  # the server is gone, perhaps in the middle of a message
-        for descendant in psutil.Process().children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                descendant.kill()
+        kill_descendants()
         os.killpg(os.getpid(), signal.SIGKILL)
 
 

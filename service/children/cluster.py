@@ -29,7 +29,7 @@ class ClusterOwner:
 
 
 def _end_with_ray() -> None:
-    """Ray cannot replace these two. When this process ends, the server starts a new cluster."""
+    """Ray cannot replace its GCS or its raylet, so this process ends with either. The server then starts Ray anew."""
     vital = [child for child in psutil.Process().children() if child.name() in ("gcs_server", "raylet")]
     with suppress(psutil.NoSuchProcess):
         while all(process.status() != psutil.STATUS_ZOMBIE for process in vital):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cellswarm.engine.on_ray.address import default_address
 from cellswarm.errors import BadInput
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ shards_option = click.option(
     "--shards", type=int, metavar="N", help="Ray actors; 0 is this process. It changes only the speed."
 )
 address_option = click.option(
-    "--address", envvar="RAY_ADDRESS", metavar="RAY", help="Join this Ray cluster. [env: RAY_ADDRESS]"
+    "--address", default=default_address, metavar="RAY", help="Join this Ray cluster. Default: RAY_ADDRESS."
 )
 evaluations_option = click.option(
     "--evaluations", type=int, metavar="N", help="Stop after this many evaluations in all."

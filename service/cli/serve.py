@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from cellswarm.engine.on_ray.address import default_address
 from service.limits import MAX_GENES, MAX_QUEUE
 
 _POSITIVE = click.IntRange(min=1)
@@ -17,7 +18,13 @@ _POSITIVE = click.IntRange(min=1)
     type=click.Path(file_okay=False, path_type=Path),
     help="Where jobs, checkpoints and the token are kept. Default: CELLSWARM_DATA, or the user's data folder.",
 )
-@click.option("--address", metavar="RAY", envvar="RAY_ADDRESS", help="Run shards on this Ray cluster.")
+@click.option(
+    "--address",
+    metavar="RAY",
+    default=default_address,
+    show_default="RAY_ADDRESS",
+    help="Run shards and workers on this Ray cluster.",
+)
 @click.option(
     "--objectives",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),

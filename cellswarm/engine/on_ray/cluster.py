@@ -5,12 +5,15 @@ import os
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from cellswarm.calling.resources import cpus_here
 from cellswarm.engine.on_ray import ray_start
+from cellswarm.engine.on_ray.address import default_address
 from cellswarm.errors import RunError
 
 _RELEASE_SECONDS = 1.0  # Ray frees the CPUs of an ended run a moment later
@@ -25,10 +28,10 @@ class Connection:
     """As it was given; "local" for the embedded cluster, None if the user called `ray.init`."""
     ticket: dict[str, str] = field(default_factory=dict)
     """Of an embedded cluster: the environment in which another process can join it."""
-    idle: list[Any] = field(default_factory=list)
-    """Warm actors, which wait for the next run."""
-    crews: set[Any] = field(default_factory=set)
-    """Those at work."""
+    warm_actors: dict[type, list[Any]] = field(default_factory=lambda: defaultdict(list))
+    """By their class, the actors that wait for the next run."""
+    users: set[Any] = field(default_factory=set)
+    """The groups and queues of actors that are running a job."""
 
 
 _connection: Connection | None = None
@@ -37,7 +40,7 @@ _ask_for_ticket: Callable[[], dict[str, str]] | None = None
 
 
 def current() -> Connection | None:
-    """The user may call `ray.init` and `ray.shutdown` at any time, so Ray is asked."""
+    """The connection, if there is one. The user may call `ray.init` or `ray.shutdown` at any time, so we ask Ray."""
     global _connection
     with _connecting:
         ray = sys.modules.get("ray")
@@ -50,6 +53,14 @@ def current() -> Connection | None:
         return _connection
 
 
+def is_elsewhere(address: str | None) -> bool:
+    """Whether a run with this `address` has a cluster of the user's to go to."""
+    connection = current()
+    if connection and not connection.address:  # the user has called `ray.init`
+        return not connection.embedded
+    return (address or default_address() or "local") != "local"
+
+
 def connect(address: str | None = None) -> Connection:
     """Join the cluster at `address` or RAY_ADDRESS, or else start our own. A user's own `ray.init` comes first."""
     address = address or os.environ.get("RAY_ADDRESS") or "local"
@@ -57,7 +68,7 @@ def connect(address: str | None = None) -> Connection:
         connection = current()
         if connection and connection.address in (address, None):
             return connection
-        if connection and connection.crews:
+        if connection and connection.users:
             raise RunError(f"cannot use the Ray cluster {address!r} while another run here uses {connection.address!r}")
         head = None if address == "local" else ray_start.find(address)
         disconnect()
@@ -79,7 +90,7 @@ def connect(address: str | None = None) -> Connection:
 def disconnect() -> None:
     """End our connection, and the embedded cluster if this process started it."""
     if (connection := current()) and connection.address:
-        connection.idle.clear()
+        connection.warm_actors.clear()
         sys.modules["ray"].shutdown(wait_for_processes=True)
 
 
@@ -100,10 +111,10 @@ def borrow(ask_for_ticket: Callable[[], dict[str, str]]) -> None:
 
 
 def cpus() -> int:
-    """Those of the cluster, or before there is one, of this machine."""
+    """The CPUs of the cluster, or before there is one, of this machine."""
     if current():
         return int(sys.modules["ray"].cluster_resources().get("CPU", 0))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cpus_here()
 
 
 def free_cpus() -> int:
@@ -116,9 +127,10 @@ def free_cpus() -> int:
     return cpus()
 
 
-def most_cpus() -> int:
-    """Those that the cluster has, or that its autoscaler may give it."""
-    from ray._private.state import state
+def describe_cpus() -> str:
+    return f"the cluster has {cpus()} CPUs, {free_cpus()} of them free"
 
-    limits = state.get_max_resources_from_cluster_config() or {}
-    return max(cpus(), limits.get("CPU", 0))
+
+def most_cpus() -> int:
+    """The CPUs that the cluster has, or that its autoscaler may give it."""
+    return max(cpus(), ray_start.autoscaler_cpu_limit())

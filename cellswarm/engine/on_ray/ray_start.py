@@ -1,10 +1,10 @@
-"""The calls of `ray.init`. All that we need of Ray's private parts at start-up is here."""
+"""The calls of `ray.init`. All that we need of Ray's private parts is here."""
 
 import logging
 import os
 import secrets
+import shutil
 import socket
-import subprocess
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from cellswarm.calling.killing import Watchdog
 from cellswarm.errors import BadInput, RunError
 
 EMBEDDED = "cellswarm_embedded"  # a resource that marks our own cluster
@@ -25,7 +26,7 @@ _SKIPPED_PROCESSES = "start_api_server", "start_monitor", "start_log_monitor"
 
 
 def _embedded_environment() -> dict[str, str]:
-    """What keeps Ray on loopback, silent, and closed to other users."""
+    """The settings that keep Ray on loopback, silent, and closed to other users."""
     return {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -40,7 +41,7 @@ def _embedded_environment() -> dict[str, str]:
 
 
 def start_embedded() -> dict[str, str]:
-    """Return the environment in which another process can join it."""
+    """Start Ray on this machine. Return the environment in which another process can join it."""
     import ray
 
     environment = _embedded_environment()
@@ -69,7 +70,7 @@ def find(address: str) -> str:
             from ray._private.services import get_ray_address_from_environment
 
             address = get_ray_address_from_environment(address, None)
-        _knock(address)
+        _require_head(address)
     return address
 
 
@@ -87,21 +88,44 @@ def _joining(address: str) -> Iterator[None]:
     except BadInput:
         raise
     except Exception as error:
-        raise RunError(f"cannot join the Ray cluster at {address}: {error}") from error
+        source = " (from RAY_ADDRESS)" if _setting_of(address) == "RAY_ADDRESS" else ""
+        raise RunError(f"cannot join the Ray cluster at {address}{source}: {error}") from error
+
+
+def _setting_of(address: str) -> str:
+    return "RAY_ADDRESS" if address == os.environ.get("RAY_ADDRESS") else "address"
+
+
+def has_autoscaler() -> bool:
+    """Whether a node of the cluster was launched by one."""
+    from ray._private.worker import global_worker
+
+    return any(
+        node.instance_id or node.node_type_name for node in global_worker.gcs_client.get_all_node_info().values()
+    )
+
+
+def autoscaler_cpu_limit() -> int:
+    """0 if no limit is published."""
+    from ray._private.state import state
+
+    return int((state.get_max_resources_from_cluster_config() or {}).get("CPU", 0))
 
 
 def uses_tls() -> bool:
     return os.environ.get("RAY_USE_TLS", "0").lower() in ("1", "true")
 
 
-def _knock(address: str) -> None:
+def _require_head(address: str) -> None:
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port
     except ValueError:
         host = port = None
     if not (host and port) or parts.path:
-        raise BadInput(f"write the head's HOST:PORT, usually with port 6379, or 'auto'; not {address!r}", "address")
+        reason = f"write the head's HOST:PORT, usually with port 6379, or 'auto'; not {address!r}"
+        raise BadInput(reason, _setting_of(address))
+    # A head is a gRPC server, which answers HTTP/2's greeting with a frame of settings.
     with socket.create_connection((host, port), _ANSWER_SECONDS) as head:
         if not uses_tls():
             head.sendall(_GRPC_GREETING)
@@ -123,7 +147,7 @@ def _init(**options: Any) -> None:
     }
     started: Future[None] = Future()
 
-    def own() -> None:
+    def start_and_stay() -> None:
         """Ray's processes die with the thread that started them. Off the main thread it leaves signals alone."""
         try:
             ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
@@ -139,7 +163,7 @@ def _init(**options: Any) -> None:
             patches.enter_context(_replaced(ray_constants, name, value))
         # It would print Ray's view of each lost worker on standard output.
         patches.enter_context(_replaced(worker, "listen_error_messages", lambda *_: None))
-        threading.Thread(target=own, name="ray-owner", daemon=True).start()
+        threading.Thread(target=start_and_stay, name="ray-owner", daemon=True).start()
         try:
             started.result()
         finally:
@@ -154,27 +178,27 @@ def _reread_settings() -> None:
 
 
 def _leave_nothing_behind() -> None:
-    """Whoever ends the embedded cluster, and however."""
+    """Remove the embedded cluster's processes and its folder of logs, whoever ends it, and however."""
     from ray._private.worker import _global_node as node
 
-    # If we are killed, Ray's two agents spend a minute on telling the dead head. A shell that sees our end stops them.
+    # If we are killed, Ray's two agents spend a minute on telling the dead head, so the watchdog stops them.
     raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
     agents = [str(child.pid) for child in raylet.children() if _is_agent(child)]
-    shell = ["/bin/sh", "-c", 'read _; kill -9 "$@" 2>/dev/null', "cellswarm-watchdog", *agents]
-    watchdog = subprocess.Popen(shell, stdin=subprocess.PIPE, start_new_session=True)
+    folder = node.get_session_dir_path()
+    watchdog = Watchdog('folder=$1; shift; kill -9 "$@"; sleep 1; rm -rf "$folder"', folder, *agents)
     end_processes = node.kill_all_processes
 
     def end(**options: Any) -> None:
-        watchdog.kill()
-        watchdog.communicate()
+        watchdog.cancel()
         end_processes(**options)
+        shutil.rmtree(folder, ignore_errors=True)
         _reread_settings()  # a later `ray.init` of the user's must not find our token
 
     node.kill_all_processes = end
 
 
 def _is_agent(process: psutil.Process) -> bool:
-    """By its script, or by the title that it takes once it runs."""
+    """An agent is known by its script, or by the title that it takes once it runs."""
     with suppress(psutil.Error):
         return any(word.endswith(("Agent", "dashboard/agent.py", "agent/main.py")) for word in process.cmdline()[:3])
     return False
@@ -192,7 +216,7 @@ def _replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 @contextmanager
 def _exported(environment: dict[str, str]) -> Iterator[None]:
-    """Ray's processes inherit these. The user's later ones must not."""
+    """Set variables for Ray's processes to inherit. Processes that the user starts later must not get them."""
     original = {name: os.environ[name] for name in environment if name in os.environ}
     os.environ.update(environment)
     try:

@@ -14,36 +14,36 @@ from cellswarm.scores import best_row
 
 
 class ShardActor(Shard):
-    """Its messages are bytes, which Ray passes faster than arrays."""
+    """A shard that exchanges with others. Its messages are bytes, which Ray passes faster than arrays."""
 
     def __init__(self, problem: Problem, plan: Cells, first: int, end: int) -> None:
         super().__init__(problem, plan, first, end)
-        self._unlearned = False
-        self._wires: PeerSockets | None = None
+        self._must_learn = False
+        self._sockets: PeerSockets | None = None
         self.loop  # noqa: B018  # compiled now, not while the clock runs
 
-    def listen(self, host: str, member: int) -> Address | None:
+    def listen(self, host: str, shard: int) -> Address | None:
         with suppress(OSError):
-            self._wires = PeerSockets(host, member)
-        return self._wires.address if self._wires else None
+            self._sockets = PeerSockets(host, shard)
+        return self._sockets.address if self._sockets else None
 
     def connect(self, secret: bytes, address: Address | None, callers: list[int]) -> bool:
-        assert self._wires
+        assert self._sockets
         with suppress(OSError):
-            self._wires.connect(secret, address, callers)
+            self._sockets.connect(secret, address, callers)
             return True
         return False
 
     def close(self) -> None:
-        if self._wires:
-            self._wires.close()
+        if self._sockets:
+            self._sockets.close()
 
-    def advance_wired(self, window: Window) -> Trace:
-        assert self._wires
+    def advance_directly(self, window: Window) -> Trace:
+        assert self._sockets
         elect = self.elect if self.plan.topology == "swarm" else None
         messages: tuple[bytes, ...] = ()
         for step in range(window.generations):
-            messages = self._wires.exchange(self.step(None if step else window, *messages), elect)
+            messages = self._sockets.exchange(self.step(None if step else window, *messages), elect)
         return self.finish(*messages)
 
     def step(self, window: Window | None, *messages: bytes) -> bytes:
@@ -52,7 +52,7 @@ class ShardActor(Shard):
         if window:
             self._window, self._trace = window, Trace.empty(window.generations, self.block.trials)
         self.run(self._window, self._trace)
-        self._unlearned = True
+        self._must_learn = True
         return self.message()
 
     def finish(self, *messages: bytes) -> Trace:
@@ -66,10 +66,10 @@ class ShardActor(Shard):
             leader = best_row(block.scores)
             return bytes(block.scores[leader].tobytes() + block.genomes[leader].tobytes())
         ends = slice(halo, 2 * halo), slice(-2 * halo, -halo)
-        return b"".join(array[end].tobytes() for end in ends for array in (block.genomes, block.scores, block.shared))
+        return b"".join(array[end].tobytes() for end in ends for array in self.exchanged().values())
 
     def elect(self, *messages: bytes) -> bytes:
-        """GB, from each block's best. Of equals the first wins, which is the lowest cell."""
+        """The swarm's best, from each block's best. Of equals the first wins, which is the lowest cell."""
         if len(messages) == 1:
             return messages[0]
         return messages[best_row(np.array([np.frombuffer(message, count=2) for message in messages]))]
@@ -80,18 +80,18 @@ class ShardActor(Shard):
             _unpack(self.elect(*messages), block.best_score, block.best)
         elif messages:
             left, right = messages
-            arrays = block.genomes, block.scores, block.shared
+            arrays = self.exchanged().values()
             _unpack(left[-sum(array[:halo].nbytes for array in arrays) :], *(array[:halo] for array in arrays))
             _unpack(right, *(array[-halo:] for array in arrays))
-        if self._unlearned:
+        if self._must_learn:
             self.plan.learn(block, self.generation - 1)
-            self._unlearned = False
+            self._must_learn = False
 
     def set_clock(self, generation: int, proposed: bool) -> None:
         self.generation, self.proposed = generation, proposed
 
-    def bundle(self, start: int) -> tuple[list[Piece], int]:
-        """The pieces from `start` on that fit one message, and where the next bundle starts: 0 after the last."""
+    def pieces_from(self, start: int) -> tuple[list[Piece], int]:
+        """The pieces from `start` on that fit one message, and where the next message starts: 0 after the last."""
         pieces = list(self.pieces())[start:]
         count = max(1, int(np.searchsorted(np.cumsum([rows.nbytes for _, _, rows in pieces]), PIECE_BYTES)))
         return pieces[:count], start + count if count < len(pieces) else 0

@@ -1,4 +1,4 @@
-"""Blocks in Ray actors. They exchange over wires of their own, or where they cannot, through Ray."""
+"""Blocks of cells in Ray actors. They exchange over sockets of their own, or where they cannot, through Ray."""
 
 import logging
 import secrets
@@ -14,105 +14,109 @@ from cellswarm.arrays import Arrays, Ints
 from cellswarm.engine.on_ray import ray_start
 from cellswarm.engine.on_ray.actors import ActorGroup, gather
 from cellswarm.engine.on_ray.shard_actor import ShardActor
-from cellswarm.engine.on_ray.sockets import called_by
+from cellswarm.engine.on_ray.sockets import peer_to_call
 from cellswarm.method import Cells
 from cellswarm.plans.fused_loop import Trace, Window
 from cellswarm.plans.shard import Piece
 from cellswarm.problem import Problem
 from cellswarm.scores import COUNT, VALUE, VIOLATION, best_row
 
-_FEW_SHARDS = 2  # so few each elect GB for themselves, which saves a trip
+_FEW_SHARDS = 2  # up to this many, each shard picks the swarm's best for itself, which saves a trip
 
 
 class Sharded:
-    """What a lone Shard offers a run with a compiled objective, over several actors."""
+    """To a run with a compiled objective it is like one Shard, but its cells are spread over several actors."""
 
     def __init__(self, problem: Problem, plan: Cells, shards: int, halted: Callable[[], bool]) -> None:
         self.plan = plan
         self.bounds = [plan.count * shard // shards for shard in range(shards + 1)]
-        self.crew = ActorGroup(partial(ShardActor, problem, plan), list(pairwise(self.bounds)), halted)
-        self.members = range(shards)
+        self._group = ActorGroup(partial(ShardActor, problem, plan), list(pairwise(self.bounds)), halted)
+        self._shards = range(shards)
         self.generation, self.proposed = 0, True
         """The blocks finish their window, so `generation` may be past the one that reached the target."""
         try:
-            self.wired = shards > 1 and not ray_start.uses_tls() and self._wire()
+            self.direct = shards > 1 and not ray_start.uses_tls() and self._connect_directly()
+            """Whether the shards exchange over their own sockets. Those are not encrypted."""
         except BaseException:
-            self.crew.dismiss(reuse=False)
+            self.close(reuse=False)
             raise
 
-    def _wire(self) -> bool:
-        call, members, secret = self.crew.call, self.members, secrets.token_bytes(32)
-        doors = gather([call(member, "listen", self.crew.places[member]["host"], member) for member in members])
-        peers = [called_by(member, len(members), self.plan.topology) for member in members]
+    def _connect_directly(self) -> bool:
+        call, shards, secret = self._group.call, self._shards, secrets.token_bytes(32)
+        addresses = gather([call(shard, "listen", self._group.places[shard]["host"], shard) for shard in shards])
+        peers = [peer_to_call(shard, len(shards), self.plan.topology) for shard in shards]
         callers: dict[int | None, list[int]] = defaultdict(list)
-        for member, peer in enumerate(peers):
-            callers[peer].append(member)
-        orders = ((secret, None if peer is None else doors[peer], callers[member]) for member, peer in enumerate(peers))
-        if all(doors) and all(gather([call(member, "connect", *order) for member, order in enumerate(orders)])):
+        for shard, peer in enumerate(peers):
+            callers[peer].append(shard)
+        orders = (
+            (secret, None if peer is None else addresses[peer], callers[shard]) for shard, peer in enumerate(peers)
+        )
+        if all(addresses) and all(gather([call(shard, "connect", *order) for shard, order in enumerate(orders)])):
             return True
-        gather([call(member, "close") for member in members])
+        gather([call(shard, "close") for shard in shards])
         logging.getLogger("cellswarm").warning("the shards cannot reach each other, and exchange through Ray")
         return False
+
+    def close(self, *, reuse: bool) -> None:
+        self._group.close(reuse=reuse)
 
     def places(self) -> list[dict[str, Any]]:
         spans = pairwise(self.bounds)
         return [
-            place | {"first": first, "end": end} for place, (first, end) in zip(self.crew.places, spans, strict=True)
+            place | {"first": first, "end": end} for place, (first, end) in zip(self._group.places, spans, strict=True)
         ]
 
     def _deliveries(self, messages: list[Any]) -> list[tuple[Any, ...]]:
-        """What each member takes from an exchange: its two neighbours' messages, or GB, elected once."""
+        """What each shard takes from an exchange: its two neighbours' messages, or the swarm's best."""
         if self.plan.topology == "swarm":
             few = len(messages) <= _FEW_SHARDS
-            return [tuple(messages) if few else (self.crew.call(0, "elect", *messages),)] * len(messages)
-        return [(messages[member - 1], messages[(member + 1) % len(messages)]) for member in self.members]
+            return [tuple(messages) if few else (self._group.call(0, "elect", *messages),)] * len(messages)
+        return [(messages[shard - 1], messages[(shard + 1) % len(messages)]) for shard in self._shards]
 
     def advance(self, window: Window) -> Trace:
-        call, self.proposed = self.crew.call, False
-        if len(self.members) == 1:
+        call, self.proposed = self._group.call, False
+        if len(self._shards) == 1:
             trace: Trace = gather(call(0, "advance", window))
             self.generation += len(trace.summaries)
             return trace._replace(summaries=trace.summaries.copy(), best=trace.best.copy(), failed=trace.failed.copy())
         self.generation += window.generations
         traces = (
-            [call(member, "advance_wired", window) for member in self.members] if self.wired else self._relay(window)
+            [call(shard, "advance_directly", window) for shard in self._shards] if self.direct else self._relay(window)
         )
         return _merge(gather(traces), window.target)
 
     def _relay(self, window: Window) -> list[Any]:
         """Submit the whole window ahead, each step taking the messages of the last as object references."""
-        call = self.crew.call
-        deliveries: list[tuple[Any, ...]] = [()] * len(self.members)
+        call = self._group.call
+        deliveries: list[tuple[Any, ...]] = [()] * len(self._shards)
         for step in range(window.generations):
             begun = None if step else window
-            deliveries = self._deliveries([call(member, "step", begun, *deliveries[member]) for member in self.members])
-        return [call(member, "finish", *deliveries[member]) for member in self.members]
+            deliveries = self._deliveries([call(shard, "step", begun, *deliveries[shard]) for shard in self._shards])
+        return [call(shard, "finish", *deliveries[shard]) for shard in self._shards]
 
     def pieces(self) -> Iterator[Piece]:
-        for member in self.members:
-            coming = self.crew.call(member, "bundle", 0)
-            while coming:
+        for shard in self._shards:
+            coming = self._group.call(shard, "pieces_from", 0)
+            while coming:  # the next message is on its way while this one is written
                 pieces, start = gather(coming)
-                coming = start and self.crew.call(member, "bundle", start)
+                coming = self._group.call(shard, "pieces_from", start) if start else None
                 yield from pieces
 
     def load(self, pieces: Iterator[Piece], generation: int, proposed: bool) -> None:
-        call, self.generation, self.proposed = self.crew.call, generation, proposed
+        call, self.generation, self.proposed = self._group.call, generation, proposed
         for name, first, rows in pieces:
             spans = [(max(low, first), min(high, first + len(rows))) for low, high in pairwise(self.bounds)]
             parts = [
-                (member, low, rows[low - first : high - first])
-                for member, (low, high) in enumerate(spans)
-                if low < high
+                (shard, low, rows[low - first : high - first]) for shard, (low, high) in enumerate(spans) if low < high
             ]
-            gather([call(member, "put", name, low, part) for member, low, part in parts])
-        gather([call(member, "set_clock", generation, proposed) for member in self.members])
-        deliveries = self._deliveries([call(member, "message") for member in self.members])
-        gather([call(member, "receive", *deliveries[member]) for member in self.members])
+            gather([call(shard, "put", name, low, part) for shard, low, part in parts])
+        gather([call(shard, "set_clock", generation, proposed) for shard in self._shards])
+        deliveries = self._deliveries([call(shard, "message") for shard in self._shards])
+        gather([call(shard, "receive", *deliveries[shard]) for shard in self._shards])
 
     def portrait(self, cells: Ints) -> Arrays:
         shares = np.split(cells, np.searchsorted(cells, self.bounds[1:-1]))
-        parts = gather([self.crew.call(member, "portrait", share) for member, share in enumerate(shares) if len(share)])
+        parts = gather([self._group.call(shard, "portrait", share) for shard, share in enumerate(shares) if len(share)])
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -126,6 +130,6 @@ def _merge(traces: list[Trace], target: float) -> Trace:
     summaries = summaries[: reached[0] + 1] if len(reached) else summaries
     winner = traces[leaders[best_row(summaries)]]
     earliest = np.argmin([trace.failed_at for trace in traces], axis=0)
-    failed = np.array([traces[member].failed[cause] for cause, member in enumerate(earliest)])
+    failed = np.array([traces[shard].failed[cause] for cause, shard in enumerate(earliest)])
     failed_at = np.min([trace.failed_at for trace in traces], axis=0)
     return Trace(summaries, winner.best.copy(), winner.best_score, failed, failed_at)

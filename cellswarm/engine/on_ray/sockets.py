@@ -15,14 +15,21 @@ from functools import partial
 from cellswarm.engine.on_ray.actors import WorkerLost
 
 CONNECT_SECONDS = 10.0
-# Waking takes a tenth of a millisecond and more, so a shard first waits awake: for a share of its work, up to a limit.
+# Waking takes a tenth of a millisecond and more, so a shard first polls, for a share of the time it has worked.
 _AWAKE_SHARE, _AWAKE_SECONDS = 0.25, 0.005
 Address = tuple[str, int]
 
 
-def called_by(member: int, members: int, topology: str) -> int | None:
-    """Whom a shard calls: in a ring the next; in a swarm its parent in a tree whose branches hold adjacent shards."""
-    return (member + 1) % members if topology == "ring" else member & (member - 1) if member else None
+def peer_to_call(shard: int, shards: int, topology: str) -> int | None:
+    """In a ring, a shard calls the next one. In a swarm the connections form a tree, and it calls its parent."""
+    if topology == "ring":
+        return (shard + 1) % shards
+    return _without_lowest_bit(shard) if shard else None
+
+
+def _without_lowest_bit(number: int) -> int:
+    """The parent in a binomial tree. Each branch of that tree holds adjacent shards, so ties keep their order."""
+    return number & (number - 1)
 
 
 class _Peer:
@@ -58,10 +65,10 @@ _Read = Callable[[_Peer, int], bytes]
 class PeerSockets:
     """One shard's connections. While it waits on a peer that is gone, the driver hears of the loss from Ray."""
 
-    def __init__(self, host: str, member: int) -> None:
-        self._door = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        self.address: Address = self._door.getsockname()[:2]
-        self._member = member
+    def __init__(self, host: str, shard: int) -> None:
+        self._listener = socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        self.address: Address = self._listener.getsockname()[:2]
+        self._shard = shard
         self._exchanged = time.monotonic()
         self._called: list[_Peer] = []
         self._callers: dict[int, _Peer] = {}
@@ -71,26 +78,26 @@ class PeerSockets:
         deadline = time.monotonic() + CONNECT_SECONDS
         if address:
             self._called.append(_Peer(socket.create_connection(address, CONNECT_SECONDS)))
-            self._called[0].send(secret + self._member.to_bytes(4))
-        with self._door:
+            self._called[0].send(secret + self._shard.to_bytes(4))
+        with self._listener:
             while len(self._callers) < len(callers):
-                self._door.settimeout(max(deadline - time.monotonic(), 1e-3))
-                self._admit(_Peer(self._door.accept()[0]), secret)
-        self._callers = {member: self._callers[member] for member in callers}
-        for wire in (*self._called, *self._callers.values()):
-            wire.socket.settimeout(None)
+                self._listener.settimeout(max(deadline - time.monotonic(), 1e-3))
+                self._admit(_Peer(self._listener.accept()[0]), secret)
+        self._callers = {shard: self._callers[shard] for shard in callers}
+        for peer in (*self._called, *self._callers.values()):
+            peer.socket.settimeout(None)
 
-    def _admit(self, wire: _Peer, secret: bytes) -> None:
-        wire.socket.settimeout(CONNECT_SECONDS / 2)
+    def _admit(self, peer: _Peer, secret: bytes) -> None:
+        peer.socket.settimeout(CONNECT_SECONDS / 2)
         with suppress(OSError):
-            greeting = wire.read(len(secret) + 4)
+            greeting = peer.read(len(secret) + 4)
             if secrets.compare_digest(greeting[:-4], secret):
-                self._callers[int.from_bytes(greeting[-4:])] = wire
+                self._callers[int.from_bytes(greeting[-4:])] = peer
                 return
-        wire.socket.close()
+        peer.socket.close()
 
     def exchange(self, message: bytes, elect: Callable[..., bytes] | None) -> tuple[bytes, ...]:
-        """With `elect`, the message that it picks from all shards'. Else a half of each neighbour's."""
+        """Return the message that `elect` picks among all, or without it, the facing half of each neighbour's."""
         now = time.monotonic()
         read = partial(_Peer.read, awake_until=now + min(_AWAKE_SHARE * (now - self._exchanged), _AWAKE_SECONDS))
         try:
@@ -113,7 +120,7 @@ class PeerSockets:
         [left], [right], half = self._callers.values(), self._called, len(message) // 2
         to_left, to_right = left.send_without_waiting(message[:half]), right.send_without_waiting(message[half:])
         # Neighbours take turns with what is left, or both would wait for ever to send.
-        if self._member % 2:
+        if self._shard % 2:
             from_left = read(left, half)
             right.send(to_right)
             from_right = read(right, half)
@@ -126,6 +133,6 @@ class PeerSockets:
         return from_left, from_right
 
     def close(self) -> None:
-        self._door.close()
-        for wire in (*self._called, *self._callers.values()):
-            wire.socket.close()
+        self._listener.close()
+        for peer in (*self._called, *self._callers.values()):
+            peer.socket.close()

@@ -1,0 +1,232 @@
+"""The one queue of work on Ray, for runs and studies. It follows the cluster, and repeats what is lost."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from cellswarm.calling.pickling import pickled
+from cellswarm.engine.halting import Halted
+from cellswarm.engine.on_ray import cluster
+from cellswarm.engine.on_ray.actors import MOST_LOSSES, Patience, WorkerLost, cause_behind, end_actors, start_actor
+from cellswarm.engine.on_ray.host import ConcurrentHost, Host, Surroundings
+from cellswarm.engine.on_ray.reserving import ClusterRooms, EmbeddedRooms, Room
+from cellswarm.job import MAX_SHARDS, Resources
+
+_LOOK_SECONDS = 0.2  # between looks for new room
+_NODES_SECONDS = 2.0  # between looks for dead nodes; a busy actor's loss shows sooner
+_CLOSE_SECONDS = 10.0
+
+
+@dataclass(eq=False)
+class _Task:
+    arguments: tuple[Any, ...]
+    ahead: bool
+    future: Future[Any] = field(default_factory=Future)
+
+
+@dataclass(eq=False)
+class _Actor:
+    handle: Any
+    kind: type[Host]
+    room: Room
+    place: dict[str, Any] | None = None
+    """Known once it has loaded the job."""
+    tasks: list[_Task] = field(default_factory=list)
+
+    @property
+    def free(self) -> int:
+        return len(self.room.environments) - len(self.tasks)
+
+
+class ActorQueue:
+    """Up to `wanted` workers. It starts on those for which there is room, and a thread of its own adds the others.
+
+    Each actor hosts `create(environments)`, with an environment for each of its workers. That object does a task in
+    `work(*arguments)`. With `per_node`, the workers of a node share an actor, and `submit(*arguments)` gives a future.
+    `moved`: the run came here by itself, so its surroundings go along even to a user's cluster.
+    """
+
+    def __init__(
+        self,
+        create: Callable[..., Any],
+        wanted: int,
+        resources: Resources | None,
+        halted: Callable[[], bool] = bool,
+        *,
+        per_node: bool = False,
+        moved: bool = False,
+    ) -> None:
+        import ray
+
+        packed = pickled(create)
+        self._connection = connection = cluster.current() or cluster.connect()
+        self._rooms = (
+            EmbeddedRooms(wanted, resources, per_node=per_node)
+            if connection.embedded
+            else ClusterRooms(wanted, resources, per_node=per_node, own_threads=moved)
+        )
+        follows = connection.embedded or (moved and not resources)
+        self._surroundings = Surroundings.here(embedded=connection.embedded) if follows else None
+        self._create, self._wanted = ray.put(packed), wanted
+        self.capacity = 0
+        """The workers that exist now."""
+        self._actors: list[_Actor] = []
+        self._waiting: deque[_Task] = deque()
+        self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._losses, self._closed = 0, False
+        self._error: BaseException | None = None
+        self._thread = threading.Thread(target=self._manage, name="actor-queue", daemon=True)
+        connection.users.add(self)
+        try:
+            self._thread.start()
+            while not (self.capacity and all(actor.place for actor in self._actors)):
+                self.check()
+                if halted():
+                    raise Halted
+                time.sleep(0.005)
+        except BaseException:
+            self.close()
+            raise
+
+    def submit(self, *arguments: Any, ahead: bool = False) -> Future[Any]:
+        """`ahead`: if no worker is free, the task waits at a busy one, which saves the time of a trip."""
+        task = _Task(arguments, ahead)
+        self._events.put(partial(self._waiting.append, task))
+        return task.future
+
+    def wait(self, futures: Collection[Future[Any]]) -> set[Future[Any]]:
+        """Those that have ended, after a short wait for the first."""
+        if not futures:
+            time.sleep(_LOOK_SECONDS)
+        ended = wait(futures, _LOOK_SECONDS, FIRST_COMPLETED).done
+        if not ended:
+            self.check()
+        return ended
+
+    def check(self) -> None:
+        """Raise what has ended the queue. The futures that are still open then never end."""
+        if self._error:
+            raise self._error
+
+    def places(self) -> list[dict[str, Any]]:
+        """The host, node and pid of each worker's actor."""
+        return [actor.place for actor in self._actors if actor.place for _ in actor.room.environments]
+
+    def close(self) -> None:
+        """What is under way is killed."""
+        if self._closed:
+            return
+        self._closed = True
+        self._events.put(lambda: None)
+        self._thread.join(_CLOSE_SECONDS)
+        self._connection.users.discard(self)
+        actors, self._actors = self._actors, []
+        idle = [actor for actor in actors if actor.place and not actor.tasks and not self._error]
+        end_actors(self._connection, [(actor.kind, actor.handle) for actor in actors if actor not in idle], reuse=False)
+        end_actors(self._connection, [(actor.kind, actor.handle) for actor in idle], reuse=True)
+        for actor in actors:
+            self._rooms.give_back(actor.room)
+        self._rooms.close()
+
+    # The methods below run in the queue's own thread, which alone changes its state.
+
+    def _manage(self) -> None:
+        next_look, next_census = 0.0, time.monotonic() + _NODES_SECONDS
+        patience: Patience | None = None
+        try:
+            while not self._closed:
+                if (now := time.monotonic()) >= next_census:
+                    self._drop_dead_nodes()
+                    next_census = now + _NODES_SECONDS
+                if now >= next_look:
+                    for room in self._rooms.take():
+                        self._add_actor(room)
+                    patience = None if self.capacity else patience or Patience(warn=not self._connection.embedded)
+                    if patience:
+                        patience.check(lambda: f"none of {self._wanted} workers has room; {cluster.describe_cpus()}")
+                    next_look = now + _LOOK_SECONDS
+                with suppress(Empty):
+                    self._events.get(timeout=_LOOK_SECONDS)()
+                self._hand_out()
+        except BaseException as error:
+            self._error = error
+
+    def _when_done(self, reference: Any, handle: Callable[[Future[Any]], None]) -> None:
+        reference.future().add_done_callback(lambda reply: self._events.put(partial(handle, reply)))
+
+    def _add_actor(self, room: Room) -> None:
+        if len(room.environments) > 1:
+            kind: type[Host] = ConcurrentHost
+            handle = start_actor(self._connection, kind, max_concurrency=2 * MAX_SHARDS, **room.options)
+        else:
+            kind, handle = Host, start_actor(self._connection, Host, **room.options)
+        actor = _Actor(handle, kind, room)
+        self._actors = [*self._actors, actor]
+        opening = handle.open.remote(self._create, (room.environments,), self._surroundings)
+        self._when_done(opening, partial(self._opened, actor))
+
+    def _opened(self, actor: _Actor, reply: Future[Any]) -> None:
+        if actor not in self._actors:
+            return
+        if not (error := reply.exception()):
+            actor.place = reply.result()
+            self.capacity += len(actor.room.environments)
+        elif isinstance(cause := cause_behind(error), WorkerLost):
+            self._lose(actor, cause)
+        else:
+            raise cause
+
+    def _hand_out(self) -> None:
+        while self._waiting and self.capacity:
+            actor = max((actor for actor in self._actors if actor.place), key=lambda actor: actor.free)
+            if actor.free <= 0 and not self._waiting[0].ahead:
+                return
+            actor.tasks.append(task := self._waiting.popleft())
+            reference = actor.handle.call.remote("work" if actor.kind is Host else "submit", *task.arguments)
+            self._when_done(reference, partial(self._replied, actor, task))
+
+    def _replied(self, actor: _Actor, task: _Task, reply: Future[Any]) -> None:
+        if task not in actor.tasks:
+            return
+        error = reply.exception()
+        cause = error and cause_behind(error)
+        if isinstance(cause, WorkerLost):
+            self._lose(actor, cause)
+            return
+        actor.tasks.remove(task)
+        self._losses = 0
+        if cause:
+            task.future.set_exception(cause)
+        else:
+            task.future.set_result(reply.result())
+
+    def _drop_dead_nodes(self) -> None:
+        dead = self._rooms.dead_nodes()
+        for actor in self._actors:
+            if actor.room.node in dead:
+                self._lose(actor, WorkerLost(f"the node {actor.room.node} has died"))
+
+    def _lose(self, actor: _Actor, loss: WorkerLost) -> None:
+        """Its tasks go first to the workers that are left, and its room is asked for again."""
+        self._actors = [other for other in self._actors if other is not actor]
+        if actor.place:
+            self.capacity -= len(actor.room.environments)
+        for task in reversed(actor.tasks):
+            task.ahead = False
+            self._waiting.appendleft(task)
+        actor.tasks = []
+        end_actors(self._connection, [(actor.kind, actor.handle)], reuse=False)
+        self._rooms.give_back(actor.room)
+        self._losses += 1
+        if self._losses > MOST_LOSSES * self._wanted:
+            raise loss
+        host = actor.place["host"] if actor.place else "a node"
+        logging.getLogger("cellswarm").warning("lost workers on %s; their work is done again elsewhere", host)
