@@ -1,15 +1,7 @@
 """Watching processes that a user's objective started."""
 
-import time
-
 import psutil
-
-
-def eventually(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return value
+from serving import eventually
 
 
 def pids_in(path):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -23,7 +24,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 def job(command, *, evaluations=1, variables=None, start=None, shards=0, **objective):
     return {
-        "objective": {"command": ["sh", "-c", command] if isinstance(command, str) else command, **objective},
+        "objective": {"command": ["sh", "-c", command, "{x}"] if isinstance(command, str) else command, **objective},
         "variables": variables or {"x": [0, 1]},
         "start": [start] if start else [],
         "method": "adaptive-cla-ec",
@@ -117,7 +118,7 @@ def test_each_call_has_a_fresh_folder_that_is_then_removed(tmp_path):
 def test_files_travel_to_where_the_jobs_folder_is_not(tmp_path):
     script("work/sim", 'cat "${1#*=}"')
     Path("work/mesh.dat").write_text("4\n")
-    run = prepare(cellswarm.Job.parse(job(["./sim", "--mesh=mesh.dat"])), tmp_path / "work")
+    run = prepare(cellswarm.Job.parse(job(["./sim", "--mesh=mesh.dat", "{x}"])), tmp_path / "work")
     shutil.rmtree("work")
     evaluator = Local(run.problem)
     assert evaluator.evaluate(run.ask()[:1], 0).responses.tolist() == [[4]]
@@ -128,7 +129,7 @@ def test_a_launcher_finds_the_program(tmp_path, monkeypatch):
     script("sim", "echo 1")
     script("work/sim", "echo 2")
     monkeypatch.chdir("work")
-    assert [cellswarm.run(job(["env", program])).fun for program in ("../sim", "./sim")] == [1, 2]
+    assert [cellswarm.run(job(["env", program, "{x}"])).fun for program in ("../sim", "./sim")] == [1, 2]
 
 
 def test_a_timeout_kills_all_that_the_command_started(tmp_path):
@@ -141,23 +142,25 @@ def test_a_timeout_kills_all_that_the_command_started(tmp_path):
 def test_nothing_outlives_the_run(tmp_path, number, shards):
     Path("job.json").write_text(json.dumps(job(HANG.format(tmp_path / "pids"), shards=shards)))
     with subprocess.Popen(["cellswarm", "run", "job.json"], stdout=subprocess.DEVNULL) as process:
-        started = eventually(lambda: len(pids_in(tmp_path / "pids")) == 3, 240)
-        process.send_signal(number)
-    assert started and all_end(tmp_path / "pids")
+        try:
+            eventually(lambda: len(pids_in(tmp_path / "pids")) == 3, 240)
+        finally:
+            process.send_signal(number)
+    assert all_end(tmp_path / "pids")
 
 
 @pytest.mark.parametrize(
     "command, objective, words",
     [
         (["./missing"], {}, "cannot find the program './missing'"),
-        (["missing-program"], {}, "cannot find the program 'missing-program'"),
+        (["missing-program", "{x}"], {}, "cannot find the program 'missing-program'"),
         (["./plain.txt"], {}, "not executable"),
         (["echo", "{x}", "--dt={dt}"], {}, "unknown variable 'dt'"),
-        ("echo {y}", {}, "unknown variable 'y'"),
+        (["sh", "-c", "echo {y}"], {}, "unknown variable 'y'"),
         (["echo", "{x[2]}"], {}, "no such element"),
         (["echo", "{x:d}"], {}, "format"),
-        (["echo"], {"pattern": "("}, "regular expression"),
-        (["echo"], {"pattern": "(a)(b)"}, "one group"),
+        (["echo", "{x}"], {"pattern": "("}, "regular expression"),
+        (["echo", "{x}"], {"pattern": "(a)(b)"}, "one group"),
         (["echo"], {"ship": ["absent"]}, "cannot read 'absent'"),
         (["echo"], {"templates": ["absent"]}, "cannot read 'absent'"),
     ],
@@ -166,6 +169,26 @@ def test_a_bad_command_is_refused(command, objective, words):
     Path("plain.txt").touch()
     with pytest.raises(ValueError, match=words):
         cellswarm.run(job(command, **objective))
+
+
+@pytest.mark.parametrize(
+    "arguments, constraints, unused",
+    [
+        ([], [], "a"),
+        (["{a}", "{v[0]}"], [], "v[1]"),
+        (["{v}"], ["a <= v[0]"], "a"),
+        (["{v}"], ["a + sum(v) == 1"], None),
+        (["{a}", "{v[1]}", "{v[0]}"], [], None),
+    ],
+)
+def test_the_command_must_get_every_searched_variable(arguments, constraints, unused):
+    variables = {"a": [0, 1], "v": {"low": 0, "high": 1, "size": 2}, "tag": 7}
+    settings = job(["sh", "-c", "echo 1", *arguments], variables=variables) | {"constraints": constraints}
+    if unused:
+        with pytest.raises(ValueError, match=re.escape(f"never gets the variable {unused!r}")):
+            cellswarm.run(settings)
+    else:
+        assert cellswarm.run(settings).fun == 1
 
 
 @pytest.mark.parametrize("choice", ["a b", "a;b", "--out", "../x", "a\n", "$x", ""])

@@ -149,7 +149,7 @@ def test_it_solves_a_problem_or_refuses_it_by_name(method, kind):
         assert method in str(refusal)
         return
     assert result.success
-    assert result.fun < result.history[0]["fun"] or not result.history[0]["feasible"]
+    assert result.fun < next(row["fun"] for row in result.history if row["feasible"])
     if kind is MIXED:
         x = result.x
         assert (x["fixed"], x["n"] in (4, 5), x["c"] in "abc") == (2.5, True, True)

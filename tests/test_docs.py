@@ -33,15 +33,14 @@ def commands(page):
     ids=lambda p: p.name,
 )
 def test_examples_run(page, tmp_path):
-    script = "".join(commands(page))
-    with socket.socket() as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind(("127.0.0.1", 8000))
-        except OSError:
-            pytest.skip("the examples use port 8000, which is taken")
+    # The examples use port 8000, which another program or test may hold.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    script = "".join(commands(page)).replace(":8000", f":{port}")
+    script = script.replace("cellswarm serve", f"cellswarm serve --port {port}")
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     environment = os.environ | {"CELLSWARM_DATA": str(tmp_path / "data"), "XDG_DATA_HOME": str(tmp_path / "home")}
+    environment["CELLSWARM_URL"] = f"http://127.0.0.1:{port}"
     script = f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{script}"
     with (tmp_path / "log").open("w") as log:
         options = {"cwd": tmp_path, "env": environment, "stdout": log, "stderr": log, "start_new_session": True}

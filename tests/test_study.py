@@ -1,8 +1,12 @@
 import csv
 import json
 import re
+import shutil
 import signal
+import sqlite3
 import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +15,7 @@ from matplotlib.image import imread
 from scipy.stats import mannwhitneyu
 
 import cellswarm
+from cellswarm.files.inputs import Files
 from cellswarm.study.conduct import conduct
 from cellswarm.study.design import read_study
 from cellswarm.study.ledger import open_ledger
@@ -83,6 +88,38 @@ def test_a_changed_objective_is_run_again(study, tmp_path):
     for value in (1, 2):
         (tmp_path / "model.py").write_text(f"def f(v): return {value}")
         assert {run["fun"] for run in conduct(study(job="job.toml"), tmp_path / "out", shards=0).runs} == {value}
+
+
+def test_a_data_file_counts_and_a_log_does_not(study, tmp_path):
+    data, log = tmp_path / "data.txt", tmp_path / "log.txt"
+    log.write_text("from an earlier day\n")
+    command = ["sh", "-c", f"echo {{x}} >> {log}; cat {data}"]
+    job = {"objective": {"command": command}, "variables": {"x": [0, 1]}, "method": "pso", "stop": {"evaluations": 1}}
+    for value, kept in (("1", 0), ("1", 3), ("2", 0), ("2", 3)):
+        data.write_text(value)
+        assert progress_of(study(job=job), tmp_path / "out") == ((kept, 3), (3, 3))
+        assert {run["fun"] for run in rows(tmp_path / "out" / "runs.csv")} == {f"{value}.0"}
+    assert [run["x.x"] for run in rows(tmp_path / "out" / "runs.csv")] == log.read_text().split()[-3:]
+
+
+def test_an_edit_to_a_stage_of_auto_changes_its_fingerprint(tmp_path):
+    for package in ("cellswarm", "cellular", "swarm"):
+        shutil.copytree(GUIDE.parents[1] / package, tmp_path / package)
+    program = "from cellswarm.study.ledger import _code; print(_code('auto'))"
+    codes = {subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path)}
+    for name in ("cellswarm/auto/local/line.py", "cellular/ring.py"):
+        (tmp_path / name).write_text((tmp_path / name).read_text() + "EDITED = True\n")
+        codes.add(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
+    assert len(codes) == 3
+
+
+def test_runs_of_an_earlier_release_stay_in_the_file(study, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "runs.sqlite")) as database, database:
+        database.execute("CREATE TABLE runs (job TEXT, seed TEXT, record TEXT, PRIMARY KEY (job, seed))")
+        database.execute("INSERT INTO runs VALUES ('earlier', '1', ?)", [json.dumps({"seed": 1, "fun": 4.0})])
+    assert progress_of(study(), tmp_path) == ((0, 3), (3, 3))
+    with open_ledger(tmp_path) as ledger:
+        assert ledger.records("earlier", Files({}, None)) == {1: {"seed": 1, "fun": 4.0}}
 
 
 def test_an_interrupted_study_continues(study, cli, tmp_path):

@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from cellswarm.errors import BadInput
 from cellswarm.files.inputs import Files
+from cellswarm.files.source_hash import digest
 
 MOST_BYTES, MOST_FILES = 256 << 20, 10_000
+SPARE_FOLDER = ".imported"
+"""Holds a folder for each package from elsewhere on the import path, for a node that lacks that package."""
 
 
 class Packed(NamedTuple):
@@ -32,11 +35,14 @@ class Bundle:
         inside = Path(path.name) if path.is_absolute() or ".." in path.parts else path
         if inside.name == "..":
             raise BadInput(f"name the files or folders in {name!r} that are needed", setting)
-        for member in _members(files, self.home, name):
-            self._add_file(files, member, (inside / Path(member).relative_to(path)).as_posix(), setting)
+        members = list(_members(files, self.home, name))
+        if members != [name]:  # a file that is removed from a folder leaves no digest of its own
+            files.digests[f"the list of files in {name}"] = digest(repr(members).encode())
+        for member in members:
+            self.add_file(files, member, (inside / Path(member).relative_to(path)).as_posix(), setting)
         return inside.as_posix()
 
-    def _add_file(self, files: Files, name: str, inside: str, setting: str) -> None:
+    def add_file(self, files: Files, name: str, inside: str, setting: str) -> None:
         origin = self.home / name
         if inside in self.files:
             if self.files[inside].origin.resolve() != origin.resolve():
@@ -94,4 +100,4 @@ def _walk(home: Path, folder: Path) -> Iterator[str]:
 
 
 def _holds_results(folder: Path) -> bool:
-    return any((folder / name).exists() for name in ("checkpoint.zip", "runs.sqlite"))
+    return any((folder / name).exists() for name in ("checkpoint.zip", "trials.sqlite", "runs.sqlite"))

@@ -8,16 +8,18 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from cellswarm.calling.answers import Answering
-from cellswarm.calling.bundle import Bundle
+from cellswarm.calling.bundle import SPARE_FOLDER, Bundle
 from cellswarm.calling.function import Call, raised
 from cellswarm.errors import BadInput, unknown
 
 SETTING = "objective.python"
+_AWAY_HINT = "\nAway from the job's folder it has only the modules that it imports, and the files listed in `ship`."
 _one_at_a_time = threading.RLock()  # threads share the working folder and the modules
 
 
@@ -39,6 +41,7 @@ class Script:
             else:
                 folder, shipped = stack.enter_context(bundle.unpacked(scratch)), [bundle.home]
                 path = main and folder / self.source
+                shipped += [spare for spare in (folder / SPARE_FOLDER).glob("*") if not find_spec(spare.name)]
             surroundings = _Surroundings(folder, [path.parent if path else folder, folder, *shipped])
             if path:
                 surroundings.claim(path.stem)
@@ -56,7 +59,7 @@ class Script:
             module = self._execute(path) if path else importlib.import_module(self.source)
         except (Exception, SystemExit) as error:
             missing = isinstance(error, ModuleNotFoundError | FileNotFoundError) and not self.bundle.is_at_home()
-            hint = "\nAway from the job's folder it has only the files listed in `ship`." * missing
+            hint = _AWAY_HINT if missing else ""
             raise BadInput(f"{self.source} failed as it was imported: {_last_frame(error)}{hint}", SETTING) from error
         try:
             function: Any = reduce(getattr, self.function.split("."), module)
@@ -110,7 +113,8 @@ class _Surroundings:
             spec = finder.find_spec(name, None)
             if spec and spec.origin != getattr(sys.modules.get(name), "__file__", None) and _may_hide(name):
                 self.claim(name)
-                self._packages += (f"{name}.",) * is_package
+                if is_package:
+                    self._packages += (f"{name}.",)
 
     def claim(self, name: str) -> None:
         if _may_hide(name):

@@ -35,6 +35,8 @@ class Files:
     """None for a job that came over HTTP: it may open no path."""
     digests: dict[str, str] = field(default_factory=dict)
     """Of what was read, so that a run is not resumed on other data."""
+    data_digests: dict[str, str] = field(default_factory=dict)
+    """Of the files that a command names by an absolute path. A change may be the command's own, as to a log."""
 
     def read(self, name: str, setting: str) -> bytes:
         if name in self.carried:

@@ -5,6 +5,8 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
+
 from cellswarm.calling.bundle import Bundle, is_file
 from cellswarm.calling.pickling import pickled
 from cellswarm.calling.placeholders import placeholders, words
@@ -13,11 +15,13 @@ from cellswarm.errors import BadInput, unknown
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.forms import Named
+from cellswarm.objectives.formula.constraints import tied_by_equalities
+from cellswarm.objectives.imports import add_imports
+from cellswarm.objectives.named_files import SCRIPT_SUFFIXES, note_named_files
 from cellswarm.objectives.user_code import UserCode
 from cellswarm.space import Space
 
 _SETTING = "objective.command"
-_SCRIPTS = (".py", ".sh", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar")
 _PLAIN_WORD = re.compile(r"\w[\w.+-]*", re.ASCII)
 
 
@@ -33,7 +37,11 @@ def build(job: Job, files: Files) -> UserCode:
     for name in (*(settings.ship or ()), *files.carried):
         bundle.add(files, name, "objective.ship")
     command, code = _with_files(settings.command, bundle, files)
-    _check_placeholders([*command, *templates.values()], space)
+    for script in code.values():
+        if script.endswith(".py"):
+            add_imports(bundle, files, script, _SETTING, with_spares=False)
+    note_named_files(files, command, list(templates.values()), program_travels=0 in code)
+    _check_placeholders([*command, *templates.values()], space, job.constraints)
     program = Program(bundle, command, code, templates, _pattern(settings.pattern))
     return UserCode(
         task=pickled(program), form=Named(space), timeout=settings.timeout, is_function=False, may_move=True
@@ -60,7 +68,7 @@ def _with_files(command: list[str], bundle: Bundle, files: Files) -> tuple[list[
         inside = bundle.add(files, name, _SETTING)
         if ".." in Path(name).parts:
             command[index] = f"{option}=./{inside}" if option else f"./{inside}"
-        if index == 0 or (not option and Path(name).suffix.lower() in _SCRIPTS):
+        if index == 0 or (not option and Path(name).suffix.lower() in SCRIPT_SUFFIXES):
             code[index] = inside
     program = command[0]
     if 0 in code and not bundle.files[code[0]].executable:
@@ -70,17 +78,35 @@ def _with_files(command: list[str], bundle: Bundle, files: Files) -> tuple[list[
     return command, code
 
 
-def _check_placeholders(texts: list[str], space: Space) -> None:
+def _check_placeholders(texts: list[str], space: Space, constraints: list[str]) -> None:
     """A script may have its own braces. They are taken for a slip if they stand alone, or a variable is unused."""
     found = [match for text in texts for match in placeholders(text)]
-    all_used = space.places.keys() <= {match["name"] for match in found}
+    of_variables = [match for match in found if match["name"] in space.places]
+    for match in of_variables:
+        _check_use(match, space)
+    unused = _first_unused(of_variables, space, constraints)
     for match in found:
         name = match["name"]
-        if name in space.places:
-            _check_use(match, space)
-        elif not match.string.endswith("$", 0, match.start()) and not (all_used and re.search(r"\s", match.string)):
+        is_scripts_own = match.string.endswith("$", 0, match.start()) or (not unused and re.search(r"\s", match.string))
+        if name not in space.places and not is_scripts_own:
             reason = f"{unknown('variable', name, space.places)} (for the text {{{name}}} itself, double its braces)"
             raise BadInput(reason, _SETTING)
+    if unused:
+        advice = f"write {{{unused}}} in an argument, or in a file that `templates` lists"
+        raise BadInput(f"the command never gets the variable {unused!r}; {advice}", _SETTING)
+
+
+def _first_unused(matches: list[re.Match[str]], space: Space, constraints: list[str]) -> str | None:
+    """A searched variable that cannot affect the command. One that an equality ties to the others does."""
+    used = np.zeros(space.size, bool)
+    for match in matches:
+        place = space.places[match["name"]]
+        elements = used[place.first : place.first + place.size]
+        elements[int(match["index"]) if match["index"] else slice(None)] = True
+    if not used[space.free].all():
+        used = tied_by_equalities(constraints, space, used)
+    unused = space.free[~used[space.free]]
+    return space.name_of(int(unused[0])) if len(unused) else None
 
 
 def _check_use(match: re.Match[str], space: Space) -> None:

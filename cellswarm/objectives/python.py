@@ -6,6 +6,7 @@ from cellswarm.errors import BadInput
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.forms import Named
+from cellswarm.objectives.imports import add_imports
 from cellswarm.objectives.user_code import UserCode
 from cellswarm.space import Space
 
@@ -29,6 +30,7 @@ def build(job: Job, files: Files) -> UserCode:
         _check_syntax(source, bundle)
     for name in (*(settings.ship or ()), *files.carried):
         bundle.add(files, name, "objective.ship")
+    add_imports(bundle, files, source, SETTING, with_spares=True)
     return UserCode(
         task=Script(bundle, source, function),
         form=Named(Space(job.variables)),

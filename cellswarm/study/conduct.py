@@ -11,7 +11,7 @@ from cellswarm.study import papers
 from cellswarm.study.design import Study, read_study
 from cellswarm.study.ledger import Ledger, fingerprint, open_ledger
 from cellswarm.study.plots import plots
-from cellswarm.study.runs import Task, carry_out
+from cellswarm.study.runs import Record, Task, carry_out
 from cellswarm.study.summary import Sample, summarise
 from cellswarm.study.tables import Rows, as_csv, as_markdown
 
@@ -53,7 +53,7 @@ def conduct(
             for record in sample.records
         ]
         first = ["study", *(axis for study in studies for axis in study.axes)]
-        _write(out / "runs.csv", as_csv(runs, [*first, "seed", "fun"]))
+        _write(out / "runs.csv", as_csv([_with_x_in_columns(run) for run in runs], [*first, "seed", "fun"]))
         _write(out / "summary.csv", as_csv([{"study": name} | row for name in tables for row in tables[name]], first))
         tables = papers.comparisons(source, samples) | tables
         _write(out / "summary.md", "\n".join(as_markdown(*table) for table in tables.items()).encode())
@@ -69,18 +69,29 @@ def _complete(studies: list[Study], ledger: Ledger, shards: int | None, address:
     keys = [fingerprint(case.problem) for case in cases]
     missing: dict[tuple[str, int], Task] = {}
     for index, (case, key) in enumerate(zip(cases, keys, strict=True)):
-        kept = ledger.records(key)
+        kept = ledger.records(key, case.problem.files)
         missing |= {(key, seed): (index, seed) for seed in case.seeds if seed not in kept}
     total = len({(key, seed) for case, key in zip(cases, keys, strict=True) for seed in case.seeds})
     watch(done := total - len(missing), total)
     for finished in carry_out([case.problem for case in cases], list(missing.values()), shards, address):
-        ledger.add((keys[index], record) for (index, _), record in finished)
+        ledger.add((keys[index], cases[index].problem.files, record) for (index, _), record in finished)
         watch(done := done + len(finished), total)
 
 
 def _samples(study: Study, ledger: Ledger) -> list[Sample]:
-    kept = (ledger.records(fingerprint(case.problem)) for case in study.cases)
+    kept = (ledger.records(fingerprint(case.problem), case.problem.files) for case in study.cases)
     return [Sample(case, [runs[seed] for seed in case.seeds]) for case, runs in zip(study.cases, kept, strict=True)]
+
+
+def _with_x_in_columns(run: Record) -> Record:
+    """The best point becomes the last columns: x.rate, or x.weights[0] for an element of a vector."""
+    row = {name: value for name, value in run.items() if name != "x"}
+    for name, value in (run.get("x") or {}).items():
+        if isinstance(value, list):
+            row |= {f"x.{name}[{index}]": element for index, element in enumerate(value)}
+        else:
+            row[f"x.{name}"] = value
+    return row
 
 
 def _write(path: Path, content: bytes) -> None:

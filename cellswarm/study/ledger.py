@@ -1,32 +1,41 @@
 """The finished runs of a study, kept so that none is paid for twice."""
 
-import hashlib
-import inspect
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import entry_points, version
 from pathlib import Path
 
 from cellswarm.errors import BadInput, RunError
+from cellswarm.files.inputs import Files
+from cellswarm.files.source_hash import digest, file_digest, source_hash
 from cellswarm.problem import Problem
-from cellswarm.registry import load_method
 from cellswarm.study.runs import Record
+
+_DATA_FILES = "data files"
 
 
 class Ledger:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
 
-    def records(self, fingerprint: str) -> dict[int, Record]:
-        """By seed."""
-        rows = self._database.execute("SELECT seed, record FROM runs WHERE job = ?", (fingerprint,))
-        return {int(seed): json.loads(record) for seed, record in rows}
+    def records(self, key: str, files: Files) -> dict[int, Record]:
+        """By seed, for a job with this fingerprint. A run is left out if a data file that it read has changed since."""
+        records = {}
+        for seed, text in self._database.execute("SELECT seed, record FROM runs WHERE job = ?", (key,)):
+            record = json.loads(text)
+            if record.pop(_DATA_FILES, {}).items() <= files.data_digests.items():
+                records[int(seed)] = record
+        return records
 
-    def add(self, runs: Iterable[tuple[str, Record]]) -> None:
-        rows = [(fingerprint, str(record["seed"]), json.dumps(record)) for fingerprint, record in runs]
+    def add(self, runs: Iterable[tuple[str, Files, Record]]) -> None:
+        rows = []
+        for key, files, record in runs:
+            # A file that changed while the study ran is one that the command writes, such as a log.
+            read = {name: old for name, old in files.data_digests.items() if _is_unchanged(name, old)}
+            rows.append((key, str(record["seed"]), json.dumps(record | {_DATA_FILES: read})))
         with self._database:
             self._database.executemany("REPLACE INTO runs VALUES (?, ?, ?)", rows)
 
@@ -52,11 +61,19 @@ def fingerprint(problem: Problem) -> str:
     """A run is reused only for the same job, the same files and the same code of its method."""
     job = problem.job
     parts = job.model_dump_json(exclude={"name", "seed"}), problem.files.digests, _code(job.method.name)
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
+    return digest(repr(parts).encode())
 
 
 @cache
 def _code(method: str) -> str:
-    return (
-        version("cellswarm") + hashlib.sha256(Path(inspect.getfile(load_method(method).plan)).read_bytes()).hexdigest()
-    )
+    """`auto` runs our other methods by name, so their code counts as its own."""
+    methods = entry_points(group="cellswarm.methods")
+    ours = [entry.module for entry in methods if entry.dist and entry.dist.name == "cellswarm"]
+    return version("cellswarm") + source_hash(methods[method].module, *(ours if method == "auto" else ()))
+
+
+def _is_unchanged(name: str, earlier: str) -> bool:
+    try:
+        return file_digest(name) == earlier
+    except OSError:
+        return False

@@ -25,6 +25,7 @@ Record = dict[str, Any]
 Finished = list[tuple[Task, Record]]
 
 _BATCH_SECONDS, _BATCH_RUNS = 0.5, 200
+_MOST_KEPT_SLOTS = 1000  # a longer point is found again by running its seed
 
 
 class Worker:
@@ -50,6 +51,7 @@ class Worker:
         record = {name: result[name] for name in ("seed", "fun", "success", "nfev", "nit", "seconds")}
         record["nfev_to_best"] = result.history[-1]["nfev"] if result.history else None
         record["message"] = result.message
+        record["x"] = result.x if problem.space.size <= _MOST_KEPT_SLOTS else None
         return {name: value for name, value in result.details.items() if isinstance(value, int | float)} | record
 
 

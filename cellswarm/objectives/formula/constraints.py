@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cellswarm.arrays import Floats
+from cellswarm.arrays import Array, Floats
 from cellswarm.job import Job
 from cellswarm.objectives.base import Compiled
 from cellswarm.objectives.formula.assembler import Known, Number, known
@@ -56,6 +56,26 @@ def comparisons(source: Source) -> list[tuple[ast.cmpop, ast.expr, ast.expr]]:
         if not isinstance(op, ast.Lt | ast.LtE | ast.Gt | ast.GtE | ast.Eq):
             source.refuse(left, "a constraint compares with <=, >= or ==")
     return links
+
+
+def tied_by_equalities(constraints: list[str], space: Space, chosen: Array) -> Array:
+    """A mask of the chosen slots, and of the variables that share an equality with one of them, however indirectly."""
+    equalities = []
+    for index, text in enumerate(constraints):
+        source = Source(text, f"constraints.{index}")
+        for op, *sides in comparisons(source):
+            if isinstance(op, ast.Eq):
+                names = {source.name(name) for side in sides for name in source.names(side)}
+                places = [space.places[name] for name in names & space.places.keys()]
+                equalities.append([slice(place.first, place.first + place.size) for place in places])
+    tied, count = chosen.copy(), 0
+    while tied.sum() > count:
+        count = tied.sum()
+        for spans in equalities:
+            if any(tied[span].any() for span in spans):
+                for span in spans:
+                    tied[span] = True
+    return tied
 
 
 def _allowance(scope: Scope, sides: tuple[Number, Number], least_size: float, tolerance: float) -> Number:
