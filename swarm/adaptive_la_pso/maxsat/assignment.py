@@ -112,7 +112,7 @@ def recount(formula: Formula, assignment: Assignment, x: Array) -> None:
         for position in row_range(formula.starts, index):
             literal = formula.literals[position]
             holds = x[variable_of(literal)] == literal % 2
-            true, sole = true + holds, sole ^ (np.int64(variable_of(literal)) if holds else 0)
+            true, sole = true + holds, sole ^ (int(np.int64(variable_of(literal))) if holds else 0)
         clause.true, clause.sole = true, sole
         assignment.variables[sole].gain -= clause.pressure if true == 1 else 0
         if true == 0:
