@@ -116,6 +116,13 @@ def test_parameters_move_along_a_constraint_that_binds_and_ignore_one_that_does_
     assert loose == details_at(best, NOISY_LINE, "y = a*t + b", LINE)
 
 
+def test_an_equality_of_small_parameters_takes_one_degree_of_freedom():
+    a = (T - 1) @ (Y - 3) / ((T - 1) @ (T - 1))
+    right, small = slope_error(T - 1, Y - a * T - (3 - a)), {"a": [0, 1e-8], "b": [0, 1e-8]}
+    details = details_at([a * 1e-9, (3 - a) * 1e-9], NOISY_LINE, "y = 1e9*(a*t + b)", small, ["a == 3e-9 - b"])
+    assert list(details["standard_errors"].values()) == pytest.approx([right * 1e-9] * 2, rel=1e-4, abs=0)
+
+
 def test_uncertainties_weigh_the_rows_and_are_absolute():
     dy = 0.1 + T / 10
     best, covariance = np.polyfit(T, Y, 1, w=1 / dy, cov="unscaled")

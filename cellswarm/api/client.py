@@ -148,11 +148,11 @@ class Client:
 
 
 def with_files(job: Job, folder: Path) -> Job:
-    """The job, carrying the data or instance file that it names."""
-    for setting in "data", "instance":
-        name = getattr(job.objective, setting)
-        if name is not None and name not in job.files:
-            text = Files({}, folder).read_text(name, f"objective.{setting}", MAX_JOB_BYTES)
+    """The job, carrying the data, the instance file and the known trials that it names."""
+    named = {"objective.data": job.objective.data, "objective.instance": job.objective.instance, "known": job.known}
+    for setting, name in named.items():
+        if isinstance(name, str) and name not in job.files:
+            text = Files({}, folder).read_text(name, setting, MAX_JOB_BYTES)
             job = job.model_copy(update={"files": job.files | {name: text}})
     return job
 

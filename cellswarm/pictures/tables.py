@@ -7,6 +7,7 @@ from html import escape
 from itertools import islice
 from typing import Any, TypedDict
 
+from cellswarm.files.spreadsheet import inert
 from cellswarm.record.result_data import ResultData
 
 MOST_ROWS, MOST_CHARACTERS = 200, 4000
@@ -106,8 +107,3 @@ def point_csv(point: Any) -> str:
     writer.writerow(["variable", "value"])
     writer.writerows(map(inert, entry) for entry in entries(point))
     return text.getvalue()
-
-
-def inert(cell: Any) -> Any:
-    """A spreadsheet runs text that starts like a formula, quoted or not. After an apostrophe it stays text."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(tuple("=+-@＝＋－＠")) else cell

@@ -6,7 +6,7 @@ import math
 import re
 from typing import Any
 
-from cellswarm.pictures.tables import inert
+from cellswarm.files.spreadsheet import inert
 
 Rows = list[dict[str, Any]]
 

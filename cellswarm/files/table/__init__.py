@@ -35,6 +35,8 @@ class Table:
     def __init__(self, rows: Rows) -> None:
         self._rows, self.request = rows, rows.request
         self.names = rows.header.names
+        self.numeric_positions = rows.header.numeric_positions(rows.request)
+        """Of the requested columns that must hold numbers."""
         self.lines = rows.lines
         """Each row's line in the file."""
         self._exact: dict[str, list[int]] = {}

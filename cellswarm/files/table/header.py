@@ -72,7 +72,8 @@ def _readings(lines: list[str], start: int, wanted: set[str]) -> Iterator[Header
             cells, span = cells_of(lines[start], delimiter), 1
         if cells and cells[0].startswith(("#", "%")) and folded(cells[0]) not in wanted:
             cells = cells_of(lines[start].lstrip(" ").lstrip("#%"), delimiter) if span == 1 else cells
-        yield Header([cell.strip() for cell in cells], delimiter, start, start + span)
+        names = [cell if cell.startswith("'") else cell.strip() for cell in cells]  # an apostrophe keeps text exact
+        yield Header(names, delimiter, start, start + span)
 
 
 def _rows_follow(lines: list[str], header: Header, request: Request) -> bool:

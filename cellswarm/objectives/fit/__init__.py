@@ -77,11 +77,15 @@ class Fit(Compiled):
             return responses[:, 1:]
 
         gradients = jacobian_of(margins, point, slots, widths).matrix
-        # An equality gives two neighbouring margins under one label, with opposite gradients.
+        # An equality gives two neighbouring margins under one label. Their gradients are opposite, but for that of
+        # its tolerance, which must not count as a second constraint.
         equalities = np.zeros(len(labels), bool)
         for index, label in enumerate(labels[:-1]):
-            opposite = np.allclose(gradients[index], -gradients[index + 1], rtol=1e-3, atol=0)
-            equalities[index] = "==" in label and label == labels[index + 1] and opposite
+            first, second = gradients[index], gradients[index + 1]
+            opposite = np.linalg.norm((first + second) * widths) < 0.1 * np.linalg.norm(first * widths)
+            if "==" in label and label == labels[index + 1] and opposite:
+                equalities[index] = True
+                gradients[index : index + 2] = (first - second) / 2
         return Limits(margins(point[None])[0], gradients, equalities)
 
 
