@@ -27,7 +27,8 @@ def add_imports(bundle: Bundle, files: Files, source: str, setting: str, *, with
         if root in roots:
             inside = str(roots[root] / relative)
             if inside not in bundle.files:
-                bundle.add_file(files, inside if bundle.home / inside == path else str(path), inside, setting)
+                from_home = path.relative_to(bundle.home) if path.is_relative_to(bundle.home) else path
+                bundle.add_file(files, str(from_home), inside, setting)
         elif with_spares and not is_installed(str(path)):
             bundle.add_file(files, str(path), f"{SPARE_FOLDER}/{name.partition('.')[0]}/{relative}", setting)
         else:

@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from cellswarm.calling.bundle import is_file
@@ -16,6 +17,7 @@ SCRIPT_SUFFIXES = (".py", ".sh", ".r", ".jl", ".m", ".pl", ".rb", ".js", ".jar")
 # An update of the system should not end a run.
 _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/lib/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/dev/", "/proc/", "/sys/")
 _ABSOLUTE_PATH = re.compile(r"""(?<![\w.}/])/[^\s'"<>|;&(){},:=]+""")
+_OUTPUT_OPTION = re.compile(r"-o|--?(out|log)[\w-]*")
 _QUOTED_PATH = re.compile(r"""['"](/[^'"\n]+)['"]""")
 
 
@@ -27,10 +29,11 @@ def note_named_files(files: Files, command: list[str], templates: list[str], *, 
     names = [*command[1:], *(argument.partition("=")[2] for argument in command[1:])]
     for text in (*command[1:], *templates):
         names += _ABSOLUTE_PATH.findall(text) + _QUOTED_PATH.findall(text)
+    started = {argument for before, argument in pairwise(command) if not _OUTPUT_OPTION.fullmatch(before)}
     for name in dict.fromkeys(names):
         if name.startswith("/") and is_file(Path(name)) and _is_users(name):
             with suppress(OSError):  # the command may be allowed to read what we may not
-                if _is_executable(name) or (name in command and Path(name).suffix.lower() in SCRIPT_SUFFIXES):
+                if name in started and (_is_executable(name) or Path(name).suffix.lower() in SCRIPT_SUFFIXES):
                     _note_code(files, name, name)
                 else:
                     files.data_digests[name] = file_digest(name)
