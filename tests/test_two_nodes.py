@@ -31,6 +31,16 @@ def test_a_python_objective_and_its_shipped_files_reach_both_nodes(seen):
     assert len(seen["calls"]) == 4 * 23
 
 
+def test_workers_follow_the_cluster_and_repeat_what_a_lost_node_held(seen):
+    expected = {"free": [1, 3], "launchers": 2, "shrunk": True, "values": [0.5, 1.5, 2.5], "released": True}
+    assert seen["workers"] == expected
+
+
+def test_resources_are_reserved_for_each_evaluation(seen):
+    assert (seen["gpus"]["given"], seen["gpus"]["cpus_left"]) == (["0:2", "1:2"], 3)
+    assert "no node of the cluster has 1 CPUs, 3 GPUs" in seen["gpus"]["refusal"]
+
+
 def test_a_job_that_can_never_be_placed_says_so(seen):
     assert seen["too_many"] == "3 shards cannot be placed: each takes a CPU, and the cluster has at most 1"
 

@@ -9,13 +9,17 @@ import tempfile
 import threading
 from pathlib import Path
 
+import numpy as np
 import psutil
 import ray
 from clusters import RING, SWARM, at_generation, driver_of
+from processes import eventually, pids_in
 from ray.cluster_utils import Cluster
 
 import cellswarm
 from cellswarm.engine.on_ray import actors
+from cellswarm.engine.workers import open_workers
+from cellswarm.problem import Problem
 
 NODE = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "object_store_memory": 100_000_000}
 # Quick to miss a node, and not starved on a busy machine.
@@ -55,6 +59,52 @@ def python_job(folder):
     return RING | {"objective": objective, "variables": {"a": [0, 1]}, "stop": {"generations": 4}, "shards": 2}
 
 
+def shell_workers(script, count, address, **resources):
+    objective = {"command": ["sh", "-c", script]} | ({"resources": resources} if resources else {})
+    problem = Problem(cellswarm.Job.parse({"objective": objective, "variables": {"x": [0, 9]}}), Path())
+    return contextlib.closing(open_workers(problem, count, address, bool))
+
+
+def workers_following_the_cluster(nodes):
+    """Each evaluation waits for the file `go`, and prints its x."""
+    folder, seen, ended = Path.cwd(), {}, {}
+    script = f"echo $PPID >> {folder}/begun; until [ -e {folder}/go ]; do sleep 0.1; done; echo {{x}}"
+    with shell_workers(script, 4, nodes.address) as workers:
+        seen["free"] = [workers.free]
+        node = nodes.add_node(**NODE | {"num_cpus": 2})
+        seen["free"].append(eventually(lambda: workers.free == 3 and workers.free))
+        for trial in range(3):
+            workers.start(trial, np.array([trial + 0.5]))
+        eventually(lambda: len(pids_in(folder / "begun")) == 3)
+        seen["launchers"] = len(set(pids_in(folder / "begun")))
+        nodes.remove_node(node, allow_graceful=False)
+        seen["shrunk"] = eventually(lambda: len(workers.places()) == 1)
+        (folder / "go").touch()
+        eventually(lambda: ended.update(workers.finished(1)) or len(ended) == 3)
+        seen["values"] = [ended[trial].responses[0, 0] for trial in range(3)]
+    seen["released"] = eventually(lambda: ray.available_resources().get("CPU") == 1)
+    return seen
+
+
+def workers_with_gpus(nodes):
+    folder, seen, ended = Path.cwd(), {}, {}
+    node = nodes.add_node(**NODE | {"num_cpus": 6, "num_gpus": 2})
+    script = f"echo $CUDA_VISIBLE_DEVICES:$OMP_NUM_THREADS >> {folder}/given; echo {{x}}"
+    with shell_workers(script, 3, nodes.address, cpus=2, gpus=1, memory="10 MB") as workers:
+        eventually(lambda: workers.free == 2)
+        seen["cpus_left"] = eventually(lambda: ray.available_resources().get("CPU") == 3 and 3)
+        for trial in range(2):
+            workers.start(trial, np.zeros(1))
+        eventually(lambda: ended.update(workers.finished(1)) or len(ended) == 2)
+    seen["given"] = sorted((folder / "given").read_text().split())
+    try:
+        shell_workers(script, 1, nodes.address, gpus=3)
+    except cellswarm.BadInput as error:
+        seen["refusal"] = str(error)
+    nodes.remove_node(node, allow_graceful=False)
+    return seen
+
+
 def refusal(job, address):
     try:
         cellswarm.run(job, address=address)
@@ -76,6 +126,8 @@ def main(nodes):
     shutil.rmtree(folder)  # the nodes share our disk, so only its absence shows that the files were sent
     seen["python"] = losing_a_node(nodes, nodes.add_node(**NODE), driver)
     seen["calls"] = [line.split() for line in Path("calls").read_text().splitlines()]
+
+    seen["workers"], seen["gpus"] = workers_following_the_cluster(nodes), workers_with_gpus(nodes)
 
     taken = ray.util.placement_group([{"CPU": 1}])
     taken.wait(60)

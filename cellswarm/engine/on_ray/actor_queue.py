@@ -23,6 +23,7 @@ from cellswarm.job import MAX_SHARDS, Resources
 _LOOK_SECONDS = 0.2  # between looks for new room
 _NODES_SECONDS = 2.0  # between looks for dead nodes; a busy actor's loss shows sooner
 _CLOSE_SECONDS = 10.0
+_log = logging.getLogger("cellswarm")
 
 
 @dataclass(eq=False)
@@ -51,7 +52,7 @@ class ActorQueue:
 
     Each actor hosts `create(environments)`, with an environment for each of its workers. That object does a task in
     `work(*arguments)`. With `per_node`, the workers of a node share an actor, and `submit(*arguments)` gives a future.
-    `moved`: the run came here by itself, so its surroundings go along even to a user's cluster.
+    `moved`: the run came here by itself, so on a user's cluster too it keeps what it can of its surroundings.
     """
 
     def __init__(
@@ -71,17 +72,18 @@ class ActorQueue:
         self._rooms = (
             EmbeddedRooms(wanted, resources, per_node=per_node)
             if connection.embedded
-            else ClusterRooms(wanted, resources, per_node=per_node, own_threads=moved)
+            else ClusterRooms(wanted, resources, per_node=per_node)
         )
         follows = connection.embedded or (moved and not resources)
         self._surroundings = Surroundings.here(embedded=connection.embedded) if follows else None
-        self._create, self._wanted = ray.put(packed), wanted
+        self._own_node = ray.get_runtime_context().get_node_id()
+        self._create, self._wanted, self._moved = ray.put(packed), wanted, moved
         self.capacity = 0
         """The workers that exist now."""
         self._actors: list[_Actor] = []
         self._waiting: deque[_Task] = deque()
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._losses, self._closed = 0, False
+        self._losses, self._begun, self._closed = 0, False, False
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._manage, name="actor-queue", daemon=True)
         connection.users.add(self)
@@ -92,6 +94,7 @@ class ActorQueue:
                 if halted():
                     raise Halted
                 time.sleep(0.005)
+            self._begun = True
         except BaseException:
             self.close()
             raise
@@ -139,13 +142,13 @@ class ActorQueue:
     # The methods below run in the queue's own thread, which alone changes its state.
 
     def _manage(self) -> None:
-        next_look, next_census = 0.0, time.monotonic() + _NODES_SECONDS
+        next_look, next_node_check = 0.0, time.monotonic() + _NODES_SECONDS
         patience: Patience | None = None
         try:
             while not self._closed:
-                if (now := time.monotonic()) >= next_census:
+                if (now := time.monotonic()) >= next_node_check:
                     self._drop_dead_nodes()
-                    next_census = now + _NODES_SECONDS
+                    next_node_check = now + _NODES_SECONDS
                 if now >= next_look:
                     for room in self._rooms.take():
                         self._add_actor(room)
@@ -170,7 +173,11 @@ class ActorQueue:
             kind, handle = Host, start_actor(self._connection, Host, **room.options)
         actor = _Actor(handle, kind, room)
         self._actors = [*self._actors, actor]
-        opening = handle.open.remote(self._create, (room.environments,), self._surroundings)
+        if self._moved:
+            handle.lift_thread_limit.remote()
+        # Another machine has paths and programs of its own.
+        surroundings = self._surroundings if room.node in (None, self._own_node) else None
+        opening = handle.open.remote(self._create, (room.environments,), surroundings)
         self._when_done(opening, partial(self._opened, actor))
 
     def _opened(self, actor: _Actor, reply: Future[Any]) -> None:
@@ -181,6 +188,8 @@ class ActorQueue:
             self.capacity += len(actor.room.environments)
         elif isinstance(cause := cause_behind(error), WorkerLost):
             self._lose(actor, cause)
+        elif self._begun and self.capacity:  # a node that joins must not end a run that is doing well
+            _log.warning("going on without some new workers: %s", cause)
         else:
             raise cause
 
@@ -229,4 +238,4 @@ class ActorQueue:
         if self._losses > MOST_LOSSES * self._wanted:
             raise loss
         host = actor.place["host"] if actor.place else "a node"
-        logging.getLogger("cellswarm").warning("lost workers on %s; their work is done again elsewhere", host)
+        _log.warning("lost workers on %s; their work is done again", host)

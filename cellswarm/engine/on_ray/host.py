@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self
 import cloudpickle
 import psutil
 
-from cellswarm.calling.resources import THREAD_VARIABLES
 from cellswarm.errors import RunError
 
 MOST_LOG_BYTES = 4 << 20
@@ -22,34 +21,28 @@ _LOG_LOOK_SECONDS = 0.05
 class Surroundings(NamedTuple):
     """What an actor takes over from the run, so that users' code behaves there as in the run's own process."""
 
-    node: str
     embedded: bool
-    paths: list[str]
     environment: dict[str, str]
+    paths: list[str]
     folder: Path
+    umask: int
     niceness: int
     cpus: set[int] | None
 
     @classmethod
     def here(cls, *, embedded: bool) -> Self:
-        node = sys.modules["ray"].get_runtime_context().get_node_id()
+        umask = os.umask(0o077)  # it can be read only by setting it
+        os.umask(umask)
         cpus = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-        return cls(node, embedded, sys.path, environment, Path.cwd(), psutil.Process().nice(), cpus)
+        return cls(embedded, dict(os.environ), sys.path, Path.cwd(), umask, psutil.Process().nice(), cpus)
 
-    def adopt(self, node: str) -> None:
-        """Another machine has paths and programs of its own, so it takes only the thread variables."""
-        # What a user's cluster has set for its workers stays.
-        replaced = [name for name in os.environ if not name.startswith("RAY_")] if self.embedded else THREAD_VARIABLES
-        for name in replaced:
-            os.environ.pop(name, None)
-        if node != self.node:
-            os.environ.update({name: self.environment[name] for name in THREAD_VARIABLES if name in self.environment})
-            return
-        os.environ.update(self.environment)
-        if self.embedded:
+    def adopt(self) -> None:
+        if self.embedded:  # on a user's cluster, what the user has set up for its workers stays
+            os.environ.clear()
             sys.path[:] = self.paths
             os.chdir(self.folder)
+        os.environ.update(self.environment)
+        os.umask(self.umask)
         with suppress(PermissionError):  # only root may become less nice
             os.setpriority(os.PRIO_PROCESS, 0, self.niceness)
         if self.cpus:
@@ -67,13 +60,17 @@ class Host:
 
         host, node = ray.util.get_node_ip_address(), ray.get_runtime_context().get_node_id()
         if surroundings:
-            surroundings.adopt(node)
+            surroundings.adopt()
         try:
             unpacked = cloudpickle.loads(create)
         except Exception as error:
             raise RunError(f"the node {host} cannot load the job: {type(error).__name__}: {error}") from error
         self.hosted = unpacked(*arguments)
         return {"host": host, "node": node, "pid": os.getpid()}
+
+    def lift_thread_limit(self) -> None:
+        """Ray limits OpenMP to the actor's CPUs."""
+        os.environ.pop("OMP_NUM_THREADS", None)
 
     def call(self, name: str, *arguments: Any) -> Any:
         return getattr(self.hosted, name)(*arguments)

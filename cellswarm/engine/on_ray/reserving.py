@@ -47,19 +47,16 @@ class EmbeddedRooms:
 
 
 class ClusterRooms:
-    """Each worker has a placement group. Those that wait are what an autoscaler sees, and they end with our process.
+    """Each worker has a placement group. Those that wait are what an autoscaler sees. They end with our process."""
 
-    `own_threads`: without `resources`, the thread variables stay as the run has them, and are not set to one CPU.
-    """
-
-    def __init__(self, wanted: int, resources: Resources | None, *, per_node: bool, own_threads: bool) -> None:
+    def __init__(self, wanted: int, resources: Resources | None, *, per_node: bool) -> None:
         stated = resources or Resources()
         amounts = {"CPU": stated.cpus or 1, "GPU": stated.gpus, "memory": stated.memory}
         self._bundle = {name: float(amount) for name, amount in amounts.items() if amount}
         if resources:
             _refuse_what_never_fits(self._bundle)
-        one_thread = {} if own_threads else {name: os.environ.get(name, "1") for name in THREAD_VARIABLES}
-        self._environment = thread_variables(resources) or one_thread
+        of_run = {name: os.environ[name] for name in THREAD_VARIABLES if name in os.environ}
+        self._environment = of_run | thread_variables(resources)
         # Ray tells only an actor which GPUs are its own.
         self._per_node = per_node and not stated.gpus
         self._unplaced = list(range(wanted))
