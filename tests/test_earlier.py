@@ -15,12 +15,13 @@ from hypothesis import strategies as st
 from cellswarm.api.client import with_files
 from cellswarm.errors import BadInput
 from cellswarm.files.inputs import Files
-from cellswarm.job import Job, Variable
+from cellswarm.job import Job, ObjectiveSettings, Variable
 from cellswarm.record import earlier_columns
 from cellswarm.record.earlier import read_earlier
 from cellswarm.record.trial import Trial
 from cellswarm.record.trial_csv import columns_of, csv_lines, row_of
 from cellswarm.space import Space
+from service.children.preparing import _with_registered
 
 LAB = {"temp": [20, 90], "ratio": {"low": 0, "high": 1, "step": 0.1}, "steel": {"choices": ["304", "316L", 0.5]}}
 
@@ -267,3 +268,13 @@ def test_a_known_table_travels_with_its_job(tmp_path):
     (tmp_path / "old.csv").write_text("temp\tratio\tsteel\tfun\n85\t0.3\t304\t1\n", "utf-16")
     job = with_files(Job.parse({"objective": {"external": True}, "variables": LAB, "known": "old.csv"}), tmp_path)
     assert read_earlier(job.known, space_of(LAB), Files(job.files, None)).points.tolist() == [[85, 0.3, 0]]
+
+
+def test_with_a_registered_objective_known_neither_opens_nor_replaces_a_file_of_the_owner():
+    registered = {"wing": ObjectiveSettings(python="model.py:f")}
+    job = Job.parse({"objective": {"registered": "wing"}, "variables": LAB, "known": "model.py"})
+    with pytest.raises(BadInput, match="opens no path"):
+        _with_registered(job, registered)
+    served = _with_registered(job.with_changes(files={"model.py": "temp,fun\n30,1\n"}), registered)
+    assert served.files == {served.known: "temp,fun\n30,1\n"}
+    assert served.known != "model.py"

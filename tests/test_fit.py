@@ -123,6 +123,12 @@ def test_an_equality_of_small_parameters_takes_one_degree_of_freedom():
     assert list(details["standard_errors"].values()) == pytest.approx([right * 1e-9] * 2, rel=1e-4, abs=0)
 
 
+def test_a_fit_of_whole_numbers_or_without_spare_rows_has_no_standard_errors():
+    whole = {name: {"type": "int", "low": 0, "high": 5} for name in "ab"}
+    assert details_at([2, 1], NOISY_LINE, "y = a*t + b", whole, ["a + b <= 3"])["standard_errors"] == {}
+    assert details_at([2, 1], "t,y\n1,3\n", "y = a*t + b", LINE)["standard_errors"] == {"a": None, "b": None}
+
+
 def test_uncertainties_weigh_the_rows_and_are_absolute():
     dy = 0.1 + T / 10
     best, covariance = np.polyfit(T, Y, 1, w=1 / dy, cov="unscaled")

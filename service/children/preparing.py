@@ -14,6 +14,8 @@ from cellswarm.result import Result
 from service.config import HISTORY_FILE, Config
 from service.messages import Standing
 
+_KNOWN_TABLE = "known-trials-of-the-request.csv"
+
 
 def prepare_served(job: Job, config: Config) -> Run:
     if job.objective.kind == "registered":
@@ -26,8 +28,12 @@ def _with_registered(job: Job, registered: dict[str, ObjectiveSettings]) -> Job:
     name = job.objective.registered or ""
     if name not in registered:
         raise BadInput(unknown("registered objective", name, registered), "objective.registered")
-    if job.files:
+    if isinstance(job.known, str) and job.known not in job.files:
+        raise BadInput(f"{job.known!r} is not among the job's 'files', and the server opens no path", "known")
+    if any(name != job.known for name in job.files):
         raise BadInput("a job with a registered objective carries none: they would replace the owner's", "files")
+    if isinstance(job.known, str):  # under its own name, the table could replace one of the owner's files
+        job = job.model_copy(update={"known": _KNOWN_TABLE, "files": {_KNOWN_TABLE: job.files[job.known]}})
     if registered[name].command:
         require_plain_choices(job)
     return job.model_copy(update={"objective": registered[name]})

@@ -160,7 +160,7 @@ def _other_header(lines: list[str], request: Request) -> Header:
     if not any(map(str.strip, lines)):
         raise request.fault("it is empty")
     if any("\0" in line for line in lines[:10]):
-        raise request.fault("it is not plain text; save it as CSV in UTF-8, or as .xlsx")
+        raise request.fault("it is not plain text; save it as CSV in UTF-8")
     if request.columns:
         raise request.fault(f"no line has {len(request.columns)} cells with numbers; 'columns' must name all columns")
     header = header_without_wanted_names(lines)

@@ -66,7 +66,9 @@ class Rows:
         for records in chunks:
             lines, rows = [], []
             for line, row in zip(*records, strict=True):
-                is_ordinary = self._begun and len(row) == width and row[0][:1] in _DIGITS
+                is_ordinary = (
+                    self._begun and len(row) == width and (row[0][:1] in _DIGITS or self._has_plain_label(row))
+                )
                 if not is_ordinary:
                     if len(row) < width:
                         row = without_stray_quotes(row, self.header.delimiter, width)
@@ -82,6 +84,12 @@ class Rows:
             all_lines.append(np.array(lines, np.int64))
             blocks.append(np.array(rows, _TEXT).reshape(len(rows), width))
         return np.concatenate(all_lines), blocks
+
+    def _has_plain_label(self, row: list[str]) -> bool:
+        """A quick test that spares most labelled rows the full one."""
+        label = row[0].strip()
+        is_special = label == self._written_names[0] or _TOTAL.match(label)
+        return label[:1].isalpha() and not is_special and bool(row[-1].strip())
 
     def _values(self, row: list[str]) -> list[str]:
         return [row[position] for position in self._numeric if position < len(row)]
