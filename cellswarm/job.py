@@ -1,12 +1,14 @@
 """The job: one description for a file, an HTTP body, `ray submit` and Python."""
 
 import json
+import os
 import tomllib
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ByteSize, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
-from pydantic_core import from_json
+from pydantic_core import from_json, to_jsonable_python
 
 from cellswarm.errors import BadInput
 from cellswarm.files.inputs import text_of
@@ -14,6 +16,7 @@ from cellswarm.settings import Settings
 
 MAX_VARIABLES, MAX_SHARDS = 10_000_000, 10_000
 Shards = Annotated[int, Field(ge=0, le=MAX_SHARDS)]
+Workers = Annotated[int, Field(ge=1, le=MAX_SHARDS)]
 Count = Annotated[int, Field(ge=1, le=10**15)]
 Choice = StrictBool | StrictInt | StrictFloat | StrictStr | None
 
@@ -144,6 +147,10 @@ class ObjectiveSettings(Settings):
     def kind(self) -> str:
         return next(kind for kind in _KINDS if getattr(self, kind) is not None)
 
+    @property
+    def runs_users_code(self) -> bool:
+        return self.kind in ("python", "command")
+
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         given = self.model_dump(exclude_none=True)
@@ -183,7 +190,7 @@ class Job(Settings):
     """Left out: minimize, or what an instance's format implies."""
     shards: Shards | None = None
     """Ray actors; 0 is this process. It changes the speed, never the answer."""
-    workers: Annotated[int, Field(ge=1, le=MAX_SHARDS)] | None = None
+    workers: Workers | None = None
     """Keep that many evaluations under way, and use each result as it arrives. It excludes `shards`."""
     objective: ObjectiveSettings
     variables: dict[str, Variable] = {}
@@ -199,13 +206,36 @@ class Job(Settings):
     files: dict[str, str] = {}
     """Files carried as text, by name. They come before files on disk."""
 
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        """From Python, `known` may also be a path, or a result's trials."""
+        known = given.get("known") if isinstance(given, dict) else None
+        if isinstance(known, os.PathLike):
+            return given | {"known": os.fspath(known)}
+        if isinstance(known, Iterable) and not isinstance(known, str | dict):
+            trials = [dict(trial) if hasattr(trial, "keys") else trial for trial in known]
+            return given | {
+                "known": to_jsonable_python(trials, inf_nan_mode="null", fallback=lambda part: part.tolist())
+            }
+        return given
+
+    @model_validator(mode="after")
+    def _workers_or_shards(self) -> Self:
+        if self.workers and self.shards:
+            raise ValueError(
+                "give 'workers' or 'shards', not both: shards keep one answer per seed, workers never wait"
+            )
+        return self
+
     def as_dict(self) -> dict[str, Any]:
         """The settings that were given, fit for JSON."""
         return self.model_dump(mode="json", exclude_unset=True)
 
     def with_changes(self, **changes: Any) -> "Job":
         """A validated copy. A change to None is no change, as with an option left off a command line."""
-        return Job.parse(self.as_dict() | {name: value for name, value in changes.items() if value is not None})
+        changes = {name: value for name, value in changes.items() if value is not None}
+        replaced = {"shards", "workers"} if changes.keys() & {"shards", "workers"} else set()  # each excludes the other
+        return Job.parse({name: value for name, value in self.as_dict().items() if name not in replaced} | changes)
 
 
 _LOOK_ALIKES = {"\u00a0": "no-break spaces", "\u201c": "curly quotation marks", "\u2212": "typographic minus sign"}

@@ -1,6 +1,8 @@
 """A job, checked and made ready to run."""
 
 import secrets
+from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +10,32 @@ import numpy as np
 from cellswarm.arrays import Floats
 from cellswarm.errors import BadInput
 from cellswarm.files.inputs import Files
+from cellswarm.files.source_hash import digest
+from cellswarm.files.working_folder import absolute
 from cellswarm.job import Job
 from cellswarm.objectives import build_objective
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled, Objective
+from cellswarm.record.earlier import Earlier, read_earlier
 from cellswarm.record.known import Known
 from cellswarm.space import Space
 
 
 class Problem:
-    """`folder` is where the job's paths lead, None if it may open none. `objective` replaces the job's own."""
+    """`folder` is where the job's paths lead, None if it may open none.
 
-    def __init__(self, job: Job, folder: Path | None, objective: Objective | None = None) -> None:
+    `objective` replaces the job's own, and `read_known` the reading of its `known`.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        folder: Path | None,
+        objective: Objective | None = None,
+        read_known: Callable[[Space], Earlier] | None = None,
+    ) -> None:
         self.seed = secrets.randbits(31) if job.seed is None else job.seed
         self.job = job.model_copy(update={"seed": self.seed})
-        self.files = Files(job.files, folder and folder.absolute())
+        self.files = Files(job.files, folder and absolute(folder))
         self.objective = objective or build_objective(self.job, self.files)
         self.space = _space(job, self.objective)
         self.sign = -1.0 if (job.sense or self.objective.sense) == "maximize" else 1.0
@@ -36,7 +50,28 @@ class Problem:
             self.constraints = build_constraints(job, self.space)
         starts = [self.space.point_of(start, f"start.{index}") for index, start in enumerate(job.start)]
         self.starts: Floats = np.array(starts).reshape(len(starts), self.space.size)
+        self.earlier = self._read_earlier(read_known)
+        """The known trials as the user gave them."""
         self.known = Known.empty(self.space.size)
+        """Those that the search starts from, scored. The engine sets them."""
+
+    def _read_earlier(self, read_known: Callable[[Space], Earlier] | None) -> Earlier | None:
+        if read_known:
+            earlier = read_known(self.space)
+        elif self.job.known:
+            # Its digest is that of the numbers, so the table may be saved again.
+            earlier = read_earlier(self.job.known, self.space, Files(self.files.carried, self.files.folder))
+        else:
+            return None
+        if not len(earlier.values):
+            return None
+        self.files.digests["known"] = digest(earlier.points.tobytes() + np.nan_to_num(earlier.values).tobytes())
+        return earlier
+
+    def without_known(self) -> "Problem":
+        problem = copy(self)
+        problem.earlier, problem.known = None, Known.empty(self.space.size)
+        return problem
 
 
 def _space(job: Job, objective: Objective) -> Space:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cellswarm.record.result_data import ResultData
+from cellswarm.record.trials import Trials
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -15,10 +16,25 @@ class Result(ResultData):
     """SciPy's names, and more. Read them as attributes or as keys."""
 
     _scene: "Callable[[], Scene] | None" = None
+    _trials: Trials = Trials()
+
+    @property
+    def trials(self) -> Trials:
+        """Every evaluation of a function, a command or an external objective."""
+        return self._trials
+
+    @trials.setter
+    def trials(self, trials: Trials) -> None:
+        self._trials = trials
+
+    def keys(self) -> list[str]:
+        return [*super().keys(), "trials"]
 
     def __repr__(self) -> str:
         shown = ["message", "success", "fun", "x", "nfev", "nit", "method", "seed", "shards", "seconds"]
-        shown += [name for name in ("failures", "slack", "details", "notes") if self[name]]
+        shown += [
+            name for name in ("workers", "busy", "failures", "slack", "outputs", "details", "notes") if self[name]
+        ]
         return "\n".join(f"{name:>8}: {self[name]}" for name in shown)
 
     __str__ = __repr__

@@ -8,7 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi_offline import FastAPIOffline
 
-from cellswarm.errors import BadInput, RunError
+from cellswarm.errors import BadInput, Contradiction, RunError
 from cellswarm.settings import bad_input
 from service import dashboard, logs
 from service.errors import Refused
@@ -42,12 +42,18 @@ def create_app(jobs: Jobs, token: str) -> FastAPI:
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = _first_fault(error.errors()[0])
-    status = 422 if isinstance(error, BadInput) else error.status if isinstance(error, Refused) else 503
+    status = _status_of(error)
     if status == 503:
         logs.warning("request failed", path=request.url.path, cause=str(error))
     field, reason = (error.field, error.reason) if isinstance(error, BadInput) else ("", str(error))
     body = json.dumps({"detail": str(error), "field": field or None, "reason": reason})
     return Response(body, status, getattr(error, "headers", None), "application/json")
+
+
+def _status_of(error: Exception) -> int:
+    if isinstance(error, BadInput):
+        return 409 if isinstance(error, Contradiction) else 422
+    return error.status if isinstance(error, Refused) else 503
 
 
 def _first_fault(fault: dict[str, Any]) -> BadInput:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellswarm.job import ObjectiveSettings
-from service.limits import MAX_GENES, MAX_QUEUE
+from service.limits import MAX_GENES, MAX_QUEUE, MAX_WORKERS
 
 JOB_FILE = "job.json"
 HISTORY_FILE = "history.csv"
@@ -20,6 +20,7 @@ class Config:
     registered_folder: Path | None = None
     """Where the paths of registered objectives lead from."""
     max_genes: int = MAX_GENES
+    max_workers: int = MAX_WORKERS
     max_queue: int = MAX_QUEUE
 
     def folder(self, job_id: str) -> Path:

@@ -84,7 +84,7 @@ class Jobs:
     async def resume(self, job_id: str, extension: Extension) -> None:
         async with self._lock(job_id):
             record = await self._ended(job_id, "resumed")
-            if record.state == "succeeded" and not extension.model_fields_set - {"shards"}:
+            if record.state == "succeeded" and not extension.model_fields_set - {"shards", "workers"}:
                 raise Conflict('the job has reached its stop; give a later one, such as {"evaluations": N}')
             for name, spent in ("evaluations", record.progress.nfev), ("generations", record.progress.nit):
                 if (budget := getattr(extension, name)) and budget <= spent:
@@ -106,12 +106,12 @@ class Jobs:
         async with self._lock(job_id):
             return [] if self._external(job_id).state in ENDED else await self._ask_or_tell("ask", job_id, request)
 
-    async def tell(self, job_id: str, measurements: list[Measurement]) -> int:
+    async def tell(self, job_id: str, measurements: list[Measurement]) -> list[int]:
         async with self._lock(job_id):
             state = self._external(job_id).state
             if state == "cancelled":
                 raise Conflict("the job was cancelled; resume it, and tell again")
-            return 0 if state in ENDED else await self._ask_or_tell("tell", job_id, measurements)
+            return list(await self._ask_or_tell("tell", job_id, measurements, state in ENDED))
 
     def _lock(self, subject: object) -> asyncio.Lock:
         return self._locks.setdefault(subject, asyncio.Lock())
@@ -160,6 +160,8 @@ class Jobs:
         if standing.result:
             state: State = "failed" if standing.error else "succeeded" if standing.finished else "cancelled"
             self.store.set_state(job_id, state, error=standing.error, result=standing.result)
+        elif self.store.get(job_id).state in ENDED:  # an amended trial no longer reaches the target
+            self.store.set_state(job_id, "running")
         return answer
 
 

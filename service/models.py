@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
-from cellswarm.job import Shards, Stop
+from cellswarm.job import Shards, Stop, Workers
 from cellswarm.record.result_data import Progress
+from cellswarm.record.trial import Trial
 from cellswarm.result import Result
 from cellswarm.settings import Settings
 
@@ -66,38 +67,50 @@ class Extension(Stop):
 
     model_config = ConfigDict(json_schema_extra={"examples": [{"evaluations": 200_000}]})
     shards: Shards | None = None
+    workers: Workers | None = None
 
 
 class Ask(Settings):
     model_config = ConfigDict(json_schema_extra={"examples": [{"count": 4, "lease": 600}]})
     count: Annotated[int, Field(ge=1, le=10**9)] | None = None
-    """Left out: every open trial."""
+    """With `workers`, that many new trials. Left out: every open one, and new ones as far as the method has room."""
     lease: Annotated[float, Field(ge=0, le=1e9)] = 0.0
     """For how many seconds these trials are not handed out again."""
 
 
-class Trial(_Answer):
+class AskedTrial(_Answer):
     id: int
     x: dict[str, Any]
 
 
-class Trials(_Answer):
-    trials: list[Trial]
+class AskedTrials(_Answer):
+    trials: list[AskedTrial]
     """Empty when the job has ended, or while every open trial is leased."""
     state: State
 
 
+class TrialPage(_Answer):
+    trials: list[Trial]
+    next: str | None
+    """The `cursor` of the next page; null on the last."""
+
+
 class Measurement(Settings):
     model_config = ConfigDict(allow_inf_nan=True)
-    id: Annotated[StrictInt, Field(ge=0)]
+    id: Annotated[StrictInt, Field(ge=0, lt=2**62)] | None = None
+    """Left out: the trial was not asked for, and `x` is whole."""
     fun: StrictFloat | None
     """null: the evaluation failed."""
     constraints: list[StrictFloat] | dict[str, StrictFloat] | None = None
     """Each is at most 0 where it holds."""
     message: Annotated[str, Field(max_length=10_000)] = ""
     """Why it failed."""
-    x: Any = None
-    """Ignored, so that a trial can be sent back whole."""
+    outputs: dict[str, Any] | None = None
+    """Kept with the trial."""
+    x: dict[str, Any] | None = None
+    """The settings that were really run. Those left out are as asked."""
+    amend: bool = False
+    """It corrects what was told before."""
 
 
 class Tell(Settings):
@@ -108,5 +121,7 @@ class Tell(Settings):
 class Receipt(_Answer):
     accepted: int
     """How many of the trials were new. The others had been told before."""
+    ids: list[int]
+    """Those of the new ones."""
     state: State
     progress: Progress

@@ -26,7 +26,7 @@ SWARM = RING | {"objective": {"benchmark": "onemax", "dimensions": 300}, "method
 def answer(result):
     """All of a result that must not depend on where it ran. It may be given as parsed JSON."""
     plain = result if isinstance(result, dict) else json.loads(result.model_dump_json())
-    return {name: value for name, value in plain.items() if name not in ("shards", "seconds")}
+    return {name: value for name, value in plain.items() if name not in ("shards", "seconds", "busy", "notes")}
 
 
 def driver_of(job, folder=None, **options):

@@ -17,7 +17,7 @@ from clusters import RING, SWARM, answer, at_generation, driver_of
 
 import cellswarm
 from cellswarm.engine.on_ray import actors
-from cellswarm.engine.saving import checkpoint, folder
+from cellswarm.engine.saving import checkpoint, saver
 from cellswarm.plans import shard
 
 JOBS = pytest.mark.parametrize("job", [RING, SWARM], ids=["ring", "swarm"])
@@ -33,7 +33,7 @@ def kill_last_shard(driver):
 
 @pytest.fixture
 def always_due(monkeypatch):
-    monkeypatch.setattr(folder._Keeper, "save_if_due", folder._Keeper.save)
+    monkeypatch.setattr(saver.Saver, "save_if_due", saver.Saver.save)
 
 
 @JOBS
@@ -106,7 +106,7 @@ def test_a_lost_actor_is_replaced_and_replays_from_the_checkpoint(job, kept, tmp
 
 
 def test_a_lost_actor_replays_from_the_start_if_nothing_was_saved(monkeypatch):
-    monkeypatch.setattr(folder, "CHECKPOINT_SECONDS", 1e9)
+    monkeypatch.setattr(saver, "CHECKPOINT_SECONDS", 1e9)
     result = driver_of(RING | {"shards": 1}, **at_generation(20, kill_last_shard)).execute()
     assert answer(result) == answer(cellswarm.run(RING))
 
@@ -142,8 +142,9 @@ def test_damage_to_any_byte_is_reported_or_harmless(tmp_path):
 
     def contents(content):
         stored = checkpoint.Checkpoint(io.BytesIO(content))
-        stored.verify(run)
-        stored.restore(run)
+        stored.verify()
+        stored.restore_tally(run)
+        stored.restore_search(run)
         return pickle.dumps(run.tally), [rows.tobytes() for _, _, rows in run.search.pieces()]
 
     with zipfile.ZipFile(path) as archive:
@@ -175,7 +176,7 @@ def test_a_cut_checkpoint_is_reported_and_left_as_it_is(kept, tmp_path):
 def test_another_format_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / checkpoint.NAME, "w") as archive:
         archive.writestr("run.json", json.dumps({"format": checkpoint.FORMAT + 1}))
-    with pytest.raises(cellswarm.RunError, match="another version of cellswarm"):
+    with pytest.raises(cellswarm.RunError, match="a newer cellswarm"):
         cellswarm.resume(tmp_path)
 
 

@@ -51,7 +51,7 @@ def job(request):
 
 
 def answer(result):
-    return result.model_dump(mode="json", exclude={"shards", "seconds"}) | {"history": result.history}
+    return result.model_dump(mode="json", exclude={"shards", "seconds", "busy", "notes"}) | {"history": result.history}
 
 
 def on_bits(job):

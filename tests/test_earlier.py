@@ -21,7 +21,8 @@ from cellswarm.record.earlier import read_earlier
 from cellswarm.record.trial import Trial
 from cellswarm.record.trial_csv import columns_of, csv_lines, row_of
 from cellswarm.space import Space
-from service.children.preparing import _with_registered
+from service.children.preparing import prepare_served
+from service.config import Config
 
 LAB = {"temp": [20, 90], "ratio": {"low": 0, "high": 1, "step": 0.1}, "steel": {"choices": ["304", "316L", 0.5]}}
 
@@ -270,11 +271,13 @@ def test_a_known_table_travels_with_its_job(tmp_path):
     assert read_earlier(job.known, space_of(LAB), Files(job.files, None)).points.tolist() == [[85, 0.3, 0]]
 
 
-def test_with_a_registered_objective_known_neither_opens_nor_replaces_a_file_of_the_owner():
+def test_with_a_registered_objective_known_neither_opens_nor_replaces_a_file_of_the_owner(tmp_path):
+    (tmp_path / "model.py").write_text("def f(p): return 1")
     registered = {"wing": ObjectiveSettings(python="model.py:f")}
+    config = Config(data=tmp_path, cpus=1, registered=registered, registered_folder=tmp_path)
     job = Job.parse({"objective": {"registered": "wing"}, "variables": LAB, "known": "model.py"})
     with pytest.raises(BadInput, match="opens no path"):
-        _with_registered(job, registered)
-    served = _with_registered(job.with_changes(files={"model.py": "temp,fun\n30,1\n"}), registered)
-    assert served.files == {served.known: "temp,fun\n30,1\n"}
-    assert served.known != "model.py"
+        prepare_served(job, config)
+    problem = prepare_served(job.with_changes(files={"model.py": "temp,fun\n30,1\n"}), config).problem
+    assert problem.earlier.values.tolist() == [1]
+    assert problem.objective.task.bundle.files["model.py"].content == b"def f(p): return 1"

@@ -26,7 +26,7 @@ def arranged(name, genomes, values, **options):
         job |= {"objective": {"benchmark": "sphere", "dimensions": size}, "variables": {"x": [-10, 10]}}
     method = {"name": name, "particles" if "pso" in name else "cells": count, **options}
     run = prepare(Job.parse(job | {"method": method}), None)
-    block = run.search.block
+    block = run.begin().block
     own = slice(block.halo, block.halo + count)
     block.genomes[own], block.scores[own] = genomes, scores(values)
     exchange_alone(block)

@@ -10,7 +10,7 @@ import pytest
 from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 import cellswarm
-from cellswarm.engine.run import evaluate_compiled
+from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.job import Job
 from cellswarm.problem import Problem
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellswarm
-from cellswarm.engine.run import evaluate_compiled
+from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.job import Job
 from cellswarm.objectives.formula.functions import FUNCTIONS
 from cellswarm.problem import Problem

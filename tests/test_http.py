@@ -256,7 +256,6 @@ def test_ask_and_tell_give_the_result_of_a_local_run(client):
     local = cellswarm.run(EXTERNAL | {"objective": {"formula": "abs(a - 0.3)"}})
     assert essence(client.status(job)["result"]) == essence(local)
     assert client.history(job)[-1]["fun"] == local.fun
-    assert client.tell(job, [{"id": 0, "fun": -1}])["accepted"] == 0
     client.resume(job, evaluations=50)
     assert tell_all(client, job) == list(range(35, 50))
 
@@ -267,7 +266,9 @@ def test_a_trial_is_handed_out_until_it_is_told_and_its_first_value_stands(clien
     assert client.ask(job) == trials
     assert client.ask(job, 2) + client.ask(job, 2) == trials[:4]
     assert client.tell(job, [{"id": 0, "fun": 5}, {"id": 1, "fun": None, "message": "no power"}])["accepted"] == 2
-    assert client.tell(job, [{"id": 0, "fun": -5}])["accepted"] == 0
+    assert client.tell(job, [{"id": 0, "fun": 5}])["accepted"] == 0
+    with pytest.raises(BadInput, match="trial 0 was told otherwise before, as 5.0"):
+        client.tell(job, [{"id": 0, "fun": -5}])
     with pytest.raises(BadInput, match="trials.1.id: trial 10 has not been handed out"):
         client.tell(job, [{"id": 2, "fun": 0}, {"id": 10, "fun": 0}])
     assert sorted(trial["id"] for trial in client.ask(job, lease=600)) == list(range(2, 10))

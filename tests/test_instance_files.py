@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from cellswarm import BadInput
 from cellswarm.api.client import with_files
-from cellswarm.engine.run import evaluate_compiled
+from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.job import Job
 from cellswarm.objectives.instance import lines
 from cellswarm.problem import Problem

@@ -6,7 +6,7 @@ import pytest
 import cellswarm
 from cellswarm.api.jobs import prepare
 from cellswarm.engine.driver import Driver
-from cellswarm.engine.run import evaluate_compiled
+from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.job import Job
 
 

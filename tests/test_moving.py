@@ -95,7 +95,7 @@ def test_a_ring_too_large_for_one_process_starts_on_ray():
     }
     run = driver_of(job).run
     assert placement.initial_shards(run, None, cpus=16) == 16
-    assert not run.begun
+    assert not run.search
 
 
 def test_shards_are_limited_by_the_cells_and_by_memory(monkeypatch):

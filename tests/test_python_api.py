@@ -297,7 +297,8 @@ print(calls, result.fun, result.x.tolist())
     )
     unbroken = minimize(sq, SQUARE, evaluations=800, seed=1)
     assert crashed.returncode == 9
-    assert resumed.stdout.decode() == f"{unbroken.nfev - 400} {unbroken.fun} {unbroken.x.tolist()}\n"
+    checked_again = 5
+    assert resumed.stdout.decode() == f"{unbroken.nfev - 400 + checked_again} {unbroken.fun} {unbroken.x.tolist()}\n"
 
 
 def test_asking_and_telling_gives_the_answer_of_minimize():

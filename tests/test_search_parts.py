@@ -13,7 +13,8 @@ from cellswarm.auto.local.curvature import Curvature, bounded_newton_step
 from cellswarm.auto.quadratic import Quadratic
 from cellswarm.auto.schedule import Schedule
 from cellswarm.engine import outcome
-from cellswarm.engine.run import evaluate_compiled
+from cellswarm.engine.state.scoring import evaluate_compiled
+from cellswarm.engine.trials import queue_in_memory
 from cellswarm.job import Job
 from cellswarm.method import Budget, Told
 from cellswarm.plans import procedure
@@ -51,8 +52,8 @@ def asked_points(job, evaluations, reload_every=None):
         if reload_every and run.tally.nit % reload_every == 0:
             pieces = [(name, first, through_a_file(array)) for name, first, array in run.search.pieces()]
             run.search = None
-            run.search.load(iter(pieces), run.tally.nit, True)
-    return np.vstack(asked).tobytes(), outcome.result(run).fun
+            run.begin().load(iter(pieces), run.tally.nit, True)
+    return np.vstack(asked).tobytes(), outcome.result(queue_in_memory(run)).fun
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -72,7 +73,7 @@ def test_a_noisy_recommendation_has_the_mean_margins_of_its_fresh_draws():
         rows += np.hstack([x, values, margins]).tolist()
         budget.spent += len(x)
         runner.tell(Told(np.hstack([np.maximum(margins, 0), values]), margins))
-    genome, (violation, value, margin) = runner.stepper.recommendation()
+    genome, (violation, value, margin) = runner.recommendation()
     means = [np.mean(rows[-count:], axis=0) for count in range(5, 60)]
     assert any(mean == pytest.approx([genome[0], value, margin]) for mean in means)
     assert violation == max(margin, 0)

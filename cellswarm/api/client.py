@@ -14,6 +14,7 @@ from cellswarm.api.tokens import LOOPBACK, find_token
 from cellswarm.errors import BadInput, RunError
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job, read_job
+from cellswarm.record.trials import holds_trials, trials_in
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 MAX_JOB_BYTES = 32 * 2**20  # with the files that it carries
@@ -101,7 +102,7 @@ class Client:
         return dict(self._request("POST", _path(job, "/cancel")))
 
     def resume(self, job: JobRef, **changes: float | None) -> Status:
-        """`changes` are `shards`, and a later stop such as `evaluations=200_000`."""
+        """`changes` are `shards` or `workers`, and a later stop such as `evaluations=200_000`."""
         return dict(self._request("POST", _path(job, "/resume"), json=changes))
 
     def delete(self, job: JobRef) -> None:
@@ -109,26 +110,43 @@ class Client:
 
     def jobs(self, state: str | None = None) -> Iterator[Status]:
         """Every job, the newest first, without its result."""
-        query: dict[str, Any] = {"limit": 200} | ({"state": state} if state else {})
-        while True:
-            page = self._request("GET", "/jobs", params=query)
-            yield from page["jobs"]
-            if page["next"] is None:
-                return
-            query["cursor"] = page["next"]
+        return self._pages("/jobs", "jobs", {"limit": 200} | ({"state": state} if state else {}))
 
     def history(self, job: JobRef) -> list[dict[str, Any]]:
         return list(self._request("GET", _path(job, "/history")))
+
+    def trials(self, job: JobRef) -> Iterator[dict[str, Any]]:
+        """Every trial of a registered or an external objective, by id. They can be given as `known`."""
+        return self._pages(_path(job, "/trials"), "trials", {"limit": 1000})
+
+    def trials_csv(self, job: JobRef) -> Iterator[bytes]:
+        """The same as a table, in pieces."""
+        self.status(job)  # a refusal is raised here, in words
+        try:
+            with self._http.stream("GET", _path(job, "/trials"), params={"format": "csv"}) as response:
+                yield from response.raise_for_status().iter_bytes()
+        except httpx.HTTPError as error:
+            raise Unavailable(f"cannot read the trials from {self.url}: {error}") from None
 
     def ask(self, job: JobRef, count: int | None = None, *, lease: float = 0) -> list[dict[str, Any]]:
         """Open trials of an external job, as {"id", "x"}. For `lease` seconds no one else is given them."""
         return list(self._request("POST", _path(job, "/ask"), json={"count": count, "lease": lease})["trials"])
 
     def tell(self, job: JobRef, trials: Iterable[Mapping[str, Any]]) -> Status:
-        """Each trial is {"id", "fun"}, with `fun` None where it failed, and perhaps "constraints"."""
-        told = [{name: value for name, value in trial.items() if name != "x"} for trial in trials]
-        body = to_json({"trials": told}, fallback=lambda array: array.tolist())
+        """Each trial is {"id", "fun"}, with `fun` None where it failed, and perhaps "constraints" and "outputs".
+
+        "x" is what was really run; with it and no "id", a trial is added. `"amend": True` corrects an earlier tell.
+        """
+        body = to_json({"trials": [dict(trial) for trial in trials]}, fallback=lambda array: array.tolist())
         return dict(self._request("POST", _path(job, "/tell"), content=body))
+
+    def _pages(self, path: str, key: str, query: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        while True:
+            page = self._request("GET", path, params=query)
+            yield from page[key]
+            if page["next"] is None:
+                return
+            query["cursor"] = page["next"]
 
     def _request(self, method: str, path: str, **options: Any) -> Any:
         try:
@@ -152,7 +170,10 @@ def with_files(job: Job, folder: Path) -> Job:
     named = {"objective.data": job.objective.data, "objective.instance": job.objective.instance, "known": job.known}
     for setting, name in named.items():
         if isinstance(name, str) and name not in job.files:
-            text = Files({}, folder).read_text(name, setting, MAX_JOB_BYTES)
+            if setting == "known" and holds_trials(folder / name):
+                text = "".join(trials_in(folder / name).csv_lines())
+            else:
+                text = Files({}, folder).read_text(name, setting, MAX_JOB_BYTES)
             job = job.model_copy(update={"files": job.files | {name: text}})
     return job
 

@@ -1,6 +1,6 @@
 """From `constraints` to formulas for the job, and functions to call beside the objective."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -14,6 +14,7 @@ from cellswarm.objectives.formula.precision import common_denominator, denominat
 from cellswarm.space import Space
 
 _LARGEST_WHOLE, _ROUNDING = 2**53, 1e-15
+_SMALL, _CANCELLED = 1e-3, 1e-12  # a function's largest value; a share of it that is only rounding
 
 
 def listed(constraints: Any) -> list[Any]:
@@ -23,7 +24,9 @@ def listed(constraints: Any) -> list[Any]:
     return list(constraints) if several else [constraints]
 
 
-def functions_of(constraints: list[Any], tolerance: float, vector: Space | None) -> tuple[Constraint, ...]:
+def functions_of(
+    constraints: list[Any], tolerance: float, vector: Space | None, probes: Callable[[], list[Any]]
+) -> tuple[Constraint, ...]:
     """All but the formulas. `vector` is the space, if points are arrays."""
     names = [getattr(given, "__name__", "") for given in constraints]
     made = []
@@ -41,9 +44,25 @@ def functions_of(constraints: list[Any], tolerance: float, vector: Space | None)
             if isinstance(function, _Linear):
                 sizes = function.sizes(low)
                 low, high = np.broadcast_arrays(low, high, sizes)[:2]
+            elif ((low == 0) & (high == 0)).any():
+                sizes = np.where(low == 0, _size_if_small(function, probes(), len(low)), sizes)
+                low, high = np.broadcast_arrays(low, high, sizes)[:2]
             room = np.where(low == high, [tolerance_for(tolerance, size) for size in sizes.tolist()], 0.0)
             made.append(Constraint(name, function, low - room, high + room))
     return tuple(made)
+
+
+def _size_if_small(function: Any, probes: list[Any], bounds: int) -> Floats:
+    """An equality with 0 hides the size of its terms. Its values across the box show it, to a power of ten."""
+    try:
+        with np.errstate(all="ignore"):
+            values = np.abs(np.nan_to_num(np.array([np.ravel(function(x)) for x in probes], float)))
+    except Exception:  # the run reports that, at a point where it matters
+        return np.zeros(bounds)
+    largest = values.max(axis=0)
+    least = values.min(axis=0, where=values > _CANCELLED * largest, initial=1.0)
+    is_small = (largest < _SMALL) & (largest > 0) & (bounds in (1, len(largest)))
+    return np.where(is_small, 10 ** np.ceil(np.log10(least)), 0.0) if is_small.any() else np.zeros(bounds)
 
 
 def _parts(given: Any, name: str, vector: Space | None) -> tuple[Any, Any, Any]:

@@ -45,11 +45,6 @@ def fingerprints(call: Call) -> Fingerprints:
     return Fingerprints(parts.code, parts.data)
 
 
-def fingerprint(call: Call) -> str:
-    """One digest of all the parts."""
-    return digest(repr(fingerprints(call)).encode())
-
-
 def is_users(module: str | None) -> bool:
     """Whether a module is neither Python's, nor ours, nor an installed package's."""
     if module in (None, "__main__") or module not in sys.modules:

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from cellswarm.engine.driver import Driver
-from cellswarm.engine.run import Run
 from cellswarm.engine.saving import checkpoint
+from cellswarm.engine.state.run import Run
+from cellswarm.files.working_folder import absolute
 from cellswarm.job import Job, read_job
-from cellswarm.objectives.base import Objective
 from cellswarm.problem import Problem
 from cellswarm.result import Result
 
@@ -19,21 +19,29 @@ PathLike = str | os.PathLike[str]
 def load(job: JobLike) -> tuple[Job, Path]:
     """A job, and the folder that its paths lead from."""
     if isinstance(job, str | os.PathLike):
-        return read_job(Path(job)), Path(job).parent
-    return Job.parse(job), Path.cwd()
+        path = absolute(job)
+        return read_job(path), path.parent
+    return Job.parse(job), absolute(".")
 
 
-def prepare(job: Job, folder: Path | None, out: Path | None = None, objective: Objective | None = None) -> Run:
-    """Check a job. Without a seed, it takes that of the run in `out`, so that running it again resumes."""
-    if job.seed is None and out and (out / checkpoint.NAME).exists():
-        job = job.with_changes(seed=checkpoint.stored_job(out)[0].seed)
-    return Run(Problem(job, folder, objective))
+def aligned(job: Job, out: Path | None) -> Job:
+    """The job with what the run in `out` has settled: the order of the variables, and a seed that was left out."""
+    if not (out and (out / checkpoint.NAME).exists()):
+        return job
+    stored = checkpoint.stored_job(out)[0]
+    variables = {name: job.variables[name] for name in stored.variables if name in job.variables} | job.variables
+    return job.model_copy(update={"seed": stored.seed if job.seed is None else job.seed, "variables": variables})
 
 
-def prepare_resumed(out: Path, shards: int | None = None, evaluations: int | None = None) -> Run:
+def prepare(job: Job, folder: Path | None, out: Path | None = None) -> Run:
+    """Check a job, such that running it again resumes the run in `out`."""
+    return Run(Problem(aligned(job, out), folder))
+
+
+def prepare_resumed(out: Path, evaluations: int | None = None, **changes: int | None) -> Run:
     job, folder = checkpoint.stored_job(out)
     stop = job.stop.model_dump(exclude_none=True) | {"evaluations": evaluations} if evaluations is not None else None
-    return prepare(job.with_changes(shards=shards, stop=stop), folder)
+    return prepare(job.with_changes(stop=stop, **changes), folder)
 
 
 def run(
@@ -41,6 +49,7 @@ def run(
     *,
     seed: int | None = None,
     shards: int | None = None,
+    workers: int | None = None,
     address: str | None = None,
     out: PathLike | None = None,
 ) -> Result:
@@ -49,15 +58,21 @@ def run(
     >>> run({"objective": {"benchmark": "f3"}, "method": "ccla-ec", "seed": 1}).fun
     -40.0
     """
+    kept = None if out is None else absolute(out)
     loaded, folder = load(job)
-    kept = None if out is None else Path(out)
-    return Driver(
-        prepare(loaded.with_changes(seed=seed, shards=shards), folder, kept), address=address, out=kept
-    ).execute_for_program()
+    prepared = prepare(loaded.with_changes(seed=seed, shards=shards, workers=workers), folder, kept)
+    return Driver(prepared, address=address, out=kept).execute_for_program()
 
 
 def resume(
-    out: PathLike, *, shards: int | None = None, evaluations: int | None = None, address: str | None = None
+    out: PathLike,
+    *,
+    shards: int | None = None,
+    workers: int | None = None,
+    evaluations: int | None = None,
+    address: str | None = None,
 ) -> Result:
-    """Continue the job kept in a folder, on any number of shards, and to a larger budget if one is given."""
-    return Driver(prepare_resumed(Path(out), shards, evaluations), address=address, out=Path(out)).execute_for_program()
+    """Continue the job kept in a folder, on any shards or workers, and to a larger budget if one is given."""
+    kept = absolute(out)
+    prepared = prepare_resumed(kept, evaluations, shards=shards, workers=workers)
+    return Driver(prepared, address=address, out=kept).execute_for_program()

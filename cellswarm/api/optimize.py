@@ -1,14 +1,12 @@
 """minimize and maximize."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from cellswarm.api import jitted
-from cellswarm.api.jobs import PathLike, prepare
-from cellswarm.api.resuming import same_function
+from cellswarm.api.fingerprint import fingerprints
+from cellswarm.api.jobs import PathLike
 from cellswarm.api.sending import packed
 from cellswarm.api.statement import Statement
 from cellswarm.api.watching import Watch, log
@@ -17,7 +15,7 @@ from cellswarm.calling.function import Call
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.on_ray.actors import WorkerLost
-from cellswarm.errors import BadInput
+from cellswarm.errors import BadInput, RunError
 from cellswarm.job import ObjectiveSettings
 from cellswarm.objectives.base import Compiled, Objective
 from cellswarm.objectives.python import PASSED_IN
@@ -29,15 +27,17 @@ _DOCSTRING = """Find the x within `bounds` that {sense}s `fun(x, *args)`.
     >>> {sense}(lambda x: x[0], [(2, 5)], method="adaptive-cla-ec", evaluations=2000, seed=1).fun
     {best}
 
-    fun: returns a number, or {{"fun": number, "constraints": list or dict}}. NaN, infinity or an exception is a
-        failure, which ranks last. A numba-compiled function runs inside the compiled loop.
+    fun: returns a number, or {{"fun": number, "constraints": list or dict, "outputs": dict}}. NaN, infinity or an
+        exception is a failure, which ranks last. A numba-compiled function runs inside the compiled loop.
     bounds: (low, high) pairs or SciPy's Bounds, for a float array; Bits(n), for an array of 0 and 1; or a dict
         like a job's [variables], for a dict. The result's x has the same form.
     method: a name, or a dict of "name" and the method's options.
     evaluations, generations, seconds, target: the first one reached ends the run.
     seed: fixes the result. Left out, it is drawn and reported.
     shards, address: evaluate in that many Ray workers, or on that cluster. Left out: in this process.
+    workers: keep that many evaluations under way, and use each result as it arrives. It excludes `shards`.
     x0: a point to start from, or several.
+    known: earlier trials, which cost nothing: a result's trials, a run's folder, a CSV file, or dicts of x and fun.
     constraints: formulas such as "x[0] + x[1] <= 1", functions that are at most 0 where x is feasible, or
         SciPy's constraints. An equality holds within `tolerance`.
     integrality: which elements of x are whole numbers.
@@ -65,8 +65,10 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         target: float | None = None,
         seed: int | None = None,
         shards: int | None = None,
+        workers: int | None = None,
         address: str | None = None,
         x0: Any = None,
+        known: Any = None,
         args: Any = (),
         constraints: Any = (),
         integrality: Any = None,
@@ -82,20 +84,21 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
             raise BadInput(f"expected a function, but got {shown(fun)}", "fun")
         timeout = ObjectiveSettings.parse({"python": PASSED_IN, "timeout": timeout}).timeout
         statement = Statement(
-            *(bounds, integrality, x0, constraints, seed),
+            *(bounds, integrality, x0, constraints, seed, known, out, bool(vectorized)),
             objective={"python": PASSED_IN} | ({"resources": resources} if resources else {}),
             sense=sense,
             method=method,
             stop={"evaluations": evaluations, "generations": generations, "seconds": seconds, "target": target},
             # The function may have side effects, so it stays here unless the caller says otherwise.
-            shards=0 if shards is None and not address and not timeout else shards,
+            shards=0 if shards is None and not (address or timeout or workers) else shards,
+            workers=workers,
             noisy=noisy,
             tolerance=tolerance,
         )
         args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
         call = Call(fun, args, statement.constraints, bool(vectorized))
-        execute = partial(_execute, call, statement, Watch(statement, callback), address, Path(out) if out else None)
-        if not (timeout or resources) and (compiled := jitted.compiled(call, statement.form)):
+        execute = partial(_execute, call, statement, Watch(statement, callback), address)
+        if not (timeout or workers or resources) and (compiled := jitted.compiled(call, statement.form)):
             try:
                 return execute(compiled)
             except WorkerLost:
@@ -117,13 +120,15 @@ def _called(call: Call, statement: Statement, address: str | None, timeout: floa
     return UserCode(task=task, form=statement.form, timeout=timeout, vectorized=call.vectorized, may_move=bool(timeout))
 
 
-def _execute(
-    call: Call, statement: Statement, watch: Watch, address: str | None, out: Path | None, objective: Objective
-) -> Result:
-    run = prepare(statement.job, Path(), out, objective)
-    with same_function(call, run.problem, out) if out else nullcontext():
-        driver = Driver(run, address=address, out=out, watch=watch, every_generation=watch.calls_back)
+def _execute(call: Call, statement: Statement, watch: Watch, address: str | None, objective: Objective) -> Result:
+    objective.fingerprints = partial(fingerprints, call)
+    run = statement.prepare(objective)
+    driver = Driver(run, address=address, out=statement.out, watch=watch, every_generation=watch.calls_back)
+    try:
         result = statement.in_form(driver.execute_for_program())
+    except (BadInput, RunError) as error:
+        error.result = error.result and statement.in_form(error.result)
+        raise
     if isinstance(objective, Compiled):
         jitted.explain_exception(result, call)
     watch.show_first_failure(result)

@@ -7,7 +7,6 @@ from typing import Any
 from cellswarm.api.callbacks import adapted
 from cellswarm.api.statement import Statement
 from cellswarm.calling.answers import shown
-from cellswarm.engine import outcome
 from cellswarm.engine.driver import Driver
 from cellswarm.result import Result
 
@@ -26,7 +25,7 @@ class Watch:
             self.show_first_failure(self._statement.in_form(driver.result()))
         if self._callback and tally.found:
             result = self._statement.in_form(driver.result())
-            if self._callback(result, outcome.progress(driver.run).fraction):
+            if self._callback(result, driver.progress().fraction):
                 driver.halt("callback")
 
     def show_first_failure(self, result: Result) -> None:

@@ -44,7 +44,7 @@ class Task(Protocol):
 
 
 def read_answer(returned: Any) -> Answer:
-    """A number, or {"fun": number or None, "constraints": list or dict, "outputs": dict}. Anything else raises BadInput."""
+    """A number, or {"fun": number or None, "constraints": list or dict, "outputs": dict}. Else raises BadInput."""
     if not isinstance(returned, Mapping):
         return read_number(returned)
     if "fun" not in returned:

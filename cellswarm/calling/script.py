@@ -17,6 +17,7 @@ from cellswarm.calling.answers import Answering
 from cellswarm.calling.bundle import SPARE_FOLDER, Bundle
 from cellswarm.calling.function import Call, raised
 from cellswarm.errors import BadInput, unknown
+from cellswarm.files.working_folder import working_in
 
 SETTING = "objective.python"
 _AWAY_HINT = "\nAway from the job's folder it has only the modules that it imports, and the files listed in `ship`."
@@ -129,7 +130,7 @@ class _Surroundings:
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        with _one_at_a_time, contextlib.chdir(self._folder):
+        with _one_at_a_time, working_in(self._folder):
             ours, sys.path[:] = sys.path[:], self._roots + sys.path
             self._swap_modules()
             try:

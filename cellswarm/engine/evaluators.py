@@ -16,7 +16,7 @@ from cellswarm.arrays import Array, Ints
 from cellswarm.calling.child import FAREWELL_SECONDS, Launcher
 from cellswarm.calling.resources import allow_open_files, environments_here
 from cellswarm.engine.halting import Halted
-from cellswarm.engine.run import evaluate_compiled
+from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.errors import BadInput
 from cellswarm.objectives.base import Called, Evaluations
 from cellswarm.objectives.returned import Interrupted, joined

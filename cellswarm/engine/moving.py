@@ -3,9 +3,9 @@
 import math
 
 from cellswarm.engine import placement
-from cellswarm.engine.advancing import Batches, Windows
+from cellswarm.engine.advancing import Batches, Windows, Work
 from cellswarm.engine.on_ray import cluster
-from cellswarm.engine.run import Run
+from cellswarm.engine.state.run import Run
 from cellswarm.method import Procedure
 from cellswarm.objectives.base import Compiled
 
@@ -34,7 +34,7 @@ class Mover:
         tally = self.run.tally
         return (tally.seconds - self._seconds) / (tally.nfev - self._nfev) if tally.nfev > self._nfev else math.inf
 
-    def shards_that_pay(self, work: Windows | Batches, cpus: int) -> int:
+    def shards_that_pay(self, work: Work, cpus: int) -> int:
         """On how many of `cpus` the run would end sooner, by the trial so far; or 0."""
         run, tally = self.run, self.run.tally
         pace = shared = self._pace_here = self._pace()
@@ -43,8 +43,8 @@ class Mover:
             return 0
         if isinstance(work, Batches):  # a pool shares out the evaluations only
             shared = min(pace, work.evaluator.cost)
-            if work.unfinished and not size:
-                pace, size = shared, len(work.unfinished.points)
+            if work.queue.batch and not size:
+                pace, size = shared, len(work.queue.batch.points)
         least = WORK_PER_WORKER if isinstance(work, Batches) else WORK_PER_BLOCK
         shards = min(cpus, placement.most_shards(run), int(shared * size / least)) if size > 1 else 0
         if shards < 2:

@@ -1,17 +1,19 @@
 """A run's progress and result, in the user's names and sign."""
 
-from copy import deepcopy
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cellswarm.engine.batch import Batch
-from cellswarm.engine.run import Run, evaluate_compiled
-from cellswarm.engine.tally import Tally
+from cellswarm.arrays import Floats
+from cellswarm.engine.state.run import Run
+from cellswarm.engine.state.scoring import evaluate_compiled, with_formulas
+from cellswarm.engine.state.tally import Tally
+from cellswarm.engine.trials.queue import TrialQueue
 from cellswarm.objectives.base import Compiled
-from cellswarm.plans.procedure import ProcedureRunner
 from cellswarm.problem import Problem
 from cellswarm.record.result_data import FailureSample, Progress, finite
+from cellswarm.record.trials import Naming, Trials, slack_of
 from cellswarm.result import Result
 from cellswarm.scores import CAUSES, VALUE, VIOLATION
 
@@ -24,60 +26,69 @@ _WHY = {
     "callback": "stopped by the callback",
     "cancelled": "cancelled; this is the best so far",
     "interrupted": "interrupted; this is the best so far",
+    "error": "broken off by an error; this is the best so far",
     "running": "still running; this is the best so far",
 }
+_IDLE_SHARE = 0.5
+_NOTABLE_SECONDS, _NOTABLE_SECONDS_EACH = 2.0, 0.01  # below these, idle workers cost nothing that matters
 
 
-def progress(run: Run) -> Progress:
-    tally, stop = run.tally, run.stop
-    limits = (tally.nfev, run.budget.evaluations), (tally.nit, stop.generations), (tally.seconds, stop.seconds)
+def progress(queue: TrialQueue) -> Progress:
+    run, tally, stop = queue.run, queue.standing(), queue.run.stop
+    limits = (tally.nfev, run.limit), (run.tally.nit, stop.generations), (tally.seconds, stop.seconds)
     fraction = min(1.0, max(used / limit for used, limit in limits if limit))
     return Progress(
-        nit=tally.nit,
+        nit=run.tally.nit,
         nfev=tally.nfev,
         fun=finite(run.problem.sign * tally.score[0, VALUE]),
         feasible=bool(tally.score[0, VIOLATION] == 0),
+        failures=_failures(tally),
         seconds=tally.seconds,
         fraction=fraction,
         seconds_left=tally.seconds * (1 / fraction - 1) if fraction else None,
     )
 
 
-def history(run: Run, tally: Tally | None = None) -> list[dict[str, Any]]:
-    rows = (tally or run.tally).history
+def history(run: Run, tally: Tally) -> list[dict[str, Any]]:
+    """A known trial that was never beaten stands at 0 evaluations."""
+    rows = tally.history[tally.history[:, 0] > 0].tolist()
+    if tally.found and not rows:
+        rows = [[0, 0, *tally.score[0].tolist()]]
     return [
         {"nfev": int(nfev), "nit": int(nit), "fun": run.problem.sign * value, "feasible": violation == 0}
-        for nfev, nit, violation, value in rows[rows[:, 0] > 0].tolist()
+        for nfev, nit, violation, value in rows
     ]
 
 
-def result(run: Run, stopped: str | None = None, *, shards: int = 0, unfinished: Batch | None = None) -> Result:
-    """`unfinished` is a generation that was broken off: what it found counts here, but is not yet told."""
-    problem, space, tally = run.problem, run.problem.space, run.tally
+def naming(run: Run, tally: Tally) -> Naming:
+    labels = tally.labels if tally.labelled or tally.found else None
+    return Naming(run.problem.space, run.problem.constraints.labels, labels)
+
+
+def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, lasting: bool = False) -> Result:
+    """`lasting`: its trials stay when the run's folder is removed."""
+    run, tally = queue.run, queue.standing()
+    problem, space = run.problem, run.problem.space
     stopped = stopped or run.stopped() or "running"
-    if unfinished and unfinished.done.any():
-        tally = deepcopy(tally)
-        points, evaluations = unfinished.finished_part()
-        run.count(tally, points, evaluations, len(points))
-    point, (violation, value) = tally.point, tally.score[0].tolist()
-    procedure = run.search if run.begun and isinstance(run.search, ProcedureRunner) else None
-    recommended = procedure and procedure.stepper.recommendation()
-    if recommended:
-        point = run.plan.coding.points(recommended[0][None].copy())[0].astype(float)
-        violation, value = recommended[1][:2].tolist()
-    failures = {cause: count for cause, count in zip(CAUSES, tally.failures.tolist(), strict=True) if count}
+    point, (violation, value), margins, outputs = tally.point, tally.score[0].tolist(), tally.margins, tally.outputs
+    if recommended := run.recommendation():
+        point, (violation, value) = recommended[0], recommended[1][:2].tolist()
+        margins = recommended[1][2:][: len(tally.labels)] if len(recommended[1]) > 2 else margins
+        outputs = _outputs_at(point, queue) if outputs else outputs
     samples = [
         FailureSample(cause=kept["cause"], x=space.named(np.array(kept["point"])), message=kept["message"])
         for kept in tally.samples
     ]
-    why = str(procedure.ended) if procedure and stopped == "converged" else _WHY[stopped].format(**vars(tally))
+    why = str(run.ended) if stopped == "converged" else _WHY[stopped].format(**vars(tally))
     if stopped == "target" and value <= problem.least:
         why = "reached the best possible value"
     if not tally.found:
-        why += _nothing_found(tally, failures, samples)
+        why += _nothing_found(tally, samples)
     elif violation > 0:
         why += f", but found no feasible point; x breaks the constraints least, by {violation:.6g} in all"
-    return Result(
+    busy = min(1.0, tally.busy_seconds / tally.worker_seconds) if tally.worker_seconds else None
+    notes = [*problem.objective.notes, *(problem.earlier.notes if problem.earlier else ()), *run.notes]
+    found = Result(
         x=space.named(point) if tally.found else None,
         fun=finite(problem.sign * value),
         nfev=tally.nfev,
@@ -85,39 +96,59 @@ def result(run: Run, stopped: str | None = None, *, shards: int = 0, unfinished:
         success=violation == 0,
         message=why,
         feasible=violation == 0,
-        failures=failures,
-        seed=problem.seed,
+        failures=_failures(tally),
+        seed=problem.job.seed or 0,
         method=problem.job.method.name,
         shards=shards,
+        workers=problem.job.workers,
+        busy=busy,
         seconds=tally.seconds,
         stopped=stopped,
-        slack=_slack(problem, point, tally) if tally.found else {},
+        slack=_slack(problem, point, tally.labels, margins) if tally.found else {},
+        outputs=outputs,
         failure_samples=samples,
         details=problem.objective.details(point) if tally.found else {},
-        notes=problem.objective.notes,
+        notes=notes + _idle_note(tally, shards, busy),
         history=history(run, tally),
     )
+    found.trials = Trials(queue.log.rows(lasting=lasting), naming(run, tally))
+    return found
 
 
-def _nothing_found(tally: Tally, failures: dict[str, int], samples: list[FailureSample]) -> str:
+def resumed_note(folder: Path, nfev: int) -> str:
+    return f"resumed: this continued the run in {folder}, from its {nfev:,} evaluations"
+
+
+def _failures(tally: Tally) -> dict[str, int]:
+    return {cause: count for cause, count in zip(CAUSES, tally.failures.tolist(), strict=True) if count}
+
+
+def _outputs_at(point: Floats, queue: TrialQueue) -> dict[str, Any]:
+    """Those of the latest draw there."""
+    rows = queue.log.rows()
+    latest = (rows[index] for index in range(len(rows) - 1, max(-1, len(rows) - 5000), -1))
+    return next((row.outputs for row in latest if row.outputs and np.array_equal(row.point, point)), {})
+
+
+def _idle_note(tally: Tally, shards: int, busy: float | None) -> list[str]:
+    notable = tally.seconds > _NOTABLE_SECONDS and tally.busy_seconds > _NOTABLE_SECONDS_EACH * tally.nfev
+    if shards < 2 or busy is None or busy >= _IDLE_SHARE or not notable:
+        return []
+    advice = f"With `workers = {shards}` in place of `shards`, none waits for another"
+    return [f"the {shards} shards were idle for {1 - busy:.0%} of the time. {advice}"]
+
+
+def _nothing_found(tally: Tally, samples: list[FailureSample]) -> str:
     if not samples:
         return ", but nothing was evaluated"
     first = next((sample for sample in samples if sample.message), samples[0])
-    counts = ", ".join(f"{count:,} {cause}" for cause, count in failures.items())
+    counts = ", ".join(f"{count:,} {cause}" for cause, count in _failures(tally).items())
     last_line = first.message.strip().rpartition("\n")[2] or first.cause
     return f": all {tally.nfev:,} evaluations failed ({counts}). At x = {first.x!s:.500}: {last_line}"
 
 
-def _slack(problem: Problem, point: Any, tally: Tally) -> dict[str, float | None]:
-    objective, constraints = problem.objective, problem.constraints
-    labels, margins = tally.labels, tally.margins.tolist()
-    if isinstance(objective, Compiled) and objective.labels:
-        labels, margins = list(objective.labels), evaluate_compiled(problem, point[None], 0).responses[0, 1:].tolist()
-    if constraints.labels:
-        responses = np.empty((1, 1 + len(constraints.labels)))
-        constraints.kernel(point[None], responses, constraints.data, 0, 0, 0)
-        labels, margins = [*labels, *constraints.labels], margins + responses[0, 1:].tolist()
-    slack: dict[str, float] = {}
-    for label, margin in zip(labels, margins, strict=True):
-        slack[label] = min(slack.get(label, np.inf), 0.0 - margin)
-    return {label: finite(amount) for label, amount in slack.items()}
+def _slack(problem: Problem, point: Floats, labels: list[str], margins: Floats) -> dict[str, float | None]:
+    if isinstance(problem.objective, Compiled) and problem.objective.labels:  # the fused loop keeps no margins
+        labels, margins = list(problem.objective.labels), evaluate_compiled(problem, point[None], 0).responses[0, 1:]
+    responses = with_formulas(problem.constraints, point[None], np.append(0.0, margins)[None])
+    return slack_of([*labels, *problem.constraints.labels], responses[0, 1:].tolist())

@@ -4,9 +4,9 @@ import psutil
 
 from cellswarm.calling.pickling import pickled
 from cellswarm.engine.on_ray import cluster
-from cellswarm.engine.run import Run
+from cellswarm.engine.state.run import Run
 from cellswarm.errors import RunError
-from cellswarm.method import Cells
+from cellswarm.method import Cells, Stream
 from cellswarm.objectives.base import Called, Compiled
 
 _GENES_IN_ONE_PROCESS = 100_000_000
@@ -15,6 +15,11 @@ _ACTOR_BYTES = 150 << 20  # Python, Ray and numba, before any cells
 
 def fused(run: Run) -> bool:
     return isinstance(run.plan, Cells) and isinstance(run.problem.objective, Compiled)
+
+
+def on_workers(run: Run) -> bool:
+    """Whether the job's `workers` evaluate. A compiled objective with generations is quicker without them."""
+    return bool(run.problem.job.workers) and (isinstance(run.plan, Stream) or isinstance(run.problem.objective, Called))
 
 
 def shardable(run: Run) -> bool:
@@ -30,12 +35,15 @@ def most_shards(run: Run) -> int:
 
 def may_move(run: Run) -> bool:
     objective = run.problem.objective
-    return run.problem.job.shards is None and (not isinstance(objective, Called) or objective.may_move)
+    left_open = run.problem.job.shards is None and not run.problem.job.workers
+    return left_open and (not isinstance(objective, Called) or objective.may_move)
 
 
 def initial_shards(run: Run, address: str | None, cpus: int | None = None) -> int:
     """Those that the job asks for. If it leaves them out: none, or all `cpus` for a run that cannot start here."""
     shards = run.problem.job.shards
+    if on_workers(run):
+        return 0
     if shards is None:
         sent_away = address and isinstance(run.problem.objective, Called)
         too_large = shardable(run) and run.plan.count * run.plan.coding.width > _GENES_IN_ONE_PROCESS

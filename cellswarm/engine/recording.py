@@ -18,13 +18,15 @@ import numpy as np
 
 from cellswarm.arrays import Arrays, Floats
 from cellswarm.engine import outcome, placement
-from cellswarm.engine.run import Run
+from cellswarm.engine.state.run import Run
+from cellswarm.engine.trials.queue import TrialQueue
 from cellswarm.errors import BadInput, RunError
 from cellswarm.method import Cells
 from cellswarm.native.stopwatch import now
 from cellswarm.pictures.fit import with_fit
 from cellswarm.pictures.scene import Scene, evenly
 from cellswarm.pictures.tables import shard_tables
+from cellswarm.plans.search import Search
 from cellswarm.result import Result
 from cellswarm.space import LOGARITHMIC
 
@@ -40,9 +42,9 @@ Places = list[dict[str, Any]]
 
 
 class Recording:
-    def __init__(self, run: Run, folder: Path) -> None:
-        self.run, self.folder = run, folder
-        plan = run.plan
+    def __init__(self, queue: TrialQueue, folder: Path) -> None:
+        self.queue, self.run, self.folder = queue, queue.run, folder
+        run, plan = queue.run, queue.run.plan
         self._topology = plan.topology if isinstance(plan, Cells) else "batch"
         most = min(MOST_CELLS, max(_FEWEST_CELLS, _GENES_PER_FRAME // max(1, plan.coding.width)))
         self._cells = evenly(plan.count, _FEWEST_CELLS if self._topology == "batch" else most)
@@ -56,37 +58,44 @@ class Recording:
         self._latest: Arrays = {}
         self._places: Places = []
         self._due = 0  # in evaluations
-        # The least of the last few counts: on a busy machine, one slow turn says little about the next.
+        # The least of the last few counts: on a busy machine, one slow frame says little about the next.
         self._frame_costs: deque[float] = deque(maxlen=8)
         self._mark = math.inf, 0.0  # the evaluations and seconds at the last frame
-        self._save_at = now() + _SAVE_SECONDS / 2
+        self._save_at, self._saved_nfev = now() + _SAVE_SECONDS / 2, -1
 
     def generations_to_next(self) -> int:
         return max(1, -((self.run.tally.nfev - self._due) // self.run.plan.count))
 
     def take(self, places: Callable[[], Places], *, last: bool = False) -> None:
-        """Call it after each window, and once more with `last`. Then `illustrate` saves it."""
-        tally, began = self.run.tally, now()
-        replayed = bool(self._frames) and self._frames[-1]["nit"] > tally.nit
-        due, saving = replayed or tally.nfev >= self._due, began >= self._save_at and not last
-        if not (due or saving or last) or not tally.nit:
-            return
-        first, self._present, self._places = not self._present, self._frame(), places()
-        if first and tally.nit > 1:
-            self._frames = self._stored_frames()
-        while self._frames and self._frames[-1]["nit"] >= tally.nit:
-            self._frames.pop()
-        if due:
-            self._frames = [*self._frames[:: 2 if len(self._frames) >= MOST_FRAMES - 1 else 1], self._present]
-            self._schedule(now() - began)
+        """Call it whenever evaluations have ended, and once more with `last`. Then `illustrate` saves it."""
+        run, began = self.run, now()
+        replayed = bool(self._frames) and int(self._frames[-1]["nit"]) > run.tally.nit
+        due, saving = replayed or run.tally.nfev >= self._due, began >= self._save_at and not last
+        if (due or saving or last) and run.search and run.generation:
+            self._add_frame(run.search, keep=due, began=began)
+        if (due and run.generation) or saving or last:
+            self._places = places()
         if saving:
             worked = time.thread_time()
-            self.save(outcome.result(self.run))
+            if (nfev := self.queue.standing().nfev) != self._saved_nfev:
+                self.save(outcome.result(self.queue))
             cost = min(time.thread_time() - worked, now() - began)  # neither waiting nor compiling counts
-            self._save_at = now() + max(_SAVE_SECONDS, cost / _SAVE_SHARE)
+            self._save_at, self._saved_nfev = now() + max(_SAVE_SECONDS, cost / _SAVE_SHARE), nfev
 
-    def _frame(self) -> Arrays:
-        tally, portrait = self.run.tally, self.run.search.portrait(self._asked)
+    def _add_frame(self, search: Search, *, keep: bool, began: float) -> None:
+        """It is the present frame. With `keep` it also stays when the next is taken."""
+        nit = self.run.tally.nit
+        first, self._present = not self._present, self._frame(search)
+        if first and nit > 1:
+            self._frames = self._stored_frames()
+        while keep and self._frames and self._frames[-1]["nit"] >= nit:
+            self._frames.pop()
+        if keep:
+            self._frames = [*self._frames[:: 2 if len(self._frames) >= MOST_FRAMES - 1 else 1], self._present]
+            self._schedule(now() - began)
+
+    def _frame(self, search: Search) -> Arrays:
+        tally, portrait = self.run.tally, search.portrait(self._asked)
         frame = {
             "nit": np.array(tally.nit),
             "nfev": np.array(tally.nfev),
@@ -117,7 +126,7 @@ class Recording:
         # A frame also breaks a fused window in two.
         self._frame_costs.append(2 * seconds + _WINDOW_COST if placement.fused(run) else 2 * seconds)
         cost = max(min(self._frame_costs), 1e-6)
-        done, lasts = outcome.progress(run).fraction or 1.0, tally.seconds
+        done, lasts = outcome.progress(self.queue).fraction or 1.0, tally.seconds
         if self._topology != "batch" and run.stop.target is None and tally.nfev > self._mark[0]:
             pace = (tally.seconds - self._mark[1] - cost) / (tally.nfev - self._mark[0])
             lasts = max(lasts, min(lasts, pace * tally.nfev) / done)
@@ -139,8 +148,8 @@ class Recording:
 
     def save(self, result: Result) -> Scene:
         frames = self._frames
-        if self._present and not (frames and frames[-1] is self._present):
-            frames = [*frames, self._present]
+        if self._present:
+            frames = [*(frame for frame in frames if frame["nit"] < self._present["nit"]), self._present]
         problem = self.run.problem
         scene = Scene.of(
             result,
@@ -156,6 +165,9 @@ class Recording:
             frames={name: np.array([frame[name] for frame in frames]) for name in self._present},
             latest=self._latest,
         )
+        if not self._present and self.run.tally.nit:  # its search has yet to start afresh
+            with suppress(BadInput):
+                scene = replace(Scene.load(self.folder), nfev=scene.nfev, history=scene.history, tables=scene.tables)
         scene.tables += shard_tables(self._places)
         if problem.job.objective.fit and self.run.tally.found:
             scene = with_fit(scene, problem.objective, self.run.tally.point)

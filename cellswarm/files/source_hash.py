@@ -157,3 +157,11 @@ def _file_digest(path: str, stamp: _Stamp) -> str:
 def _imports_of(path: str, stamp: _Stamp, package: str) -> frozenset[str]:
     with open(path, "rb") as file:
         return frozenset(imports_in(file.read(), package))
+
+
+def is_unchanged(path: str, earlier: str) -> bool:
+    """Whether the file is there, and has that digest."""
+    try:
+        return file_digest(path) == earlier
+    except OSError:
+        return False

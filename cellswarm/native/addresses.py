@@ -6,7 +6,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from cellswarm.compiling import Kernel
+from cellswarm.native.dispatcher import Kernel
 
 
 def address_of(callee: Kernel, arguments: tuple[Any, ...]) -> int:

@@ -34,6 +34,10 @@ class Evaluations(NamedTuple):
     """By row: the answers whose constraints are not `labels`. Their rows of `responses` hold only the value."""
 
 
+def _no_fingerprints() -> tuple[dict[str, str], dict[str, str]]:
+    return {}, {}
+
+
 @dataclass(kw_only=True)
 class Objective:
     variables: "dict[str, Variable] | None" = None
@@ -44,6 +48,11 @@ class Objective:
     """A value that nothing can beat, in the sense that it implies. Reaching it ends the run."""
     notes: list[str] = field(default_factory=list)
     """What the user should be told about its input."""
+    fingerprints: Callable[[], tuple[dict[str, str], dict[str, str]]] = _no_fingerprints
+    """Of a function that was passed in Python: the digests of its code, and of its data, by name."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"fingerprints": _no_fingerprints}  # they hold the function, which is sent apart
 
     def details(self, point: Array) -> dict[str, Any]:
         """What the result should add about its best point, fit for JSON."""

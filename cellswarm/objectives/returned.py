@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cellswarm.arrays import Ints
 from cellswarm.calling.answers import Answer, Constrained, Failure, read_answer
 from cellswarm.objectives.base import Evaluations
 from cellswarm.record.rows import other_constraints
@@ -46,7 +47,7 @@ def _value(answer: Answer) -> float:
     return answer.value if isinstance(answer, Constrained) else answer
 
 
-def answer_at(evaluations: Evaluations, row: int) -> Answer:
+def answer_at(evaluations: Evaluations, row: int) -> Constrained | Failure:
     """What `evaluations_of` made that row from."""
     if row in evaluations.odd:
         return evaluations.odd[row]
@@ -67,6 +68,13 @@ def joined(parts: Sequence[Evaluations]) -> Evaluations:
     else:
         whole = Evaluations(np.concatenate([part.responses for part in parts]), first.labels)
     return whole._replace(worker=first.worker, started=first.started, seconds=sum(part.seconds for part in parts))
+
+
+def reordered(evaluations: Evaluations, order: Ints) -> Evaluations:
+    """Row i of the result is row `order[i]`."""
+    if not (evaluations.messages or evaluations.outputs or evaluations.odd):
+        return evaluations._replace(responses=evaluations.responses[order])
+    return evaluations_of([answer_at(evaluations, row) for row in order.tolist()])
 
 
 def conformed(evaluations: Evaluations, labels: tuple[str, ...]) -> Evaluations:

@@ -42,6 +42,7 @@ def result_tables(result: ResultData) -> list[Table]:
         ("Search time", f"{result.seconds:,.3f} s"),
     ]
     about = [("Outcome", result.message), ("Method", result.method), ("Seed", result.seed)]
+    about += [("Workers busy", f"{result.busy:.0%}")] if result.busy is not None else []
     about += [("Note", note) for note in result.notes]
     slack = [
         (label, _text(amount, 6), "" if amount is None else "holds" if amount >= 0 else "broken")
@@ -54,6 +55,7 @@ def result_tables(result: ResultData) -> list[Table]:
         _table("summary", "Result", [], summary),
         _table("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
         _table("slack", "Constraints", ["Constraint", "Slack", ""], slack),
+        _table("outputs", "Outputs", [], entries(result.outputs)),
         _table("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),
         _table("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
         _table("run", "Run", [], about),

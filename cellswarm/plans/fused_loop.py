@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
 
 from cellswarm.arrays import Array, Floats, Genomes
 from cellswarm.block import Block
@@ -15,6 +14,7 @@ from cellswarm.compiling import Kernel, kernel
 from cellswarm.method import Cells
 from cellswarm.native.addresses import address_of, call_at
 from cellswarm.native.memory import copy_row
+from cellswarm.native.stopwatch import as_compiling
 from cellswarm.objectives.base import Compiled
 from cellswarm.problem import Problem
 from cellswarm.scores import (
@@ -137,7 +137,7 @@ def _note(block: Block, responses: Floats, window: Window, trace: Trace, step: i
                 copy_row(block.trials, row, trace.failed, cause)
 
 
-@global_compiler_lock  # finding compiled code is part of compiling, for which the stopwatch stands still
+@as_compiling  # finding compiled code is part of it
 def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace, int, bool], int]:
     """The loop, compiled for this block and objective."""
     objective, constraints, coding = problem.objective, problem.constraints, plan.coding

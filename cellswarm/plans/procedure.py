@@ -1,113 +1,135 @@
 """Drives a procedure's steps, and saves it as its last snapshot with what it was told since."""
 
+import zlib
 from collections.abc import Generator, Iterator
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from cellswarm.arrays import Arrays, Genomes, Ints
+from cellswarm.arrays import Arrays, Floats, Genomes, Ints
 from cellswarm.method import Budget, Procedure, Told
-from cellswarm.plans.shard import Piece
+from cellswarm.plans.one_thread import on_one_thread
+from cellswarm.plans.search import Diverged, Piece, Stepwise
 from cellswarm.scores import VALUE, VIOLATION
 
 # A snapshot is taken between two steps once the replay has grown this long.
 _REPLAY_BATCHES, _REPLAY_ROWS = 256, 20_000
 
 
-@cache
-def _blas_libraries() -> list[Any]:
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+class Answered(NamedTuple):
+    """One batch of a replay."""
+
+    told: Told
+    budget: Budget
+    checksum: int
+    """Of the genomes that were asked for. A replay that asks for others must not be given these scores."""
 
 
-class ProcedureRunner:
+class ProcedureRunner(Stepwise):
     def __init__(self, plan: Procedure, budget: Budget) -> None:
         self.plan, self._run_budget = plan, budget
-        self._begin({}, budget)
+        self.generation, self.proposed = 0, True
+        self.begin({}, budget)
 
-    def _begin(self, snapshot: Arrays, budget: Budget) -> None:
+    def begin(self, snapshot: Arrays, budget: Budget) -> None:
         self._budget = replace(budget)
-        self.stepper = self.plan.create(self._budget)
+        self._stepper = on_one_thread(self.plan.create, self._budget)
         if snapshot:
-            self.stepper.restore(snapshot)
+            on_one_thread(self._stepper.restore, snapshot)
         self._snapshot, self._snapshot_budget = snapshot, replace(budget)
-        self._replay: list[tuple[Told, Budget]] = []
+        self._replay: list[Answered] = []
         self._replay_rows = 0
         self._step: Generator[Genomes, Told, str | None] | None = None
         self._scores = np.full((1, 2), np.inf)
-        self.ended: str | None = None
-        """Why the search is over."""
-        self._continue(None, budget)
+        self._ended: str | None = None
+        on_one_thread(self._run_to_next_batch, None, budget)
 
-    def _continue(self, told: Told | None, budget: Budget) -> None:
-        """Run the stepper up to its next batch, on one BLAS thread: with more, sums would change order."""
+    @property
+    def ended(self) -> str | None:
+        return self._ended
+
+    def recommendation(self) -> tuple[Genomes, Floats] | None:
+        return self._stepper.recommendation()
+
+    def _run_to_next_batch(self, told: Told | None, budget: Budget) -> None:
         vars(self._budget).update(vars(budget))
-        threads = [(library, count) for library in _blas_libraries() if (count := library.num_threads) > 1]
-        for library, _ in threads:
-            library.set_num_threads(1)
-        try:
-            while not self.ended:
-                try:
-                    self._step = self._step or self._next_step()
-                    with np.errstate(all="ignore"):  # failures score infinity, and steppers compute with scores
-                        self._batch = np.ascontiguousarray(self._step.send(told))  # type: ignore[arg-type]
-                    return
-                except StopIteration as end:
-                    self._step, told, self.ended = None, None, end.value
-        finally:
-            for library, count in threads:
-                library.set_num_threads(count)
+        while not self._ended:
+            try:
+                self._step = self._step or self._next_step()
+                self._batch = np.ascontiguousarray(self._step.send(told))  # type: ignore[arg-type]
+                return
+            except StopIteration as end:
+                self._step, told, self._ended = None, None, end.value
 
     def _next_step(self) -> Generator[Genomes, Told, str | None]:
         if len(self._replay) > _REPLAY_BATCHES or self._replay_rows > _REPLAY_ROWS:
             self._take_snapshot()
-        return self.stepper.step()
+        return self._stepper.step()
 
     def _take_snapshot(self) -> None:
-        self._snapshot, self._snapshot_budget = self.stepper.snapshot(), replace(self._budget)
+        self._snapshot, self._snapshot_budget = self._stepper.snapshot(), replace(self._budget)
         self._replay, self._replay_rows = [], 0
 
     def extend(self) -> None:
         """Give a search that has ended the chance to use a new budget."""
-        if self.ended:
-            self.ended = None
+        if self._ended:
+            self._ended = None
             vars(self._budget).update(vars(self._run_budget))
             self._take_snapshot()
-            self._continue(None, self._run_budget)
+            on_one_thread(self._run_to_next_batch, None, self._run_budget)
 
-    def ask(self) -> Genomes:
+    def ask(self, horizon: int = 0) -> Genomes:
         return self._batch
 
     def tell(self, told: Told, budget: Budget | None = None) -> None:
         budget = budget or self._run_budget
-        self._replay.append((told, Budget(budget.evaluations, budget.spent, budget.stated)))
+        kept_budget = Budget(budget.evaluations, budget.spent, budget.stated)
+        self._replay.append(Answered(told, kept_budget, zlib.crc32(self._batch.tobytes())))
         self._replay_rows += len(told.scores)
         self._scores = told.scores
-        self._continue(Told(told.scores.copy(), told.margins.copy()), budget)
+        self.generation += 1
+        on_one_thread(self._run_to_next_batch, Told(told.scores.copy(), told.margins.copy()), budget)
 
     def pieces(self) -> Iterator[Piece]:
-        budgets = [self._snapshot_budget, *(budget for _, budget in self._replay)]
-        tables = [np.hstack(told) for told, _ in self._replay]
+        budgets = [self._snapshot_budget, *(answered.budget for answered in self._replay)]
+        tables = [np.hstack(answered.told) for answered in self._replay]
         yield "budgets", 0, np.array([(b.evaluations or 0, b.spent, b.stated) for b in budgets], np.int64)
         yield "shapes", 0, np.array([table.shape for table in tables], np.int64)
+        yield "checksums", 0, np.array([answered.checksum for answered in self._replay], np.int64)
         yield "told", 0, np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
         for name, array in self._snapshot.items():
             yield f"state.{name}", 0, array
 
     def load(self, pieces: Iterator[Piece], generation: int, proposed: bool) -> None:
-        arrays = {name: array for name, _, array in pieces}
-        budgets = [
-            Budget(limit or None, spent, bool(stated)) for limit, spent, stated in arrays.pop("budgets").tolist()
-        ]
-        shapes, told = arrays.pop("shapes"), arrays.pop("told")
-        self._begin({name.removeprefix("state."): array for name, array in arrays.items()}, budgets[0])
-        for (rows, columns), budget in zip(shapes, budgets[1:], strict=True):
-            table, told = told[: rows * columns].reshape(rows, columns), told[rows * columns :]
-            self.tell(Told(table[:, :2].copy(), table[:, 2:].copy()), budget)
+        snapshot, budget, replay = unpacked(pieces)
+        try:
+            self.begin(snapshot, budget)
+        except (LookupError, ValueError, TypeError) as error:
+            raise Diverged from error
+        for told, budget, checksum in replay:
+            if self._ended or zlib.crc32(self._batch.tobytes()) != checksum:
+                raise Diverged
+            self.tell(told, budget)
+        self.generation = generation
 
     def portrait(self, cells: Ints) -> Arrays:
-        """The last batch, stretched over the cells."""
-        scores = self._scores[cells * len(self._scores) // self.plan.count]
-        return {"violation": scores[:, VIOLATION], "value": scores[:, VALUE]}
+        return stretched(self._scores, cells, self.plan.count)
+
+
+def unpacked(pieces: Iterator[Piece]) -> tuple[Arrays, Budget, list[Answered]]:
+    """A saved procedure: its snapshot, the budget at that time, and the batches since. Format 1 has no checksums."""
+    arrays = {name: array for name, _, array in pieces}
+    budgets = [Budget(limit or None, spent, bool(stated)) for limit, spent, stated in arrays.pop("budgets").tolist()]
+    shapes, numbers, replay = arrays.pop("shapes"), arrays.pop("told"), []
+    checksums = arrays.pop("checksums", np.full(len(shapes), -1)).tolist()
+    for (rows, columns), budget, checksum in zip(shapes, budgets[1:], checksums, strict=True):
+        table, numbers = numbers[: rows * columns].reshape(rows, columns), numbers[rows * columns :]
+        replay.append(Answered(Told(table[:, :2].copy(), table[:, 2:].copy()), budget, checksum))
+    return {name.removeprefix("state."): array for name, array in arrays.items()}, budgets[0], replay
+
+
+def stretched(scores: Floats, cells: Ints, count: int) -> Arrays:
+    """The portrait of a search that has no cells: its latest scores, spread over `count` places."""
+    shown = scores[cells * len(scores) // count]
+    return {"violation": shown[:, VIOLATION], "value": shown[:, VALUE]}

@@ -1,4 +1,4 @@
-"""A block of cells, and its turn in each generation."""
+"""A block of cells, and its part in each generation."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -11,11 +11,11 @@ from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Told
 from cellswarm.native.memory import aligned, copy_row
 from cellswarm.plans.fused_loop import Trace, Window, exchange_alone, fuse
+from cellswarm.plans.search import Diverged, Fused, Piece, Stepwise
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE, VIOLATION
 
 PIECE_BYTES = 8 << 20
-Piece = tuple[str, int, Array]  # an array's name, the cell of its first row, and its rows
 
 
 @kernel
@@ -28,7 +28,7 @@ def _first_trials(block: Block, starts: Genomes) -> None:
         copy_row(block.trials, cell, block.genomes, block.halo + cell)
 
 
-class Shard:
+class Shard(Stepwise, Fused):
     """The cells from `first` to `end`; by default, all."""
 
     def __init__(self, problem: Problem, plan: Cells, first: int = 0, end: int | None = None) -> None:
@@ -58,8 +58,9 @@ class Shard:
         self.generation = 0
         self.proposed = True
 
-    def ask(self) -> Genomes:
-        """This generation's trials, the same until they are told."""
+    def ask(self, horizon: int | None = None) -> Genomes:
+        if horizon is not None:
+            self.block.horizon[0] = horizon
         if not self.proposed:
             self.plan.propose(self.block, self.generation)
             self.proposed = True
@@ -109,7 +110,10 @@ class Shard:
 
     def put(self, name: str, first: int, rows: Array) -> None:
         row = first - self.block.first
-        self.arrays()[name][row : row + len(rows)] = rows
+        array = self.arrays().get(name)
+        if array is None or (array.shape[1:], array.dtype) != (rows.shape[1:], rows.dtype):
+            raise Diverged
+        array[row : row + len(rows)] = rows
 
     def load(self, pieces: Iterator[Piece], generation: int, proposed: bool) -> None:
         for piece in pieces:
@@ -118,7 +122,6 @@ class Shard:
         exchange_alone(self.block)
 
     def portrait(self, cells: Ints) -> Arrays:
-        """What the pictures show of these cells, by global index."""
         block, cells = self.block, cells - self.block.first
         scores = block.scores[block.halo + cells]
         portrait = {"violation": scores[:, VIOLATION], "value": scores[:, VALUE]}

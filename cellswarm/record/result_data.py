@@ -21,6 +21,7 @@ class Progress(BaseModel):
     nfev: int = 0
     fun: float | None = None
     feasible: bool = False
+    failures: dict[str, int] = {}
     seconds: float = 0.0
     fraction: float | None = None
     """How much of the nearest stop is used."""
@@ -42,11 +43,19 @@ class ResultData(BaseModel):
     seed: int
     method: str
     shards: int
+    workers: int | None = None
+    busy: float | None = None
+    """The share of their time in which the workers, or a pool's shards, were evaluating."""
     seconds: float
     stopped: str
-    """evaluations, generations, seconds, target, converged, failures, callback, cancelled, interrupted; or running."""
+    """evaluations, generations, seconds, target, converged, failures, callback, cancelled, interrupted or error.
+
+    Until then it is running.
+    """
     slack: dict[str, float | None] = {}
     """By how much each constraint holds at x; negative where it is broken."""
+    outputs: dict[str, Any] = {}
+    """What the objective returned at x, beside its value and constraints."""
     failure_samples: list[FailureSample] = []
     """The first failures of each cause, with their inputs and error output."""
     details: dict[str, Any] = {}
@@ -55,7 +64,7 @@ class ResultData(BaseModel):
     history: list[dict[str, Any]] = Field(default=[], exclude=True)
     """Improvements of the best point, as nfev, nit, fun and feasible; at most 2,000."""
 
-    @field_serializer("x", "failure_samples", "details", when_used="json")
+    @field_serializer("x", "outputs", "failure_samples", "details", when_used="json")
     def _plain(self, value: Any) -> Any:
         return to_jsonable_python(value, inf_nan_mode="null", fallback=lambda array: array.tolist())
 

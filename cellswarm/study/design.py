@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from cellswarm.engine.run import Run
+from cellswarm.engine.state.run import Run
 from cellswarm.errors import BadInput, unknown
 from cellswarm.job import Job, read_job, read_settings
 from cellswarm.objectives.base import External

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cellswarm.errors import BadInput, RunError
 from cellswarm.files.inputs import Files
-from cellswarm.files.source_hash import digest, file_digest, source_hash
+from cellswarm.files.source_hash import digest, is_unchanged, source_hash
 from cellswarm.problem import Problem
 from cellswarm.study.runs import Record
 
@@ -34,7 +34,7 @@ class Ledger:
         rows = []
         for key, files, record in runs:
             # A file that changed while the study ran is one that the command writes, such as a log.
-            read = {name: old for name, old in files.data_digests.items() if _is_unchanged(name, old)}
+            read = {name: old for name, old in files.data_digests.items() if is_unchanged(name, old)}
             rows.append((key, str(record["seed"]), json.dumps(record | {_DATA_FILES: read})))
         with self._database:
             self._database.executemany("REPLACE INTO runs VALUES (?, ?, ?)", rows)
@@ -70,10 +70,3 @@ def _code(method: str) -> str:
     methods = entry_points(group="cellswarm.methods")
     ours = [entry.module for entry in methods if entry.dist and entry.dist.name == "cellswarm"]
     return version("cellswarm") + source_hash(methods[method].module, *(ours if method == "auto" else ()))
-
-
-def _is_unchanged(name: str, earlier: str) -> bool:
-    try:
-        return file_digest(name) == earlier
-    except OSError:
-        return False

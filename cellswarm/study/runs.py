@@ -14,7 +14,7 @@ from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.on_ray.actor_queue import ActorQueue
 from cellswarm.engine.on_ray.address import default_address
-from cellswarm.engine.run import Run
+from cellswarm.engine.state.run import Run
 from cellswarm.errors import RunError
 from cellswarm.job import Resources
 from cellswarm.problem import Problem

@@ -1,11 +1,14 @@
 """Checks a job, which can take seconds, and writes it into its folder."""
 
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from cellswarm.engine import placement
-from cellswarm.errors import BadInput
+from cellswarm.engine.saving import checkpoint
+from cellswarm.engine.state.run import Run
+from cellswarm.errors import BadInput, Contradiction, RunError
 from cellswarm.files.atomic import replacing, storage_errors
 from cellswarm.job import Job, parse_settings, read_job
 from service.children.preparing import prepare_served
@@ -28,23 +31,44 @@ class Checker:
 
     def extend(self, folder: Path, extension: Extension, cpus: int) -> Outline:
         job = read_job(folder / JOB_FILE)
-        stop = job.stop.model_dump(exclude_unset=True) | extension.model_dump(exclude_unset=True, exclude={"shards"})
-        return self._keep(job.with_changes(stop=stop, shards=extension.shards), folder, cpus)
+        stop = job.stop.model_dump(exclude_unset=True) | extension.model_dump(
+            exclude_unset=True, exclude={"shards", "workers"}
+        )
+        extended = job.with_changes(stop=stop, shards=extension.shards, workers=extension.workers)
+        return self._keep(extended, folder, cpus, resumed=True)
 
-    def _keep(self, job: Job, folder: Path, cpus: int) -> Outline:
+    def _keep(self, job: Job, folder: Path, cpus: int, *, resumed: bool = False) -> Outline:
         """`cpus` are those that shards can have."""
         run = prepare_served(job, self.config)
         cells, genes = run.plan.count, run.plan.coding.width
         if cells * genes > self.config.max_genes:
             reason = f"{cells:,} cells of {genes:,} genes are more than this server's {self.config.max_genes:,} in all"
             raise BadInput(reason, "method")
+        if job.objective.registered and not self.config.address and (job.workers or 0) > self.config.max_workers:
+            raise BadInput(f"this server gives a job at most {self.config.max_workers:,}", "workers")
+        if resumed:
+            _require_work_left(run, folder)
         with storage_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
         with replacing(folder / JOB_FILE) as file:
-            file.write(job.model_copy(update={"seed": run.problem.seed}).model_dump_json(exclude_unset=True).encode())
+            file.write(
+                job.model_copy(update={"seed": run.problem.job.seed}).model_dump_json(exclude_unset=True).encode()
+            )
         shards = placement.initial_shards(run, self.config.address, cpus)
         may_move = not shards and placement.may_move(run)
         return Outline(job.name, job.objective.kind, job.method.name, None if may_move else shards)
+
+
+def _require_work_left(run: Run, folder: Path) -> None:
+    """A resume that can do nothing is refused, so that the job keeps its state and its result."""
+    try:
+        with closing(checkpoint.Checkpoint(folder / checkpoint.NAME)) as stored:
+            stored.restore_tally(run)
+    except RunError:  # there is none yet, or it is damaged, which the job's own state will say
+        return
+    run.mark.retry_nfev = run.tally.nfev
+    if (stop := run.stopped()) in ("evaluations", "generations", "seconds", "target"):
+        raise Contradiction("the job has reached this stop, so it could do nothing; give a later one, or null", stop)
 
 
 ROLE = Checker

@@ -1,26 +1,27 @@
-"""From a job that came over HTTP to a run, and what a run leaves for the server to read."""
+"""From a job that came over HTTP to a run, and from its result to what the server stores."""
 
-from pathlib import Path
+from functools import partial
 
 from cellswarm.api.jobs import prepare
-from cellswarm.engine import outcome
-from cellswarm.engine.run import Run
-from cellswarm.engine.saving.folder import history_csv
+from cellswarm.engine.state.run import Run
 from cellswarm.errors import BadInput, unknown
-from cellswarm.files.atomic import replacing
+from cellswarm.files.inputs import Files
 from cellswarm.job import Job, ObjectiveSettings
 from cellswarm.objectives.command import require_plain_choices
+from cellswarm.problem import Problem
+from cellswarm.record.earlier import read_earlier
+from cellswarm.record.result_data import Progress
 from cellswarm.result import Result
-from service.config import HISTORY_FILE, Config
+from service.config import Config
 from service.messages import Standing
-
-_KNOWN_TABLE = "known-trials-of-the-request.csv"
 
 
 def prepare_served(job: Job, config: Config) -> Run:
-    if job.objective.kind == "registered":
-        return prepare(_with_registered(job, config.registered), config.registered_folder)
-    return prepare(job, None)
+    if job.objective.kind != "registered":
+        return prepare(job, None)
+    # The owner's objective may open paths, but the request's `known` may not.
+    read_known = partial(read_earlier, job.known, files=Files(job.files, None)) if job.known else None
+    return Run(Problem(_with_registered(job, config.registered), config.registered_folder, read_known=read_known))
 
 
 def _with_registered(job: Job, registered: dict[str, ObjectiveSettings]) -> Job:
@@ -28,26 +29,18 @@ def _with_registered(job: Job, registered: dict[str, ObjectiveSettings]) -> Job:
     name = job.objective.registered or ""
     if name not in registered:
         raise BadInput(unknown("registered objective", name, registered), "objective.registered")
-    if isinstance(job.known, str) and job.known not in job.files:
-        raise BadInput(f"{job.known!r} is not among the job's 'files', and the server opens no path", "known")
     if any(name != job.known for name in job.files):
-        raise BadInput("a job with a registered objective carries none: they would replace the owner's", "files")
-    if isinstance(job.known, str):  # under its own name, the table could replace one of the owner's files
-        job = job.model_copy(update={"known": _KNOWN_TABLE, "files": {_KNOWN_TABLE: job.files[job.known]}})
+        raise BadInput(
+            "a job with a registered objective carries none but its `known`: they would replace the owner's", "files"
+        )
     if registered[name].command:
         require_plain_choices(job)
-    return job.model_copy(update={"objective": registered[name]})
+    return job.model_copy(update={"objective": registered[name], "files": {}, "known": None})
 
 
-def publish_history(run: Run, folder: Path) -> None:
-    with replacing(folder / HISTORY_FILE, durable=False) as file:
-        file.write(history_csv(outcome.history(run)).encode())
-
-
-def standing_with(result: Result, run: Run) -> Standing:
+def standing_with(result: Result, progress: Progress) -> Standing:
     finished = result.stopped not in ("cancelled", "interrupted")
-    # A result also counts what a broken-off generation found.
-    counted = {name: result[name] for name in ("nit", "nfev", "fun", "feasible")}
-    progress = outcome.progress(run).model_copy(update=counted | {"seconds_left": None})
+    # Under noise, the result is not the best value seen.
+    progress = progress.model_copy(update={"fun": result.fun, "feasible": result.feasible, "seconds_left": None})
     error = result.message if finished and not result.success else None
     return Standing(progress, result.model_dump_json(), finished, error)

@@ -13,15 +13,17 @@ from typing import Any
 from cellswarm.engine import outcome
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import cluster
-from cellswarm.errors import RunError
+from cellswarm.engine.on_ray.actors import WorkerLost
+from cellswarm.errors import BadInput, RunError
 from cellswarm.job import read_job
 from cellswarm.objectives.base import Called
-from service.children.preparing import prepare_served, publish_history, standing_with
+from service.children.preparing import prepare_served, standing_with
 from service.config import JOB_FILE, Config
 from service.messages import NeedsRay, Report, Standing
 
 _REPORT_SECONDS = 0.1
 _HISTORY_SECONDS = 0.5
+_SLOW_SECONDS = 0.02  # per evaluation
 
 
 class Runner:
@@ -29,6 +31,7 @@ class Runner:
         self.config, self._send = config, send
         self._tickets: SimpleQueue[dict[str, str] | RunError] = SimpleQueue()
         self._driver: Driver | None = None
+        self._nfev: int
         self._reported: float
         self._published: float
         self.begin()
@@ -41,25 +44,38 @@ class Runner:
 
     def run(self, folder: Path, shards: int | None) -> Standing:
         run = prepare_served(read_job(folder / JOB_FILE).model_copy(update={"shards": shards}), self.config)
-        self._driver = driver = Driver(run, out=folder, watch=self._watch)
+        self._driver = driver = Driver(run, out=folder, watch=self._watch, report=self._report, served=True)
         try:
             driver.cpus = self._cpus
             if self._halt:
                 driver.halt(self._halt)
-            return standing_with(driver.execute(), run)
+            return standing_with(driver.execute(), driver.progress())
+        except (BadInput, RunError) as error:
+            result, error.result = error.result, None
+            if result and result.nfev and not driver.shards and not isinstance(error, WorkerLost):
+                return standing_with(result, driver.progress())._replace(error=str(error))
+            raise  # where Ray may be at fault, the server decides whether the job goes on
         finally:
             self._driver = None
 
     def _watch(self, driver: Driver) -> None:
-        now, run = time.monotonic(), driver.run
         if self._giving_way:
             driver.halt("interrupted")
-        if now - self._published > _HISTORY_SECONDS and driver.out:
-            publish_history(run, driver.out)
+
+    def _report(self, driver: Driver) -> None:
+        """A run of slow evaluations reports each: the next chance may be an hour away."""
+        now, tally = time.monotonic(), driver.run.tally
+        is_slow = tally.seconds > _SLOW_SECONDS * tally.nfev
+        if now - self._reported < _REPORT_SECONDS and not is_slow:
+            return
+        progress = driver.progress()
+        if progress.nfev == self._nfev and now - self._reported < _HISTORY_SECONDS:
+            return
+        self._send(Report(progress, driver.shards))
+        if driver.folder and progress.nfev != self._nfev and (is_slow or now - self._published > _HISTORY_SECONDS):
+            driver.folder.keep_history(outcome.history(driver.run, driver.queue.standing()))
             self._published = now
-        if now - self._reported > _REPORT_SECONDS:
-            self._send(Report(outcome.progress(run), driver.shards))
-            self._reported = now
+        self._reported, self._nfev = now, progress.nfev
 
     def _ask_for_ticket(self) -> dict[str, str]:
         self._send(NeedsRay())
@@ -73,7 +89,7 @@ class Runner:
     def begin(self) -> None:
         """Forget the last turn."""
         self._halt: str | None = None
-        self._giving_way, self._cpus = False, 1
+        self._giving_way, self._cpus, self._nfev = False, 1, 0
         self._reported = self._published = -math.inf
 
     def take_ticket(self, ticket: dict[str, str] | RunError) -> None:
@@ -85,10 +101,10 @@ class Runner:
             driver.cpus = cpus
 
     def give_way(self) -> None:
-        """Halt where no evaluation is under way: between two in this process, or else at a generation's end."""
+        """Halt without breaking off an evaluation. On shards, that waits for the generation's end."""
         self._giving_way = True
         driver = self._driver
-        if driver and driver.run.begun and not driver.shards and isinstance(driver.run.problem.objective, Called):
+        if driver and driver.run.search and not driver.shards and isinstance(driver.run.problem.objective, Called):
             driver.halt("interrupted")
 
     def halt(self, reason: str) -> None:

@@ -14,6 +14,7 @@ _COMMANDS = {
     "run": "local",
     "resume": "local",
     "check": "local",
+    "trials": "trials",
     "report": "report",
     "study": "study",
     "serve": "serve",

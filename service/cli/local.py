@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cellswarm.errors import BadInput, RunError
 from service.cli.options import (
     address_option,
     evaluations_option,
@@ -18,11 +19,12 @@ from service.cli.options import (
     json_option,
     read_job_file,
     shards_option,
+    workers_option,
 )
 from service.cli.terminal import duration, progress_bar, show_result, show_rows
 
 if TYPE_CHECKING:
-    from cellswarm.engine.run import Run
+    from cellswarm.engine.state.run import Run
 
 _PROGRESS_SECONDS = 0.1
 
@@ -31,14 +33,14 @@ _PROGRESS_SECONDS = 0.1
 @job_options
 @json_option
 @address_option
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep checkpoints, history and the result.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="Keep trials, checkpoints and the result.")
 def run(path: Path, as_json: bool, address: str | None, out: Path | None, **changes: Any) -> None:
     """Run a job file (.toml, .json) or an instance file.
 
     \b
     Examples:
       cellswarm run job.toml
-      cellswarm run job.toml --shards 4 --out results --json
+      cellswarm run job.toml --workers 64 --out results --json
       cellswarm run formula.cnf
       cellswarm run G22 --format gset --seconds 1
     """
@@ -50,10 +52,11 @@ def run(path: Path, as_json: bool, address: str | None, out: Path | None, **chan
 @click.command()
 @click.argument("out", metavar="DIR", type=click.Path(path_type=Path))
 @json_option
+@workers_option
 @shards_option
 @evaluations_option
 @address_option
-def resume(out: Path, as_json: bool, shards: int | None, evaluations: int | None, address: str | None) -> None:
+def resume(out: Path, as_json: bool, address: str | None, **changes: int | None) -> None:
     """Continue a run that was kept with --out.
 
     \b
@@ -63,7 +66,7 @@ def resume(out: Path, as_json: bool, shards: int | None, evaluations: int | None
     """
     from cellswarm.api.jobs import prepare_resumed
 
-    _execute(lambda: prepare_resumed(out, shards, evaluations), address, out, as_json)
+    _execute(lambda: prepare_resumed(out, **changes), address, out, as_json)
 
 
 @click.command()
@@ -75,14 +78,15 @@ def check(path: Path, **changes: Any) -> None:
     Example:
       cellswarm check job.toml
     """
+    from cellswarm.api.check import check_run
     from cellswarm.api.jobs import prepare
-    from cellswarm.engine.check import check_run
 
     with _output_to_stderr(), _saying_when_compiling():
         run = prepare(read_job_file(path, **changes), path.parent)
         found = check_run(run)
     space, once = run.problem.space, found.result
-    click.secho("The job is valid", fg="green", bold=True)
+    failure = once.failure_samples[0] if once and once.failure_samples else None
+    click.secho("The evaluation failed" if failure else "The job is valid", fg="red" if failure else "green", bold=True)
     rows = [
         ("variables", f"{space.size:,}" + f", {space.size - space.genes:,} of them fixed" * (space.genes < space.size))
     ]
@@ -92,26 +96,32 @@ def check(path: Path, **changes: Any) -> None:
         rows.append(("one evaluation", f"{outcome}, in {duration(found.seconds_each)}"))
         rows.append(("estimated duration", f"up to about {duration(found.seconds)}" + found.basis))
     show_rows(rows)
-    for sample in once.failure_samples if once else ():
-        click.echo(f"The evaluation failed ({sample.cause}) at {sample.x!s:.500}\n{sample.message}".rstrip(), err=True)
+    if failure:
+        click.echo(f"It failed ({failure.cause}) at {failure.x!s:.500}\n{failure.message}".rstrip(), err=True)
         sys.exit(1)
 
 
 def _execute(prepare: "Callable[[], Run]", address: str | None, out: Path | None, as_json: bool) -> None:
-    from cellswarm.engine import outcome
     from cellswarm.engine.driver import Driver
 
     with _output_to_stderr(), progress_bar() as show, _saying_when_compiling():
         due = 0.0
 
-        def watch(driver: Driver) -> None:
+        def report(driver: Driver) -> None:
             nonlocal due
             if time.monotonic() >= due:
                 due = time.monotonic() + _PROGRESS_SECONDS
-                show(outcome.progress(driver.run))
+                show(driver.progress())
 
-        result = Driver(prepare(), address=address, out=out, watch=watch).execute()
+        try:
+            result, error = Driver(prepare(), address=address, out=out, report=report).execute(), None
+        except (BadInput, RunError) as caught:
+            if not (caught.result and caught.result.x):
+                raise
+            result, error, caught.result = caught.result, caught, None
     show_result(result, as_json)
+    if error:
+        raise error
     os.dup2(2, 1)  # for what a user's code prints at exit
     if result.stopped == "interrupted" and out:
         click.echo(f"To continue: cellswarm resume {out}", err=True)

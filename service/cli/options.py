@@ -16,6 +16,9 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 shards_option = click.option(
     "--shards", type=int, metavar="N", help="Ray actors; 0 is this process. It changes only the speed."
 )
+workers_option = click.option(
+    "--workers", type=int, metavar="N", help="Evaluations under way at all times. Each result is used as it arrives."
+)
 address_option = click.option(
     "--address", default=default_address, metavar="RAY", help="Join this Ray cluster. Default: RAY_ADDRESS."
 )
@@ -28,6 +31,7 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
         click.argument("path", metavar="JOB", type=click.Path(path_type=Path)),
         click.option("--seed", type=int, metavar="N", help="The same job and seed give the same answer."),
+        workers_option,
         shards_option,
         evaluations_option,
         click.option("--seconds", type=float, metavar="N", help="Stop after this long."),

@@ -22,7 +22,7 @@ _wait = click.option("--wait", is_flag=True, help="Wait for the job to end, and 
 _job_id = click.argument("job_id", metavar="ID")
 
 
-def _with_client(command: Callable[..., None]) -> Callable[..., None]:
+def with_client(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--url", metavar="URL", help="The server. Default: CELLSWARM_URL, or http://127.0.0.1:8000.")
     @click.option(
         "--data",
@@ -49,7 +49,7 @@ def _with_client(command: Callable[..., None]) -> Callable[..., None]:
 @job_options
 @_wait
 @json_option
-@_with_client
+@with_client
 def submit(client: "Client", path: Path, wait: bool, as_json: bool, **changes: Any) -> None:
     """Send a job or an instance file to a server, with its data, and print the job's id.
 
@@ -72,7 +72,7 @@ def submit(client: "Client", path: Path, wait: bool, as_json: bool, **changes: A
 @_job_id
 @_wait
 @json_option
-@_with_client
+@with_client
 def status(client: "Client", job_id: str, wait: bool, as_json: bool) -> None:
     """Show a job's state, and its progress or result.
 
@@ -91,7 +91,7 @@ def status(client: "Client", job_id: str, wait: bool, as_json: bool) -> None:
 @click.option("--state", type=click.Choice(["queued", "running", "succeeded", "failed", "cancelled"]))
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, metavar="N")
 @json_option
-@_with_client
+@with_client
 def jobs(client: "Client", state: str | None, limit: int, as_json: bool) -> None:
     """List a server's jobs, the newest first.
 
@@ -114,7 +114,7 @@ def jobs(client: "Client", state: str | None, limit: int, as_json: bool) -> None
 @click.command()
 @_job_id
 @json_option
-@_with_client
+@with_client
 def cancel(client: "Client", job_id: str, as_json: bool) -> None:
     """Stop a job, keeping its best so far.
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from cellswarm.engine.on_ray.address import default_address
-from service.limits import MAX_GENES, MAX_QUEUE
+from service.limits import MAX_GENES, MAX_QUEUE, MAX_WORKERS
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -33,6 +33,7 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--cpus", type=_POSITIVE, help="How many of this machine's CPUs jobs may use. Default: all.")
 @click.option("--max-queue", type=_POSITIVE, default=MAX_QUEUE, help="The most jobs that may wait.")
 @click.option("--max-genes", type=_POSITIVE, default=MAX_GENES, help="The most cells x variables of a job.")
+@click.option("--max-workers", type=_POSITIVE, default=MAX_WORKERS, help="The most workers of a job on this machine.")
 def serve(
     host: str,
     port: int,
@@ -42,6 +43,7 @@ def serve(
     cpus: int | None,
     max_queue: int,
     max_genes: int,
+    max_workers: int,
 ) -> None:
     """Take jobs over HTTP, and show them on a dashboard.
 
@@ -67,6 +69,7 @@ def serve(
         registered=read_registered(objectives) if objectives else {},
         registered_folder=objectives.absolute().parent if objectives else None,
         max_genes=max_genes,
+        max_workers=max_workers,
         max_queue=max_queue,
     )
     run_server(config, host, port)

@@ -35,7 +35,8 @@ def progress_bar() -> "Iterator[Callable[[Progress], None]]":
                 else f"{progress.fun:.8g}" + " (infeasible)" * (not progress.feasible)
             )
             left = "" if progress.seconds_left is None else f"  {duration(progress.seconds_left)} left"
-            words = f"best {best}  {progress.nfev:,} evaluations{left}"
+            failed = f", {sum(progress.failures.values()):,} failed" if progress.failures else ""
+            words = f"best {best}  {progress.nfev:,} evaluations{failed}{left}"
             bar.update(task, total=1, completed=progress.fraction or 0, description=words)
 
         yield show
@@ -62,6 +63,9 @@ def show_result(result: "Result", as_json: bool) -> None:
     details = dict(result.details)
     errors, on_bound = details.pop("standard_errors", {}), details.pop("on_bound", [])
     where = f"{result.shards} shard{'s' * (result.shards > 1)}" if result.shards else "in process"
+    where = f"{result.workers} workers" if result.workers else where
+    if result.busy is not None:
+        where += f", {result.busy:.0%} busy"
     failures = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     show_rows(
         [
@@ -81,6 +85,7 @@ def show_result(result: "Result", as_json: bool) -> None:
         return _shown(value) + error + (f"  ({', '.join(bounded[:5])} on a bound)" if bounded else "")
 
     show_rows([(name, described(name, value)) for name, value in (result.x or {}).items()], "Best point")
+    show_rows([(name, _shown(output)) for name, output in result.outputs.items()], "Outputs")
     show_rows([(label, _shown(slack)) for label, slack in result.slack.items()], "Slack (negative where broken)")
 
 

@@ -8,7 +8,8 @@ from cellswarm.arrays import Array
 from cellswarm.engine.on_ray.sockets import Address, PeerSockets
 from cellswarm.method import Cells
 from cellswarm.plans.fused_loop import Trace, Window
-from cellswarm.plans.shard import PIECE_BYTES, Piece, Shard
+from cellswarm.plans.search import Piece
+from cellswarm.plans.shard import PIECE_BYTES, Shard
 from cellswarm.problem import Problem
 from cellswarm.scores import best_row
 

@@ -17,14 +17,14 @@ from cellswarm.engine.on_ray.shard_actor import ShardActor
 from cellswarm.engine.on_ray.sockets import peer_to_call
 from cellswarm.method import Cells
 from cellswarm.plans.fused_loop import Trace, Window
-from cellswarm.plans.shard import Piece
+from cellswarm.plans.search import Fused, Piece
 from cellswarm.problem import Problem
 from cellswarm.scores import COUNT, VALUE, VIOLATION, best_row
 
 _FEW_SHARDS = 2  # up to this many, each shard picks the swarm's best for itself, which saves a trip
 
 
-class Sharded:
+class Sharded(Fused):
     """To a run with a compiled objective it is like one Shard, but its cells are spread over several actors."""
 
     def __init__(self, problem: Problem, plan: Cells, shards: int, halted: Callable[[], bool]) -> None:

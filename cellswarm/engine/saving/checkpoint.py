@@ -7,33 +7,34 @@ import io
 import json
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
-from cellswarm.engine.run import Run
-from cellswarm.engine.tally import Tally
+from cellswarm.engine.state.run import Bookmark, Run
+from cellswarm.engine.state.tally import Tally
 from cellswarm.errors import BadInput, RunError
 from cellswarm.job import Job
-from cellswarm.plans.shard import Piece
+from cellswarm.method import Cells, Stream
+from cellswarm.plans.search import Piece
+from cellswarm.record.known import Known
 
-FORMAT = 1
+FORMAT = 2
 NAME = "checkpoint.zip"
 _HEADER = "run.json"
-_MAY_CHANGE = {"name", "shards", "stop"}
 
 
 def write(run: Run, file: IO[bytes]) -> None:
-    """Before the first generation the job says it all, and no array is written."""
-    problem, tally = run.problem, vars(run.tally)
+    """Cells are not written before their first generation, since they follow from the job."""
+    problem, tally, search = run.problem, vars(run.tally), run.search
     arrays = {name: value for name, value in tally.items() if isinstance(value, np.ndarray)}
-    groups = (
-        {"tally": ((name, 0, array) for name, array in arrays.items()), "search": run.search.pieces()}
-        if run.tally.nit
-        else {}
-    )
+    groups = {"tally": _whole(arrays)}
+    if len(run.recovered.points):
+        groups["recovered"] = _whole(run.recovered._asdict())
+    if search and (run.generation or not isinstance(run.plan, Cells)):
+        groups["search"] = search.pieces()
     with zipfile.ZipFile(file, "w") as archive:
         for group, pieces in groups.items():
             for name, first, array in pieces:
@@ -45,10 +46,16 @@ def write(run: Run, file: IO[bytes]) -> None:
             "folder": problem.files.folder and str(problem.files.folder),
             "files": problem.files.digests,
             "tally": {name: value for name, value in tally.items() if name not in arrays},
-            "proposed": not run.tally.nit or getattr(run.search, "proposed", True),
+            "mark": vars(run.mark),
+            "stream": isinstance(run.plan, Stream),
+            "proposed": not search or search.proposed,
             "members": archive.namelist(),
         }
         archive.writestr(_HEADER, json.dumps(header))
+
+
+def _whole(arrays: dict[str, np.ndarray]) -> Iterator[Piece]:
+    return ((name, 0, array) for name, array in arrays.items())
 
 
 class Checkpoint:
@@ -59,42 +66,41 @@ class Checkpoint:
         with self._reading():
             self._archive = zipfile.ZipFile(source)
             self._header = json.loads(self._archive.read(_HEADER))
-            written = self._header["format"]
-        if written != FORMAT:
-            raise RunError(f"{source} has format {written}, from another version of cellswarm; this one reads {FORMAT}")
+            self.format: int = self._header["format"]
+        if self.format > FORMAT:
+            raise RunError(f"{source} has format {self.format}, from a newer cellswarm; this one reads {FORMAT}")
         self.job = Job.parse(self._header["job"])
         self.folder: Path | None = self._header["folder"] and Path(self._header["folder"])
         """Where the job's paths lead from."""
+        self.digests: dict[str, str] = self._header["files"]
+        self.proposed: bool = self._header["proposed"]
 
     def close(self) -> None:
         self._archive.close()
 
-    def verify(self, run: Run) -> None:
-        """Make sure that it is whole, and of this run's job and data."""
-        stored, given = (job.model_dump(mode="json", exclude=_MAY_CHANGE) for job in (self.job, run.problem.job))
-        for name in stored:
-            if stored[name] != given[name]:
-                raise BadInput(f"{self._source} holds a run with another {name!r}; choose another folder, or remove it")
-        for name, digest in run.problem.files.digests.items():
-            if self._header["files"].get(name) != digest:
-                raise BadInput(f"{name!r} has changed since the run in {self._source} began")
+    def verify(self) -> None:
+        """Make sure that it is whole."""
         for member in self._header["members"]:
             self._read(member)
 
     def restore_tally(self, run: Run) -> None:
-        arrays = {"point": run.tally.point} | {name: array for name, _, array in self._pieces("tally")}
-        run.tally = Tally(**self._header["tally"] | arrays)
-        run.budget.spent = run.tally.nfev
+        """Put all but the search into a run that has not advanced."""
+        arrays = {"point": run.tally.point} | {name: array for name, _, array in self.pieces("tally")}
+        run.tally, run.mark = Tally(**self._header["tally"] | arrays), Bookmark(**self._header.get("mark", {}))
+        if recovered := {name: array for name, _, array in self.pieces("recovered")}:
+            run.recovered = Known(**recovered)
+        if run.mark.restart_nfev or run.problem.earlier:
+            run.replan()
+        was_stream = self._header.get("stream", False)
+        if (was_stream or isinstance(run.plan, Stream)) and self.job.workers != run.problem.job.workers:
+            run.mark.stale = True
 
-    def restore(self, run: Run) -> None:
-        """Put it into a run that has not advanced. The run keeps its own stop, which may be a later one."""
-        self.restore_tally(run)
-        if run.tally.nit:
-            run.search.load(self._pieces("search"), run.tally.nit, self._header["proposed"])
-        if self.job.stop != run.stop:
-            run.set_stop(run.stop)
+    def restore_search(self, run: Run) -> None:
+        """Raises Diverged if the search does not fit the present code."""
+        if not run.mark.stale and any(member.startswith("search/") for member in self._header["members"]):
+            run.begin().load(self.pieces("search"), run.generation, self.proposed)
 
-    def _pieces(self, group: str) -> Iterator[Piece]:
+    def pieces(self, group: str) -> Iterator[Piece]:
         for member in self._header["members"]:
             if member.startswith(f"{group}/"):
                 name, _, first = member.removeprefix(f"{group}/").removesuffix(".npy").rpartition("/")
@@ -109,13 +115,13 @@ class Checkpoint:
         try:
             yield
         except Exception as error:  # zipfile has an error of another type for nearly each damaged field
-            raise RunError(f"the checkpoint {self._source} is damaged: {error}") from error
+            advice = "if its folder has trials, a run in another folder can take them as `known`"
+            raise RunError(f"the checkpoint {self._source} is damaged: {error}; {advice}") from error
 
 
 def stored_job(folder: Path) -> tuple[Job, Path | None]:
     """The job of the checkpoint in a folder, and the folder that its paths lead from."""
     if not (folder / NAME).is_file():
         raise BadInput(f"{folder} holds no {NAME}; a run keeps one when it is given --out")
-    stored = Checkpoint(folder / NAME)
-    stored.close()
-    return stored.job, stored.folder
+    with closing(Checkpoint(folder / NAME)) as stored:
+        return stored.job, stored.folder

@@ -1,141 +1,202 @@
-"""Where a run is kept: the user's folder, or for blocks on Ray without one, a nameless file."""
+"""A run's folder: its checkpoint, its trials, its history and its result. One run at a time has it."""
 
 import csv
 import io
-import tempfile
-import time
-from contextlib import closing, suppress
+import weakref
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import IO
 
 from filelock import FileLock, Timeout
 
-from cellswarm.engine.run import Run
-from cellswarm.engine.saving import checkpoint
+from cellswarm.engine.saving import checkpoint, format_1, sameness
 from cellswarm.engine.saving.checkpoint import Checkpoint
-from cellswarm.engine.saving.journal import Journal
-from cellswarm.engine.tally import Tally
+from cellswarm.engine.saving.saver import Saver
+from cellswarm.engine.state.run import Run
+from cellswarm.engine.trials import keeps_trials, queue_for
+from cellswarm.engine.trials.logs import FolderLog, Log
 from cellswarm.errors import BadInput
 from cellswarm.files.atomic import replacing, storage_errors
-from cellswarm.objectives.base import Compiled
-from cellswarm.result import Result
+from cellswarm.method import Stream
+from cellswarm.plans.search import Diverged
+from cellswarm.record import sqlite_log
+from cellswarm.record.result_data import ResultData
+from cellswarm.record.sqlite_log import SqliteLog
+from cellswarm.record.trial import OK
 
-CHECKPOINT_SECONDS = 2.0
-_CHECKPOINT_SHARE = 0.02  # of the run's time, at most
-_SECONDS_PER_GENE = 5e-8  # a guess, until a checkpoint has been timed
-
-
-class _Keeper:
-    """Saves a run as often as it can afford."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self._schedule(run.plan.count * run.plan.coding.width * _SECONDS_PER_GENE)
-
-    def _schedule(self, cost: float) -> None:
-        self._due = time.monotonic() + max(CHECKPOINT_SECONDS, cost / _CHECKPOINT_SHARE)
-
-    def save(self) -> None:
-        run, began = self.run, time.monotonic()
-        # Blocks that ran past the target are not the state that the tally counts. The last checkpoint leads there.
-        if getattr(run.search, "generation", 0) <= run.tally.nit:
-            self._write()
-        self._schedule(time.monotonic() - began)
-
-    def save_if_due(self) -> None:
-        if time.monotonic() >= self._due:
-            self.save()
-
-    def _write(self) -> None:
-        raise NotImplementedError
+_LOG_SUFFIXES = "", "-wal", "-shm"
 
 
-class Scratch(_Keeper):
-    """Lets a run replace a lost block. It leaves nothing behind, even if the process is killed."""
+class Folder(Saver):
+    """It opens with the run's tally. `restore` then brings the search, and the trials that were logged since."""
 
-    _file: IO[bytes] | None = None
-
-    def _write(self) -> None:
-        with suppress(OSError):  # on a full disk, a loss only costs a longer replay
-            file = tempfile.TemporaryFile()  # noqa: SIM115
-            checkpoint.write(self.run, file)
-            file.flush()
-            self.close()
-            self._file = file
-
-    def restore(self) -> None:
-        run, seconds = self.run, self.run.tally.seconds
-        if self._file:
-            Checkpoint(self._file).restore(run)
-        else:
-            run.tally = Tally(point=run.tally.point)
-        run.tally.seconds = seconds
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-
-
-class Folder(_Keeper):
-    """Holds a run's checkpoint, journal, history and result. One run at a time has it."""
-
-    def __init__(self, path: Path, run: Run) -> None:
+    def __init__(self, path: Path, run: Run, *, retry: bool = True) -> None:
+        """`retry`: a run that gave up, because all its evaluations failed, goes on."""
         super().__init__(run)
-        self.path, self._checkpoint = path, path / checkpoint.NAME
+        self.path, self._checkpoint, self._retry = path, path / checkpoint.NAME, retry
+        self.log: SqliteLog | None = None
         self._lock = FileLock(path / "lock", thread_local=False)
         with storage_errors(path):
             try:
                 path.mkdir(parents=True, exist_ok=True)
-                self._lock.acquire(blocking=False)
             except (FileExistsError, NotADirectoryError):
                 raise BadInput(f"{path} is not a folder", "out") from None
+        self.lock()
+        try:
+            self.continued = self._checkpoint.exists()
+            if self.continued:
+                self._open_stored()
+            else:
+                self._open_new()
+        except BaseException:
+            self.close()
+            raise
+        self._written = self._last_written()
+
+    def lock(self, patience: float = 0.0) -> None:
+        with storage_errors(self.path):
+            try:
+                self._lock.acquire(timeout=patience)
             except Timeout:
-                raise BadInput(f"another run is using {path}") from None
-        self.journal = None if isinstance(run.problem.objective, Compiled) else Journal(path / "journal.jsonl")
-        self._verified = False
+                raise BadInput(f"another run is using {self.path}") from None
 
-    def begin(self) -> None:
-        """Before any work: check the checkpoint and take up its counts, or note the job and its seed in a first one."""
-        if self._checkpoint.exists():
-            with closing(Checkpoint(self._checkpoint)) as stored:
-                stored.verify(self.run)
-                stored.restore_tally(self.run)
-        else:
-            self._write()
-        self._verified = True
-
-    def restore(self) -> None:
-        """Take up the checkpoint, if there is one."""
-        if not self._verified:
-            self.begin()
-        run, seconds = self.run, self.run.tally.seconds
-        if not run.tally.nit:
-            return
-        with closing(Checkpoint(self._checkpoint)) as stored:
-            stored.restore(run)
-        run.tally.seconds = seconds
-        if stored.job.stop != run.stop:
-            self.save()
-
-    def _write(self) -> None:
-        with replacing(self._checkpoint) as file:
-            checkpoint.write(self.run, file)
-        if self.journal and self.run.tally.nit:
-            self.journal.drop_before(self.run.tally.nit)
-
-    def keep(self, result: Result) -> None:
-        with replacing(self.path / "result.json") as file:
-            file.write(result.model_dump_json(indent=2).encode())
-        with replacing(self.path / "history.csv", durable=False) as file:
-            file.write(history_csv(result.history).encode())
-
-    def close(self) -> None:
+    def unlock(self) -> None:
         self._lock.release()
 
+    def changed_by_another(self) -> bool:
+        """While it was unlocked."""
+        return self._last_written() != self._written or bool(self.log and self.log.last_position() != self.log.position)
 
-def history_csv(history: list[dict[str, object]]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, ["nfev", "nit", "fun", "feasible"])
-    writer.writeheader()
-    writer.writerows(history)
-    return text.getvalue()
+    def _last_written(self) -> tuple[int, int]:
+        with storage_errors(self._checkpoint):
+            status = self._checkpoint.stat()
+        return status.st_mtime_ns, status.st_ino
+
+    def _open_new(self) -> None:
+        """Trials without a checkpoint may be of any job, so they are set aside."""
+        if (self.path / sqlite_log.NAME).exists():
+            name = next(name for n in count(1) if not (self.path / (name := f"trials-{n}.sqlite")).exists())
+            self._move_log(name)
+            self.run.notes.append(f"{self.path} had trials but no checkpoint. They are now in {name}, for `known`")
+        self._write()
+        self._open_log()
+
+    def _open_stored(self) -> None:
+        run = self.run
+        with closing(Checkpoint(self._checkpoint)) as stored:
+            sameness.require_same_job(stored, run, self.path)
+            stored.verify()
+            stored.restore_tally(run)
+            if stored.format == 1:
+                sameness.require_same_files(stored, run, self.path)
+                self._upgrade(stored)
+                return
+            self._open_log()
+            # Where all has failed there is nothing to go stale, and the edit is most likely the repair.
+            if run.tally.found or (self.log and any(row.status == OK for row in self.log.rows())):
+                sameness.require_same_files(stored, run, self.path)
+
+    def _upgrade(self, stored: Checkpoint) -> None:
+        """The old checkpoint stays until the new log is whole, so a crash only repeats this."""
+        run, stop = self.run, self.run.stop
+        format_1.take_up_ending(run, self.path)
+        self._move_log(None)
+        self._open_log()
+        if self.log:
+            run.set_stop(stored.job.stop)
+            format_1.recover_trials(stored, self.queue, self.path)
+            self._write()
+            for name in format_1.OWN_FILES:
+                (self.path / name).unlink(missing_ok=True)
+            run.search = None
+            run.set_stop(stop)
+            self._open_log()
+
+    def _move_log(self, name: str | None) -> None:
+        """With None it is removed."""
+        with storage_errors(self.path):
+            for suffix in _LOG_SUFFIXES:
+                if (file := self.path / f"{sqlite_log.NAME}{suffix}").exists():
+                    file.replace(self.path / f"{name}{suffix}") if name else file.unlink()
+
+    def _open_log(self) -> None:
+        run, problem = self.run, self.run.problem
+        if self.log is None and keeps_trials(run):
+            variables = {
+                name: place.variable.model_dump(exclude_unset=True) for name, place in problem.space.places.items()
+            }
+            header = {"variables": variables, "formulas": problem.constraints.labels, "labels": None}
+            self.log = SqliteLog(self.path / sqlite_log.NAME, header)
+        self.queue = queue_for(run, FolderLog(self.log, problem.constraints) if self.log else Log())
+
+    def restore(self) -> None:
+        run, stop, seconds = self.run, self.run.stop, self.run.tally.seconds
+        if not (self.continued or run.tally.nit):
+            self.queue.save = self._save_weakly()
+            return
+        with closing(Checkpoint(self._checkpoint)) as stored:
+            search = run.search  # shards on Ray, which wait to be filled
+            stored.restore_tally(run)
+            if stored.format == 1:
+                format_1.take_up_ending(run, self.path)
+            run.set_stop(stored.job.stop)  # the log's trials were proposed under it
+            run.search = None if run.mark.stale else search
+            try:
+                stored.restore_search(run)
+            except Diverged:
+                self.queue.discard_search()
+        run.tally.seconds = seconds
+        if self.log:
+            self._replay(self.log)
+        if self._retry and run.stopped() == "failures":
+            run.mark.retry_nfev = run.tally.nfev
+        if stop != run.stop:
+            self.queue.change_stop(stop)
+        self.queue.save = self._save_weakly()
+        if stop != stored.job.stop or run.mark.stale:
+            self.save()
+
+    def _save_weakly(self) -> Callable[[], None]:
+        """A circle of references would keep a finished run's cells until the garbage collector comes."""
+        return partial(Folder.save, weakref.proxy(self))
+
+    def _replay(self, log: SqliteLog) -> None:
+        run, mark = self.run, self.run.mark
+        is_stream = isinstance(run.plan, Stream)
+        if log.position < mark.position:
+            run.notes.append(f"{log.path} has lost some of its trials; the counts and the best point still hold")
+            mark.position = log.position
+            if is_stream:
+                self.queue.discard_search()
+        if mark.stale or is_stream:
+            run.open = {row.id: row.point for row in log.open_at(mark.position)}
+        start = mark.search_position if is_stream and not mark.stale else mark.position
+        if damaged := self.queue.replay(log.events(start)):
+            run.notes.append(f"{damaged:,} damaged rows of {log.path} were not used")
+
+    def _write(self) -> None:
+        if self.log:
+            self.log.sync()
+        with replacing(self._checkpoint) as file:
+            checkpoint.write(self.run, file)
+        self._written = self._last_written()
+
+    def keep(self, result: ResultData) -> None:
+        with replacing(self.path / "result.json") as file:
+            file.write(result.model_dump_json(indent=2).encode())
+        self.keep_history(result.history)
+
+    def keep_history(self, history: list[dict[str, object]]) -> None:
+        text = io.StringIO()
+        writer = csv.DictWriter(text, ["nfev", "nit", "fun", "feasible"])
+        writer.writeheader()
+        writer.writerows(history)
+        with replacing(self.path / "history.csv", durable=False) as file:
+            file.write(text.getvalue().encode())
+
+    def close(self) -> None:
+        if self.log:
+            self.log.close()
+        self.unlock()

@@ -1,0 +1,221 @@
+"""A run's trials on disk: a SQLite table of events, to which rows are only ever added.
+
+A row holds the point itself and a checksum, so a value is never paired with another point, and damage is seen.
+"""
+
+import json
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import groupby, islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cellswarm.errors import RunError
+from cellswarm.record.rows import DAMAGED, Event, Row
+
+NAME = "trials.sqlite"
+FORMAT = 1
+_SYNC_SECONDS = 0.5  # at most this much work waits for the disk, which only a power cut can lose
+_ROWS_AT_ONCE = 1000
+_NO_TRIAL = -1
+_SCHEMA = """
+CREATE TABLE header (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE events (position INTEGER PRIMARY KEY, trial INTEGER, point BLOB, rest TEXT, checksum INTEGER);
+CREATE INDEX events_by_trial ON events (trial);
+"""
+_Stored = tuple[int, int, bytes, str, int]
+_encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+@contextmanager
+def _errors(path: Path, deed: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.OperationalError, OSError) as error:
+        raise RunError(f"cannot {deed} {path}: {error}") from error
+    except (sqlite3.DatabaseError, ValueError) as error:
+        raise RunError(f"{path} is damaged: {error}") from error
+
+
+def _checksum(trial: int, point: bytes, rest: str) -> int:
+    return zlib.crc32(rest.encode(), zlib.crc32(point, trial & 0xFFFFFFFF))
+
+
+def _decoded(stored: _Stored) -> tuple[Event | None, Row]:
+    """The event is None where the row is damaged."""
+    _, trial, point, rest, checksum = stored
+    with suppress(TypeError, AttributeError):  # damage can change a column's type
+        if _checksum(trial, point, rest) == checksum:
+            event, *fields = json.loads(rest)
+            if event == Event.PROPOSED:
+                return Event.PROPOSED, Row(fields[0], np.empty(0), outputs=fields[1])
+            return Event(event), Row(trial, np.frombuffer(point), *fields)
+    return None, Row(trial, np.empty(0), DAMAGED)
+
+
+class LogReader:
+    """It may be used while a run writes."""
+
+    def __init__(self, path: Path, mode: str = "ro") -> None:
+        self.path = path
+        with _errors(path, "open"):
+            address = f"{path.absolute().as_uri()}?mode={mode}"
+            self._database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+            self._database.text_factory = lambda text: text.decode(errors="replace")
+            [(self._format,)] = self._database.execute("PRAGMA user_version")
+        if self._format > FORMAT:
+            raise RunError(f"{path} has format {self._format}, from a newer cellswarm; this one reads {FORMAT}")
+
+    def header(self) -> dict[str, Any]:
+        """Empty until the run that creates the file has written it."""
+        with _errors(self.path, "read"):
+            rows = self._select("SELECT * FROM header") if self._format else []
+            return {name: json.loads(value) for name, value in rows}
+
+    def last_position(self) -> int:
+        return int(self._select("SELECT coalesce(max(position), 0) FROM events")[0][0])
+
+    def page(self, first: int, most: int) -> list[Row]:
+        """The trials from the id `first` on, each as it now stands."""
+        return [_decoded(stored)[1] for stored in self._latest(first, most, self.last_position())]
+
+    def row(self, trial: int) -> Row | None:
+        return next((row for row in self.page(trial, 1) if row.id == trial), None)
+
+    def spread(self, count: int) -> list[Row]:
+        """Up to that many trials, from the first to the last. Most are early ones, which lie furthest apart."""
+        last = self._select("SELECT coalesce(max(trial), 0) FROM events")[0][0]
+        ids = range(last + 1) if count > last else (np.geomspace(1, last + 2 - count, count) + range(-1, count - 1))
+        return list({row.id: row for first in ids for row in self.page(int(first), 1)}.values())
+
+    def events(self, after: int) -> Iterator[tuple[int, Event | None, Row]]:
+        """Each with its position, in the order in which they happened."""
+        query = "SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?"
+        while found := self._select(query, after, _ROWS_AT_ONCE):
+            yield from ((stored[0], *_decoded(stored)) for stored in found)
+            after = found[-1][0]
+
+    def open_at(self, position: int) -> list[Row]:
+        """The trials that had been handed out, and not yet told."""
+        query = """
+            SELECT * FROM events AS asked WHERE position <= ?1 AND rest LIKE ?2 AND NOT EXISTS (
+                SELECT 1 FROM events WHERE trial = asked.trial AND position > asked.position AND position <= ?1)
+        """
+        found = map(_decoded, self._select(query, position, f"[{Event.HANDED_OUT:d},%"))
+        return [row for event, row in found if event]
+
+    def rows(self) -> "LoggedRows":
+        return LoggedRows(self.path, self.last_position())
+
+    def copied_rows(self, most: int) -> Sequence[Row]:
+        """Rows that no longer need the file, unless it has more than `most` events."""
+        position = self.last_position()
+        return _CopiedRows(self._latest(0, most, position)) if position <= most else self.rows()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _latest(self, first: int, most: int, position: int) -> list[_Stored]:
+        query = "SELECT * FROM events WHERE trial >= ? AND +position <= ? ORDER BY trial, position"
+        with _errors(self.path, "read"), closing(self._database.execute(query, (first, position))) as found:
+            return [list(events)[-1] for _, events in islice(groupby(found, itemgetter(1)), most)]
+
+    def _select(self, query: str, *values: Any) -> list[Any]:
+        with _errors(self.path, "read"):
+            return self._database.execute(query, values).fetchall()
+
+
+class SqliteLog(LogReader):
+    """For the run that holds the folder. What `append` wrote outlives a kill at once."""
+
+    def __init__(self, path: Path, header: dict[str, Any]) -> None:
+        super().__init__(path, "rwc")
+        with _errors(path, "write"):
+            self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            if not self._format:
+                self._database.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT};")
+                self._format = FORMAT
+                self.describe(**header)
+                self._database.execute("COMMIT")
+        self.position = self.last_position()
+        self._synced = time.monotonic()
+
+    def describe(self, **entries: Any) -> None:
+        """Set entries of the header."""
+        with _errors(self.path, "write"):
+            rows = [(name, json.dumps(value)) for name, value in entries.items()]
+            self._database.executemany("REPLACE INTO header VALUES (?, ?)", rows)
+
+    def append(self, events: Iterable[tuple[Event, Row]]) -> None:
+        """All of them, or none."""
+        stored, slow = [], False
+        for position, (event, row) in enumerate(events, self.position + 1):
+            if event is Event.PROPOSED:
+                trial, point, rest = _NO_TRIAL, b"", _encode([event, row.id, row.outputs])
+            else:
+                trial, point, rest = row.id, row.point.tobytes(), _encode([event, *row[2:]])
+            stored.append((position, trial, point, rest, _checksum(trial, point, rest)))
+            slow = slow or event is Event.ADDED or (row.seconds or 0) > _SYNC_SECONDS
+        with _errors(self.path, "write"), self._database:
+            self._database.execute("BEGIN")
+            self._database.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", stored)
+        self.position += len(stored)
+        if slow or time.monotonic() - self._synced > _SYNC_SECONDS:
+            self.sync()
+
+    def sync(self) -> None:
+        """Make all that was appended outlive a power cut. SQLite itself would wait for the disk at each commit."""
+        # SQLite makes that file at the first write.
+        with _errors(self.path, "write"), suppress(FileNotFoundError), Path(f"{self.path}-wal").open("rb") as file:
+            os.fsync(file.fileno())
+        self._synced = time.monotonic()
+
+    def close(self) -> None:
+        with suppress(sqlite3.Error):  # this leaves a single file, which opens on a read-only disk too
+            self._database.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+        super().close()
+
+
+class _CopiedRows(Sequence[Row]):
+    def __init__(self, stored: list[_Stored]) -> None:
+        self._stored = stored
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    def __getitem__(self, index: Any) -> Any:
+        return _decoded(self._stored[index])[1]
+
+
+class LoggedRows(Sequence[Row]):
+    """The trials as they stood at a position. They are read from the file when they are needed."""
+
+    def __init__(self, path: Path, position: int) -> None:
+        self._path, self._position = path, position
+        self._ids: Any = None
+
+    def __len__(self) -> int:
+        if self._ids is None:
+            query = "SELECT DISTINCT trial FROM events WHERE trial >= 0 AND +position <= ? ORDER BY trial"
+            with closing(LogReader(self._path)) as log, _errors(self._path, "read"):
+                self._ids = np.fromiter(map(itemgetter(0), log._database.execute(query, [self._position])), np.int64)
+        return len(self._ids)
+
+    def __getitem__(self, index: Any) -> Any:
+        index = range(len(self))[index]
+        with closing(LogReader(self._path)) as log:
+            return _decoded(log._latest(int(self._ids[index]), 1, self._position)[0])[1]
+
+    def __iter__(self) -> Iterator[Row]:
+        first = 0
+        with closing(LogReader(self._path)) as log:
+            while found := log._latest(first, _ROWS_AT_ONCE, self._position):
+                yield from (_decoded(stored)[1] for stored in found)
+                first = found[-1][1] + 1

@@ -1,0 +1,141 @@
+"""A run's trials, in the user's names."""
+
+import math
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, overload
+
+from cellswarm.errors import BadInput
+from cellswarm.files.atomic import replacing
+from cellswarm.job import Variable
+from cellswarm.record import sqlite_log, trial_csv
+from cellswarm.record.result_data import finite
+from cellswarm.record.rows import DAMAGED, Row, other_constraints
+from cellswarm.record.sqlite_log import LogReader
+from cellswarm.record.trial import OK, Trial
+from cellswarm.space import Space
+
+_NUMBERS_PER_PAGE = 1_000_000
+
+
+@dataclass(frozen=True)
+class Naming:
+    """What turns a row into a trial."""
+
+    space: Space
+    formulas: Sequence[str]
+    """The label of each margin of the job's formulas."""
+    labels: Sequence[str] | None
+    """Those of the objective's own margins; None until it has given a value."""
+    form: Callable[[dict[str, Any]], Any] = dict
+    """From variables by name to the form of the result's x."""
+
+    @classmethod
+    def of(cls, header: dict[str, Any]) -> "Naming":
+        variables = {name: Variable.parse(variable) for name, variable in header["variables"].items()}
+        return cls(Space(variables), header["formulas"], header["labels"])
+
+    def trial(self, row: Row) -> Trial:
+        if row.status == DAMAGED:
+            return Trial(id=row.id, x=None, status=DAMAGED, message="its row in the record is damaged")
+        trial = Trial(
+            id=row.id,
+            x=self.form(self.space.named(row.point)),
+            status=row.status,
+            outputs=dict(row.outputs),
+            message=row.message,
+            seconds=row.seconds,
+            worker=row.worker,
+            started=datetime.fromtimestamp(row.started, UTC) if row.started else None,
+        )
+        if row.status == OK and self.labels is not None and list(row.labels) != list(self.labels):
+            trial.status, trial.message = "no number", other_constraints(row.value, row.labels, self.labels)
+        elif row.status == OK:
+            trial.fun, trial.feasible = row.value, all(margin <= 0 for margin in row.margins)
+            trial.slack = slack_of([*row.labels, *self.formulas], row.margins)
+        return trial
+
+
+def slack_of(labels: Sequence[str], margins: Sequence[float]) -> dict[str, float | None]:
+    """A constraint with two sides has the slack of the nearer one."""
+    slack: dict[str, float] = {}
+    for label, margin in zip(labels, margins, strict=True):
+        slack[label] = min(slack.get(label, math.inf), 0.0 - margin)
+    return {label: finite(amount) for label, amount in slack.items()}
+
+
+class Trials(Sequence[Trial]):
+    """The evaluations of a run, in the order of their ids."""
+
+    def __init__(self, rows: Sequence[Row] = (), naming: Naming | None = None) -> None:
+        self.rows, self.naming = rows, naming
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Trial: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Trials": ...
+
+    def __getitem__(self, index: int | slice) -> "Trial | Trials":
+        if isinstance(index, slice):
+            return Trials([self.rows[at] for at in range(len(self))[index]], self.naming)
+        return self._trial(self.rows[index])
+
+    def __iter__(self) -> Iterator[Trial]:
+        return map(self._trial, self.rows)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} trials>"
+
+    def _trial(self, row: Row) -> Trial:
+        assert self.naming
+        return self.naming.trial(row)
+
+    def csv_lines(self) -> Iterator[str]:
+        return trial_csv.csv_lines(self, trial_csv.columns_of(self))
+
+    def to_pandas(self) -> Any:
+        """A DataFrame with a row per trial, and the columns of the CSV file. It needs pandas."""
+        import pandas
+
+        return pandas.DataFrame(list(map(trial_csv.row_of, self)), columns=trial_csv.columns_of(self))
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write a table that `known` reads back exactly."""
+        with replacing(Path(path), durable=False) as file:
+            file.writelines(line.encode(errors="backslashreplace") for line in self.csv_lines())
+
+
+def trials_in(folder: Path) -> Trials:
+    """Those that a run's folder holds now. The run may still be going."""
+    path = folder if folder.is_file() else folder / sqlite_log.NAME
+    if not path.is_file():
+        raise BadInput(f"{folder} holds no trials; a run of a function or a command keeps them when it is given --out")
+    with closing(LogReader(path)) as log:
+        header = log.header()
+        return Trials(log.rows(), Naming.of(header)) if header else Trials()
+
+
+def page_of_trials(folder: Path, first: int, most: int) -> tuple[Trials, int | None]:
+    """Those from the id `first` on, and the id that the next page starts from. Long points make a page shorter."""
+    if not (folder / sqlite_log.NAME).is_file():
+        return Trials(), None
+    with closing(LogReader(folder / sqlite_log.NAME)) as log:
+        if not (header := log.header()):
+            return Trials(), None
+        naming = Naming.of(header)
+        most = min(most, max(1, _NUMBERS_PER_PAGE // naming.space.size))
+        rows = log.page(first, most + 1)
+    return Trials(rows[:most], naming), rows[most].id if len(rows) > most else None
+
+
+def holds_trials(path: Path) -> bool:
+    """Whether it names a run's folder or its log, and not a table."""
+    return path.is_dir() or path.suffix == ".sqlite"
