@@ -223,3 +223,13 @@ def test_a_chunk_that_turns_out_slow_loses_and_repeats_no_point(tmp_path):
     sharded = cellswarm.minimize(uneven, SQUARE, shards=2, evaluations=300, **RING)
     assert (tmp_path / "calls").read_text().count("call") == 300
     assert sharded.history == cellswarm.minimize(uneven, SQUARE, evaluations=300, **RING).history
+
+
+@pytest.mark.parametrize("shards", [0, 2])
+def test_resources_reach_a_function_that_is_passed_in(shards, monkeypatch):
+    def given(x):
+        return float(os.environ["OMP_NUM_THREADS"] + os.environ["CUDA_VISIBLE_DEVICES"])
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "7")
+    result = cellswarm.minimize(given, SQUARE, resources={"cpus": 1, "gpus": 1}, shards=shards, evaluations=9, **RING)
+    assert (result.fun, result.failures) == (17, {})

@@ -140,6 +140,12 @@ def test_what_cannot_be_loaded_is_refused(tmp_path):
         opened({"command": ["absent-program", "{x}"]}, 8, tmp_path)
 
 
+def test_more_processes_than_memory_holds_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("cellswarm.calling.resources._PROCESS_BYTES", psutil.virtual_memory().total // 3)
+    with pytest.raises(cellswarm.BadInput, match="memory for at most 3"):
+        opened(function(tmp_path, "loss = lambda p: 0"), 4, tmp_path)
+
+
 def test_interruptions_lose_no_result(tmp_path):
     inside, ended, started, interruptions = False, [], 0, 0
 

@@ -73,8 +73,9 @@ def _outlive(guarded: int, lifeline: int) -> int:
         pass
     with contextlib.suppress(OSError):
         os.killpg(guarded, signal.SIGKILL)
-    kill_descendants()
-    with contextlib.suppress(ChildProcessError):
+    with contextlib.suppress(ChildProcessError):  # raised when no child is left, which is the usual case
+        os.waitpid(-1, os.WNOHANG)
+        kill_descendants()
         while True:
             os.wait()
     return os.waitstatus_to_exitcode(ended[1])

@@ -3,14 +3,15 @@
 import contextlib
 import subprocess
 from collections.abc import Callable
+from functools import partial
 
 import psutil
 
 
-def kill_trees(find_roots: Callable[[], list[psutil.Process]]) -> None:
-    """Kill these processes and their descendants. It looks again, since they may have started more meanwhile."""
+def kill_all(find: Callable[[], list[psutil.Process]]) -> None:
+    """Kill the processes that `find` gives. It looks again, since they may have started more meanwhile."""
     killed: set[psutil.Process] = set()
-    while found := [process for root in find_roots() for process in _tree(root) if process not in killed]:
+    while found := [process for process in find() if process not in killed]:
         for process in found:
             with contextlib.suppress(psutil.Error):
                 process.kill()
@@ -18,13 +19,7 @@ def kill_trees(find_roots: Callable[[], list[psutil.Process]]) -> None:
 
 
 def kill_descendants() -> None:
-    kill_trees(psutil.Process().children)
-
-
-def _tree(root: psutil.Process) -> list[psutil.Process]:
-    with contextlib.suppress(psutil.Error):
-        return [root, *root.children(recursive=True)]
-    return []
+    kill_all(partial(psutil.Process().children, recursive=True))
 
 
 class Watchdog:

@@ -26,7 +26,7 @@ from cellswarm.calling.answers import Answering, Task
 from cellswarm.calling.child import CANNOT_FORK, WORKER_MARK
 from cellswarm.calling.forking import LoadingWatch
 from cellswarm.calling.guard import fork_guarded, report_end, wait_until_abandoned
-from cellswarm.calling.killing import kill_trees
+from cellswarm.calling.killing import kill_all
 from cellswarm.calling.pickling import unpickled
 from cellswarm.calling.program import Program
 from cellswarm.errors import BadInput
@@ -132,7 +132,7 @@ class _CommandWorker:
         with self._starting:
             self._abandoned = True
         if self._command and self._command.returncode is None:
-            kill_trees(self._processes)
+            kill_all(self._processes)
         serving.join()
         os.close(self._request.errors)
         with self._lifeline:
@@ -164,6 +164,8 @@ class _CommandWorker:
         mark, found = self._request.environment.get(WORKER_MARK), []
         for process in psutil.Process(os.getppid()).children(recursive=True):
             with contextlib.suppress(psutil.Error):
+                if process in found:
+                    continue
                 if process.pid == self._command.pid or (mark and process.environ().get(WORKER_MARK) == mark):
-                    found.append(process)
+                    found += [process, *process.children(recursive=True)]
         return found

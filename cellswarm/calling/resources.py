@@ -23,6 +23,7 @@ THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
     "JULIA_NUM_THREADS",
 )
+_PROCESS_BYTES = 8_000_000  # of a function's worker and its guard, before the function takes any
 _FILES_PER_WORKER, _OTHER_FILES = 8, 256
 
 
@@ -72,6 +73,11 @@ def _fitting(needed: float, present: float, unit: str) -> int:
     if needed > present:
         raise BadInput(f"one evaluation needs {needed:g} {unit}, but this machine gives the run {present:.4g}", SETTING)
     return int(present / needed)
+
+
+def require_memory_for_processes(workers: int) -> None:
+    if workers > (fitting := psutil.virtual_memory().total // _PROCESS_BYTES):
+        raise BadInput(f"each is a process, and this machine has memory for at most {fitting:,}", "workers")
 
 
 def allow_open_files(workers: int) -> None:

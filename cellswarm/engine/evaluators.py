@@ -14,7 +14,7 @@ import numpy as np
 
 from cellswarm.arrays import Array, Ints
 from cellswarm.calling.child import FAREWELL_SECONDS, Launcher
-from cellswarm.calling.resources import allow_open_files, environments_here
+from cellswarm.calling.resources import allow_open_files, environments_here, require_memory_for_processes
 from cellswarm.engine.halting import Halted
 from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.errors import BadInput
@@ -200,9 +200,11 @@ def _join(threads: list[threading.Thread]) -> None:
 
 
 def _launcher(problem: Problem, environments: list[dict[str, str]]) -> Launcher | None:
-    """A library reads its thread variables as it is loaded, and a GPU cannot be used across a fork."""
     objective, resources = problem.objective, problem.job.objective.resources
     if not isinstance(objective, UserCode):
         return None
+    if objective.is_function:
+        require_memory_for_processes(len(environments))
+    # A GPU cannot be used across a fork. Libraries read their thread variables as the launcher loads them.
     load_once = len(environments) > 1 and not (resources and resources.gpus)
     return objective.launcher(environments[0], load_once=load_once)
