@@ -1,5 +1,6 @@
 """Finds methods through entry points, ours like anyone's."""
 
+from copy import copy
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
@@ -40,6 +41,11 @@ def plan_method(problem: Problem, name: str, options: dict[str, Any]) -> Plan:
         plan = method.plan(problem, checked)
     except BadInput as error:
         raise BadInput(f"{name}: {error.reason}", error.field or "method") from None
+    check_plan(problem, name, plan)
+    return plan
+
+
+def check_plan(problem: Problem, name: str, plan: Plan) -> None:
     if plan.count * plan.coding.width > MAX_GENES:
         raise BadInput(f"{plan.count:,} cells of {plan.coding.width:,} genes are more than {MAX_GENES:,}", "method")
     if isinstance(plan, Cells):
@@ -47,7 +53,13 @@ def plan_method(problem: Problem, name: str, options: dict[str, Any]) -> Plan:
             raise BadInput(f"a radius of {plan.radius} needs at least {2 * plan.radius + 1} cells", "method.radius")
         if plan.count < len(problem.starts):
             raise BadInput(f"{len(problem.starts)} points do not fit the {plan.count} cells of {name}", "start")
-    return plan
+
+
+def without_workers(problem: Problem) -> Problem:
+    """A copy for which every method plans generations, as one that runs inside another must."""
+    problem = copy(problem)
+    problem.job = problem.job.model_copy(update={"workers": None})
+    return problem
 
 
 def _refuse_if_hidden(package: str) -> None:

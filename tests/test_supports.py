@@ -42,13 +42,15 @@ def test_the_table_lists_what_each_of_our_methods_declares():
 @pytest.mark.parametrize("name", method_names())
 def test_a_method_plans_what_it_declares_and_refuses_the_rest_by_name(name):
     *kinds, no_barrier = declared(load_method(name).supports)
+    streams = []
     for variables, supported in zip(COLUMNS, kinds, strict=True):
         if supported:
-            assert isinstance(plan_method(problem_of(variables, workers=4), name, {}), Stream) == no_barrier
+            streams.append(isinstance(plan_method(problem_of(variables, workers=4), name, {}), Stream))
             assert not isinstance(plan_method(problem_of(variables), name, {}), Stream)
         else:
             with pytest.raises(cellswarm.BadInput, match=f"{name}: .*use 'auto'"):
                 plan_method(problem_of(variables), name, {})
+    assert any(streams) == no_barrier
 
 
 def test_a_kind_that_is_not_declared_is_refused_with_the_variables_name():

@@ -9,9 +9,9 @@ from cellswarm.auto.noise import Remeasured, Unbroken
 from cellswarm.auto.portfolio import one_at_a_time
 from cellswarm.auto.ring import RING
 from cellswarm.coding import real_coding
-from cellswarm.method import Budget, Cells, Method, Plan, Procedure, Stepper
+from cellswarm.method import Budget, Cells, Method, Plan, Procedure, Stepper, Supports
 from cellswarm.problem import Problem
-from cellswarm.registry import plan_method
+from cellswarm.registry import plan_method, without_workers
 from cellswarm.search.stepper import default_budget
 from cellswarm.settings import Settings
 
@@ -26,7 +26,7 @@ class Options(Settings):
 
 
 def plan(problem: Problem, options: Options) -> Plan:
-    chosen = _choose(problem, options.cells)
+    chosen = _choose(without_workers(problem) if problem.job.noisy else problem, options.cells)
     if not problem.job.noisy:
         return chosen
 
@@ -53,4 +53,4 @@ def _choose(problem: Problem, cells: int | None) -> Plan:
     )
 
 
-METHOD = Method(Options, plan)
+METHOD = Method(Options, plan, Supports(no_barrier=True))

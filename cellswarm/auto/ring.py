@@ -1,14 +1,12 @@
 """The adaptive ring as a stage of `auto`."""
 
-from copy import copy
-
 import numpy as np
 
 from cellswarm.arrays import Floats, Genomes
 from cellswarm.auto.embedded import Embedded
 from cellswarm.method import Cells
 from cellswarm.problem import Problem
-from cellswarm.registry import plan_method
+from cellswarm.registry import plan_method, without_workers
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import MARGINS
 from cellswarm.search.context import Asking, SearchContext
@@ -26,7 +24,7 @@ class Ring(Stateful):
     futile = False
 
     def __init__(self, problem: Problem, context: SearchContext) -> None:
-        self._context, problem = context, copy(problem)
+        self._context, problem = context, without_workers(problem)
         problem.starts = problem.starts[:0]
         plan = plan_method(
             problem, RING, {"cells": context.in_whole_batches(min(max(_CELLS * context.box.size, 20), 60))}

@@ -7,10 +7,13 @@ import numpy as np
 from pydantic import Field
 
 from cellswarm.coding import real_coding
-from cellswarm.method import Cells, Method, Plan
+from cellswarm.method import Cells, Method, Plan, Stream, Supports
 from cellswarm.problem import Problem
+from cellswarm.registry import check_plan
+from cellswarm.search.distinct import Distinct
 from cellswarm.settings import Settings
 from cellular.adaptive_cla_ec import rules
+from cellular.adaptive_cla_ec.asynchronous import AsynchronousRing
 
 
 class Options(Settings):
@@ -21,6 +24,19 @@ class Options(Settings):
 
 
 def plan(problem: Problem, options: Options) -> Plan:
+    ring = _ring(problem, options)
+    if not problem.job.workers:
+        return ring
+    check_plan(problem, "the ring", ring)
+    return Stream(
+        create=lambda budget: Distinct(problem, ring.coding, AsynchronousRing(problem, ring)),
+        count=problem.job.workers,
+        coding=ring.coding,
+        evaluations=ring.evaluations,
+    )
+
+
+def _ring(problem: Problem, options: Options) -> Cells:
     space = problem.space
     count = options.cells or max(min(max(10 * space.genes, 30), 60), len(problem.starts), 2 * (options.radius or 0) + 1)
     radius = options.radius or max(1, min(8, count // 3))
@@ -41,4 +57,4 @@ def plan(problem: Problem, options: Options) -> Plan:
     )
 
 
-METHOD = Method(Options, plan)
+METHOD = Method(Options, plan, Supports(no_barrier=True))

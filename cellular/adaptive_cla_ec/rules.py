@@ -22,6 +22,7 @@ from cellswarm.space import STEPPED, UNORDERED, Space
 # The columns of `block.shared`: the last trial's gain, its F and CR weighted by that gain, and the previous genome.
 _GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, PREVIOUS = range(5)
 _MEAN_F, _MEAN_CR, _F, _CR = range(4)
+ACTIONS = slice(_F, _CR + 1)
 _LEARNING_RATE = 0.1
 _CROSSOVERS = 8192  # the positions at which a crossover can begin to read the random bytes
 # Bits of a random word: one that is set half of the time, and four that are all clear once in 16 times.

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from cellswarm.coding import bit_coding
-from cellswarm.method import Cells, Method, Plan
+from cellswarm.method import Cells, Method, Plan, Supports
 from cellswarm.objectives.instance import Instance
 from cellswarm.objectives.instance.clauses import Clauses
 from cellswarm.problem import Problem
@@ -20,14 +20,15 @@ _WALKS_ALONE, _WALKS_IN_A_SWARM = 5_000, 200  # per particle, in the default bud
 
 class Options(Settings):
     particles: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    """Left out: one, or one per start. More need more evaluations, but can make them side by side."""
+    """Left out: one, or without `workers` one per start. More need more evaluations, but can make them side by side."""
 
 
 def plan(problem: Problem, options: Options) -> Plan:
     coding, objective = bit_coding(problem.space, problem.starts, gray=True), problem.objective
     particles = options.particles or max(1, len(problem.starts))
     if not isinstance(objective, Instance) or problem.job.constraints:
-        return black_box.plan(problem, coding, particles)
+        # Without a barrier one particle takes in all starts, and does best on any number of workers.
+        return black_box.plan(problem, coding, options.particles or (1 if problem.job.workers else particles))
     work, walks = (_WORK_ALONE, _WALKS_ALONE) if particles == 1 else (_WORK_IN_A_SWARM, _WALKS_IN_A_SWARM)
     swarm = partial(Cells, topology="swarm", count=particles, coding=coding, evaluations=walks * particles)
     if isinstance(objective.data, Clauses):
@@ -35,4 +36,4 @@ def plan(problem: Problem, options: Options) -> Plan:
     return quadratic.plan(swarm, objective.data, problem, work)
 
 
-METHOD = Method(Options, plan)
+METHOD = Method(Options, plan, Supports(no_barrier=True))

@@ -24,7 +24,7 @@ from swarm.adaptive_la_pso.black_box.particle import (
     TRADE,
     WALKER,
     Particle,
-    bit_hash,
+    flipped_hash,
     memory_entry,
 )
 from swarm.adaptive_la_pso.black_box.trades import trade
@@ -43,6 +43,7 @@ class Rules(NamedTuple):
 class Situation(NamedTuple):
     surveyed: bool  # whether there have been enough trials to flip every bit once
     merging: bool  # whether the particle should first try its own improvements on GB
+    bisecting: bool  # whether suspected bits, if there are any, must be tested next
 
 
 @kernel(inline=True)
@@ -80,14 +81,14 @@ def choose_trial(
             state.flips = trade(me, key)
         else:
             state.flips, state.fresh = moves.merge(me, best), False
-        state.trial_hash = state.hash[place]
-        for i in range(state.flips):
-            state.trial_hash ^= bit_hash(me.flipped[i])
+        state.trial_hash = flipped_hash(me, place)
         known = memory_entry(memory, state.trial_hash)
         is_new = state.flips > 0 and not (rules.remembers and known.hash == state.trial_hash)
         if is_new or draw == _DRAWS - 1:
             break
-        if state.flips:
+        if state.flips and np.isnan(known.value):  # that point is under way, so another move gets its turn
+            state.flips, situation = 0, Situation(surveyed=True, merging=False, bisecting=False)
+        elif state.flips:
             learn_from_trial(me, known.violation, known.value)
         elif move != MERGE:
             state.uses[move] += 1
@@ -96,7 +97,7 @@ def choose_trial(
 
 @kernel(inline=True)
 def _choose_move(state: Any, uniform: float, situation: Situation) -> int:
-    if state.suspects:
+    if state.suspects and situation.bisecting:
         return NEUTRAL
     total = 0.0
     for move in range(MOVES):

@@ -28,7 +28,7 @@ def propose(block: Block, generation: int) -> None:
         me, key = particle(block.model, cell), cell_key(block, cell, generation, rng.PROPOSE)
         # Particles take turns to merge, since GB can gain from only one merger in a generation.
         has_turn = rules.particles > 1 and (generation + block.first + cell) % rules.particles == 0
-        situation = Situation(surveyed, has_turn and me.state.fresh != 0)
+        situation = Situation(surveyed, merging=has_turn and me.state.fresh != 0, bisecting=True)
         place = choose_trial(me, block.model.p[cell], block.model.memory[cell], best, rules, situation, key)
         copy_row(me.x, place, block.trials, cell)
         for i in range(me.state.flips):

@@ -36,16 +36,11 @@ def learn_from_trial(me: Particle, violation: float, value: float) -> bool:
     improved = precedes(violation, value, state.violation[HOME], state.value[HOME])
     hurt = precedes(state.violation[HOME], state.value[HOME], violation, value)
     accepted, first = not hurt, me.bits[me.flipped[0]]
-    if state.flips == 1 and state.value[place] < np.inf:
-        violation_change, change = violation - state.violation[place], value - state.value[place]
-        if violation_change != 0 and value < np.inf:
-            _steer_penalty(state, place, violation_change, change)
-        _note_effect(state, first, me.x[place, me.flipped[0]], place, violation_change, change)
-        accepted |= place == WALKER and known_loss(state, first, WALKER) <= state.threshold
+    measure(me, place, violation, value)
+    if place == WALKER and state.value[WALKER] < np.inf:
+        accepted |= state.flips == 1 and known_loss(state, first, WALKER) <= state.threshold
     if state.move == NEUTRAL:
         _narrow_suspects(me, improved, hurt)
-    if state.move == TRADE:
-        rate_trade(me, value - state.value[HOME], improved)
     if accepted:
         for i in range(state.flips):
             flip(me, place, me.flipped[i])
@@ -56,6 +51,20 @@ def learn_from_trial(me: Particle, violation: float, value: float) -> bool:
         copy_place(me, place, WALKER if place == HOME else HOME)
         state.suspects, state.fresh = 0, True
     return improved
+
+
+@kernel(inline=True)
+def measure(me: Particle, place: int, violation: float, value: float) -> None:
+    """Note what the trial shows about its bits, while the place is still the point that it started from."""
+    state, bit = me.state, me.flipped[0]
+    if state.flips == 1 and state.value[place] < np.inf:
+        violation_change, change = violation - state.violation[place], value - state.value[place]
+        if violation_change != 0 and value < np.inf:
+            _steer_penalty(state, place, violation_change, change)
+        _note_effect(state, me.bits[bit], me.x[place, bit], place, violation_change, change)
+    if state.move == TRADE:
+        improved = precedes(violation, value, state.violation[HOME], state.value[HOME])
+        rate_trade(me, value - state.value[HOME], improved)
 
 
 @kernel(inline=True)

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from cellswarm import rng
-from cellswarm.arrays import Array, Floats
+from cellswarm.arrays import Array
 from cellswarm.compiling import kernel
 from cellswarm.scores import VALUE, VIOLATION
 from swarm.adaptive_la_pso.records import record
@@ -17,6 +17,7 @@ from swarm.adaptive_la_pso.records import record
 HOME, WALKER = 0, 1
 SINGLE, ANNEAL, NEUTRAL, FEW, JUMP, RUN, SAMPLE, TRADE, MERGE = range(9)
 MOVES = MERGE  # those that the move automaton chooses from
+UNDER_WAY = np.nan  # the remembered score of a point whose result is yet to come
 _MEMORY, _LEAST_MEMORY, _PROBES = 1 << 16, 1 << 11, 8  # points, in the whole swarm and in one particle
 
 _POINT = record(hash="u8", violation="f8", value="f8")
@@ -91,15 +92,19 @@ class Particle(NamedTuple):
 def first_swarm(particles: int, bits: int, in_all: int) -> Swarm:
     state = np.zeros(particles, _STATE)
     state["wins"][:, SINGLE] = 3
-    next_power_of_two = 2 ** (in_all - 1).bit_length()
     return Swarm(
         state=state,
         x=np.zeros((particles, 2, bits), np.uint8),
         bits=np.zeros((particles, bits), _BIT),
         flipped=np.zeros((particles, bits), np.int32),
         p=np.full((particles, bits), 0.5, np.float32),
-        memory=np.zeros((particles, max(_LEAST_MEMORY, _MEMORY // next_power_of_two)), _POINT),
+        memory=first_memory(particles, in_all),
     )
+
+
+def first_memory(particles: int, in_all: int) -> Array:
+    next_power_of_two = 2 ** (in_all - 1).bit_length()
+    return np.zeros((particles, max(_LEAST_MEMORY, _MEMORY // next_power_of_two)), _POINT)
 
 
 @numba.njit(inline="always")  # a compiled function cannot return a record in a tuple
@@ -114,20 +119,37 @@ def bit_hash(bit: int) -> np.uint64:
 
 
 @kernel(inline=True)
-def memory_entry(memory: Array, point_hash: np.uint64) -> Any:
-    """Where a point is remembered, or would be."""
-    mask = np.uint64(len(memory) - 1)  # the length is a power of 2, so the mask takes a remainder
-    for probe in range(_PROBES):
-        known = memory[(point_hash + np.uint64(probe)) & mask]
-        if known.hash == point_hash or known.hash == 0:
-            return known
-    return memory[(point_hash + (point_hash >> np.uint64(32)) % np.uint64(_PROBES)) & mask]
+def point_hash(x: Array) -> np.uint64:
+    total = bit_hash(len(x))
+    for bit in range(len(x)):
+        total ^= bit_hash(bit) if x[bit] else np.uint64(0)
+    return total
 
 
 @kernel(inline=True)
-def remember(memory: Array, point_hash: np.uint64, violation: float, value: float) -> None:
-    known = memory_entry(memory, point_hash)
-    known.hash, known.violation, known.value = point_hash, violation, value
+def flipped_hash(me: Particle, place: int) -> np.uint64:
+    """The hash of a place with the listed bits flipped."""
+    total = me.state.hash[place]
+    for i in range(me.state.flips):
+        total ^= bit_hash(me.flipped[i])
+    return total
+
+
+@kernel(inline=True)
+def memory_entry(memory: Array, hashed: np.uint64) -> Any:
+    """Where a point is remembered, or would be."""
+    mask = np.uint64(len(memory) - 1)  # the length is a power of 2, so the mask takes a remainder
+    for probe in range(_PROBES):
+        known = memory[(hashed + np.uint64(probe)) & mask]
+        if known.hash == hashed or known.hash == 0:
+            return known
+    return memory[(hashed + (hashed >> np.uint64(32)) % np.uint64(_PROBES)) & mask]
+
+
+@kernel(inline=True)
+def remember(memory: Array, hashed: np.uint64, violation: float, value: float) -> None:
+    known = memory_entry(memory, hashed)
+    known.hash, known.violation, known.value = hashed, violation, value
 
 
 @kernel(inline=True)
@@ -138,8 +160,14 @@ def begin(me: Particle, index: int, particles: int) -> None:
     state.cursor[HOME] = state.cursor[WALKER] = index * size // particles
 
 
+@kernel
+def begin_all(swarm: Swarm) -> None:
+    for index in range(len(swarm.state)):
+        begin(particle(swarm, index), index, len(swarm.state))
+
+
 @kernel(inline=True)
-def move_to(me: Particle, place: int, x: Array, score: Floats) -> None:
+def move_to(me: Particle, place: int, x: Array, score: Any) -> None:
     for bit in range(len(x)):
         if me.x[place, bit] != x[bit]:
             flip(me, place, bit)

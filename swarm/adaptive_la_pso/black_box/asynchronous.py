@@ -1,0 +1,58 @@
+"""The swarm without a barrier. Even one particle keeps all the workers busy, with many trials under way."""
+
+import numpy as np
+
+from cellswarm.arrays import Arrays, Floats, Genomes
+from swarm.adaptive_la_pso.black_box import overlapping
+from swarm.adaptive_la_pso.black_box.choosing import Rules
+from swarm.adaptive_la_pso.black_box.merging import CHANGE
+from swarm.adaptive_la_pso.black_box.particle import begin_all, first_memory, first_swarm
+
+
+class AsynchronousSwarm:
+    """The `Rules` of a `Distinct` proposer."""
+
+    members = 1
+
+    def __init__(self, rules: Rules, seed: int) -> None:
+        particles, bits = rules.particles, len(rules.cycle)
+        self._rules, self._seed, self._draws = rules, seed, np.zeros(1, np.int64)
+        self._note = np.empty(overlapping.FLIPPED + bits)
+        progress = np.zeros(particles, overlapping.PROGRESS)
+        progress["seen_best"], progress["merger_size"] = np.inf, bits
+        swarm = first_swarm(particles, bits, particles)._replace(memory=first_memory(1, 1))
+        swarm.state["violation"] = swarm.state["value"] = np.inf
+        begin_all(swarm)
+        self._search = overlapping.Search(
+            swarm=swarm,
+            progress=progress,
+            changes=np.zeros((particles, 2, bits), CHANGE),
+            best=np.zeros(bits, np.uint8),
+            best_score=np.full(2, np.inf),
+            points=np.empty((2, bits), np.uint8),
+        )
+
+    def draw(self, under_way: int) -> tuple[Genomes, Floats]:
+        self._draws += 1
+        each = under_way / self._rules.particles
+        length = overlapping.draw(self._search, self._rules, self._seed, self._draws[0], each, self._note)
+        return self._search.points[0].copy(), self._note[:length].copy()
+
+    def learn(self, genome: Genomes, score: Floats, note: Floats, changed: bool) -> None:
+        if changed:
+            self.adopt(genome, score)
+        else:
+            overlapping.learn(self._search, genome, score, note)
+
+    def adopt(self, genome: Genomes, score: Floats) -> None:
+        overlapping.adopt(self._search, genome, score)
+
+    def arrays(self) -> Arrays:
+        search = self._search
+        own = {
+            "progress": search.progress,
+            "changes": search.changes,
+            "best": search.best,
+            "best_score": search.best_score,
+        }
+        return search.swarm._asdict() | own | {"draws": self._draws}
