@@ -53,7 +53,7 @@ JOBS: dict[str, dict[str, Any]] = {
 _COMPARED = "x", "fun", "nfev", "nit", "failures"
 _WORDS = {
     "runner": "service.children runner",
-    "actor": "ray::_Host",
+    "actor": "ray::Host",
     "Ray's owner": "service.children cluster",
     "raylet": "/raylet --",
     "Ray's head": "/gcs_server --",

@@ -32,7 +32,7 @@ def test_a_python_objective_and_its_shipped_files_reach_both_nodes(seen):
 
 
 def test_workers_follow_the_cluster_and_repeat_what_a_lost_node_held(seen):
-    expected = {"free": [1, 3], "launchers": 2, "shrunk": True, "values": [0.5, 1.5, 2.5], "released": True}
+    expected = {"workers": [1, 3, 1, 3], "launchers": 2, "right_values": 30, "calls": 32, "released": True}
     assert seen["workers"] == expected
 
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import tempfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -60,29 +61,37 @@ def python_job(folder):
 
 
 def shell_workers(script, count, address, **resources):
-    objective = {"command": ["sh", "-c", script]} | ({"resources": resources} if resources else {})
+    objective = {"command": ["sh", "-c", script], "resources": resources}
     problem = Problem(cellswarm.Job.parse({"objective": objective, "variables": {"x": [0, 9]}}), Path())
     return contextlib.closing(open_workers(problem, count, address, bool))
 
 
 def workers_following_the_cluster(nodes):
-    """Each evaluation waits for the file `go`, and prints its x."""
-    folder, seen, ended = Path.cwd(), {}, {}
+    """A node joins, is killed while it evaluates, and joins again. Each evaluation waits for the file `go`."""
+    folder, seen = Path.cwd(), {"workers": []}
     script = f"echo $PPID >> {folder}/begun; until [ -e {folder}/go ]; do sleep 0.1; done; echo {{x}}"
-    with shell_workers(script, 4, nodes.address) as workers:
-        seen["free"] = [workers.free]
+    job = {"objective": {"command": ["sh", "-c", script]}, "variables": {"x": [0, 9]}, "stop": {"evaluations": 30}}
+    driver = driver_of(job | {"workers": 4}, folder, address=nodes.address)
+
+    def note_when(workers, begun):
+        eventually(lambda: (len(driver.places()), len(pids_in(folder / "begun"))) == (workers, begun))
+        seen["workers"].append(len(driver.places()))
+
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(driver.execute)
+        note_when(1, begun=1)
         node = nodes.add_node(**NODE | {"num_cpus": 2})
-        seen["free"].append(eventually(lambda: workers.free == 3 and workers.free))
-        for trial in range(3):
-            workers.start(trial, np.array([trial + 0.5]))
-        eventually(lambda: len(pids_in(folder / "begun")) == 3)
+        note_when(3, begun=3)
         seen["launchers"] = len(set(pids_in(folder / "begun")))
         nodes.remove_node(node, allow_graceful=False)
-        seen["shrunk"] = eventually(lambda: len(workers.places()) == 1)
+        note_when(1, begun=3)
+        node = nodes.add_node(**NODE | {"num_cpus": 2})
+        note_when(3, begun=5)
         (folder / "go").touch()
-        eventually(lambda: ended.update(workers.finished(1)) or len(ended) == 3)
-        seen["values"] = [ended[trial].responses[0, 0] for trial in range(3)]
-    seen["released"] = eventually(lambda: ray.available_resources().get("CPU") == 1)
+        seen["right_values"] = sum(trial.fun == trial.x["x"] for trial in running.result().trials)
+    seen["calls"] = len(pids_in(folder / "begun"))
+    seen["released"] = eventually(lambda: ray.available_resources().get("CPU") == 3)
+    nodes.remove_node(node, allow_graceful=False)
     return seen
 
 
