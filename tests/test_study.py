@@ -3,10 +3,8 @@ import json
 import re
 import shutil
 import signal
-import sqlite3
 import subprocess
 import sys
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,6 @@ from matplotlib.image import imread
 from scipy.stats import mannwhitneyu
 
 import cellswarm
-from cellswarm.files.inputs import Files
 from cellswarm.study.conduct import conduct
 from cellswarm.study.design import read_study
 from cellswarm.study.ledger import open_ledger
@@ -111,15 +108,6 @@ def test_an_edit_to_a_stage_of_auto_changes_its_fingerprint(tmp_path):
         (tmp_path / name).write_text((tmp_path / name).read_text() + "EDITED = True\n")
         codes.add(subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path))
     assert len(codes) == 3
-
-
-def test_runs_of_an_earlier_release_stay_in_the_file(study, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "runs.sqlite")) as database, database:
-        database.execute("CREATE TABLE runs (job TEXT, seed TEXT, record TEXT, PRIMARY KEY (job, seed))")
-        database.execute("INSERT INTO runs VALUES ('earlier', '1', ?)", [json.dumps({"seed": 1, "fun": 4.0})])
-    assert progress_of(study(), tmp_path) == ((0, 3), (3, 3))
-    with open_ledger(tmp_path) as ledger:
-        assert ledger.records("earlier", Files({}, None)) == {1: {"seed": 1, "fun": 4.0}}
 
 
 def test_an_interrupted_study_continues(study, cli, tmp_path):

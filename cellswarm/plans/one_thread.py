@@ -24,20 +24,22 @@ os.register_at_fork(after_in_child=_new_lock)
 
 
 @cache
-def _blas_libraries(with_scipy: bool) -> list[Any]:
-    """SciPy brings a BLAS of its own, so they are looked up again once it is loaded."""
-    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+def _blas_libraries(with_scipy: bool) -> list[tuple[Callable[[], int], Callable[[int], Any]]]:
+    """How to get and set each one's threads. SciPy brings its own, so they are looked up again once it is loaded."""
+    libraries = ThreadpoolController().select(user_api="blas").lib_controllers
+    # From 3.8 on, threadpoolctl's public setter ignores every thread but the first one that called it.
+    return [(each.get_num_threads, getattr(each, "_real_set_num_threads", each.set_num_threads)) for each in libraries]
 
 
 def on_one_thread(call: Callable[..., T], *arguments: Any) -> T:
     with _lock:
         libraries = _blas_libraries("scipy.linalg" in sys.modules)
-        threads = [(library, count) for library in libraries if (count := library.num_threads) > 1]
-        for library, _ in threads:
-            library.set_num_threads(1)
+        changed = [(set_threads, count) for get_threads, set_threads in libraries if (count := get_threads()) > 1]
+        for set_threads, _ in changed:
+            set_threads(1)
         try:
             with np.errstate(all="ignore"):  # failures score infinity, and methods compute with scores
                 return call(*arguments)
         finally:
-            for library, count in threads:
-                library.set_num_threads(count)
+            for set_threads, count in changed:
+                set_threads(count)

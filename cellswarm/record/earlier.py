@@ -14,7 +14,7 @@ from cellswarm.files.table.numbers import is_missing
 from cellswarm.record.earlier_columns import ABSENT, FIELD, Columns, check_size, columns_from
 from cellswarm.record.earlier_layout import Layout, layout_of
 from cellswarm.record.trial import OK, OPEN
-from cellswarm.record.trials import holds_trials, trials_in
+from cellswarm.record.trials import holds_trials, known_in
 from cellswarm.space import DISCRETE, LOGARITHMIC, Space
 
 _WENT_WELL = {OK, "", "done", "good", "success", "succeeded", "complete", "completed", "finished"}
@@ -43,7 +43,7 @@ def read_earlier(source: str | os.PathLike[str] | Iterable[Any], space: Space, f
     """`source` names a table or a run's folder, or is a DataFrame, or trials, which may be nested or flat mappings."""
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
     if isinstance(source, str) and source not in files.carried and files.folder and holds_trials(files.folder / source):
-        source = trials_in(files.folder / source)
+        source = known_in(files.folder / source)
     columns = columns_from(source, space, files)
     if not columns.names:
         return Earlier(np.empty((0, space.size)), np.empty(0, bool), np.empty(0), [], [], [])

@@ -7,7 +7,7 @@ from typing import Any
 OK, OPEN = "ok", "open"
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Trial:
     """Read its fields as attributes or as keys."""
 
@@ -29,8 +29,18 @@ class Trial:
     worker: str = ""
     started: datetime | None = None
 
+    def __eq__(self, other: object) -> bool:
+        """By value, also where x holds arrays."""
+        return isinstance(other, Trial) and vars(self) | {"x": _listed(self.x)} == vars(other) | {"x": _listed(other.x)}
+
     def keys(self) -> list[str]:
         return [part.name for part in fields(self)]
 
     def __getitem__(self, name: str) -> Any:
         return vars(self)[name]
+
+
+def _listed(x: Any) -> Any:
+    if isinstance(x, dict):
+        return {name: _listed(value) for name, value in x.items()}
+    return x.tolist() if hasattr(x, "tolist") else x

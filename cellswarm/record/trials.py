@@ -1,8 +1,9 @@
 """A run's trials, in the user's names."""
 
 import math
+import operator
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,7 +14,7 @@ from cellswarm.errors import BadInput
 from cellswarm.files.atomic import replacing
 from cellswarm.job import Variable
 from cellswarm.record import sqlite_log, trial_csv
-from cellswarm.record.result_data import finite
+from cellswarm.record.result_data import ResultData, finite
 from cellswarm.record.rows import DAMAGED, Row, other_constraints
 from cellswarm.record.sqlite_log import LogReader
 from cellswarm.record.trial import OK, Trial
@@ -91,6 +92,13 @@ class Trials(Sequence[Trial]):
     def __iter__(self) -> Iterator[Trial]:
         return map(self._trial, self.rows)
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __add__(self, other: Iterable[Any]) -> list[Any]:
+        """For `known = first.trials + second.trials`."""
+        return [*self, *other]
+
     def __repr__(self) -> str:
         return f"<{len(self):,} trials>"
 
@@ -134,6 +142,18 @@ def page_of_trials(folder: Path, first: int, most: int) -> tuple[Trials, int | N
         most = min(most, max(1, _NUMBERS_PER_PAGE // naming.space.size))
         rows = log.page(first, most + 1)
     return Trials(rows[:most], naming), rows[most].id if len(rows) > most else None
+
+
+def known_in(folder: Path) -> Sequence[Trial]:
+    """A run that kept no trials, such as that of a formula, still has its best point."""
+    path = folder / "result.json"
+    if (folder / sqlite_log.NAME).exists() or not path.is_file():
+        return trials_in(folder)
+    try:
+        best = ResultData.model_validate_json(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise BadInput(f"cannot read {path}: {error}", "known") from None
+    return [Trial(id=0, x=best.x, fun=best.fun, feasible=best.feasible, status=OK, slack=best.slack)] if best.x else []
 
 
 def holds_trials(path: Path) -> bool:

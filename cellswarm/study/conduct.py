@@ -69,6 +69,7 @@ def _complete(studies: list[Study], ledger: Ledger, shards: int | None, address:
     keys = [fingerprint(case.problem) for case in cases]
     missing: dict[tuple[str, int], Task] = {}
     for index, (case, key) in enumerate(zip(cases, keys, strict=True)):
+        ledger.adopt(key, case.problem)
         kept = ledger.records(key, case.problem.files)
         missing |= {(key, seed): (index, seed) for seed in case.seeds if seed not in kept}
     total = len({(key, seed) for case, key in zip(cases, keys, strict=True) for seed in case.seeds})

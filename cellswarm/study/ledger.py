@@ -12,6 +12,7 @@ from cellswarm.errors import BadInput, RunError
 from cellswarm.files.inputs import Files
 from cellswarm.files.source_hash import digest, is_unchanged, source_hash
 from cellswarm.problem import Problem
+from cellswarm.study import format_1
 from cellswarm.study.runs import Record
 
 _DATA_FILES = "data files"
@@ -29,6 +30,14 @@ class Ledger:
             if record.pop(_DATA_FILES, {}).items() <= files.data_digests.items():
                 records[int(seed)] = record
         return records
+
+    def adopt(self, key: str, problem: Problem) -> None:
+        """Take the runs that format 1 made of this job as the present code's. A column, `format`, marks them."""
+        query = "UPDATE OR IGNORE runs SET job = ?, record = ? WHERE job = ? AND seed = ?"
+        with self._database:
+            for old in format_1.keys_of(problem):
+                for seed, record in self.records(old, problem.files).items():
+                    self._database.execute(query, (key, json.dumps(record | {"format": 1}), old, str(seed)))
 
     def add(self, runs: Iterable[tuple[str, Files, Record]]) -> None:
         rows = []

@@ -73,7 +73,7 @@ def require_same_objective(run: Run, log: LogReader | None, folder: Path, addres
     files = run.problem.files.data_digests
     edited = [name for name, digest in (code | files).items() if digest not in seen["code"].get(name, [digest])]
     changed = [name for name, digest in (data | files).items() if digest not in seen["data"].get(name, [digest])]
-    names = ", ".join(list(dict.fromkeys(edited + changed))[:5])
+    names = ", ".join((edited or changed)[:5])
     cause = (
         f"it was of another function, since {names} has changed" if names else "its objective gives other values now"
     )
