@@ -10,7 +10,8 @@ from benchmarks.design_problems import DESIGNS
 from benchmarks.fits_and_designs import design_job, fit_job
 from cellswarm.api.jobs import prepare
 from cellswarm.job import Job
-from cellswarm.method import Cells
+from cellswarm.method import Budget, Cells, Told
+from cellswarm.plans.procedure import ProcedureRunner
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 both = pytest.mark.parametrize("method", ["auto", "correlated-cla-ec"])
@@ -201,9 +202,15 @@ def test_a_tiny_noisy_budget_is_kept(budget):
 
 @both
 def test_many_variables_need_no_square_matrix(method):
-    cellswarm.minimize(sphere, [(-1, 2)] * 2, method=method, evaluations=30)  # imports are not the search's memory
+    """The search is driven alone, since a run also keeps its trials."""
+    run = prepare(Job.parse({"objective": {"benchmark": "sphere", "dimensions": 2000}, "method": method}), None)
     tracemalloc.start()
-    cellswarm.minimize(sphere, [(-1, 2)] * 2000, method=method, evaluations=4_500, seed=1)
+    budget = Budget(4_500)
+    search = ProcedureRunner(run.plan, budget)
+    while budget.spent < 4_500:
+        scores = np.array([[0.0, sphere(x)] for x in search.ask()])
+        budget.spent += len(scores)
+        search.tell(Told(scores, scores[:, :0]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2000 * 2000 * 8

@@ -3,78 +3,54 @@
 import numpy as np
 import pytest
 
-from cellswarm.job import Job
-from cellswarm.method import Budget, Told
-from cellswarm.plans.procedure import ProcedureRunner
-from cellswarm.problem import Problem
-from cellswarm.record.known import Known
-from cellswarm.registry import plan_method
+import cellswarm
 
 both = pytest.mark.parametrize("method", ["auto", "correlated-cla-ec"])
-REALS = {"low": -2, "high": 3, "size": 4}
+BOUNDS = [(-2, 3)] * 4
 
 
 def rosenbrock(x):
-    return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1)
+    return float((100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum())
 
 
-def known_from(points, values, hints=()):
-    order, violations = np.argsort(values), np.where(values < np.inf, 0.0, np.inf)
-    scores = np.column_stack([violations, values])
-    return Known(points[order], scores[order], scores[:, :0], np.reshape(hints, (-1, points.shape[1])))
-
-
-def search(method, evaluations, known=None, function=rosenbrock, x=REALS, **job):
-    """The points asked for, and the stepper."""
-    problem = Problem(Job.parse({"objective": {"formula": "x[0]"}, "variables": {"x": x}, "seed": 1} | job), None)
-    problem.known, budget, asked = known or problem.known, Budget(evaluations), []
-    plan = plan_method(problem, method, {})
-    runner = ProcedureRunner(plan, budget)
-    while budget.spent < evaluations and not runner.ended:
-        asked.append(plan.coding.points(runner.ask()[: evaluations - budget.spent]).copy())
-        budget.spent += len(asked[-1])
-        scores = np.column_stack([np.zeros(len(asked[-1])), function(asked[-1])])
-        runner.tell(Told(scores, scores[:, :0]))
-    return np.vstack(asked), runner.stepper
-
-
-def in_common(points, others):
-    return set(map(tuple, points.tolist())) & set(map(tuple, others.tolist()))
+def search(function, bounds, **settings):
+    """The points that were evaluated, and the result."""
+    asked = []
+    result = cellswarm.minimize(lambda x: asked.append(tuple(x.tolist())) or function(x), bounds, seed=1, **settings)
+    return asked, result
 
 
 @both
 def test_a_run_with_the_same_seed_goes_on_and_repeats_nothing(method):
-    earlier, _ = search(method, 150)
-    later, _ = search(method, 150, known_from(earlier, rosenbrock(earlier)))
-    assert not in_common(earlier, later)
-    assert rosenbrock(later).min() < 0.7 * rosenbrock(earlier).min()
+    paid, earlier = search(rosenbrock, BOUNDS, method=method, evaluations=150)
+    asked, later = search(rosenbrock, BOUNDS, method=method, evaluations=150, known=earlier.trials)
+    assert len(asked) == 150 and not set(paid) & set(asked)
+    assert later.fun < 0.7 * earlier.fun
+
+
+@pytest.mark.parametrize("method, failed", [("auto", False), ("auto", True), ("correlated-cla-ec", False)])
+def test_only_the_rest_of_a_space_of_known_points_is_evaluated(method, failed):
+    grid = np.random.default_rng(1).permutation(np.indices([12] * 4).reshape(4, -1).T)
+    known = [{"x": x, "fun": None if failed else rosenbrock(x)} for x in grid[200:]]
+    asked, _ = search(rosenbrock, [(0, 11)] * 4, integrality=[True] * 4, method=method, evaluations=900, known=known)
+    assert sorted(asked) == sorted(map(tuple, grid[:200].tolist()))
 
 
 @both
-@pytest.mark.parametrize("failed", [False, True])
-def test_a_hundred_thousand_known_points_are_not_asked_again(method, failed):
-    grid = np.indices([18] * 4, float).reshape(4, -1).T - 8
-    points = np.random.default_rng(1).permutation(grid)[:-200]
-    known = known_from(points, np.full(len(points), np.inf) if failed else rosenbrock(points))
-    asked, _ = search(method, 1_000, known, x={"type": "int", "low": -8, "high": 9, "size": 4})
-    assert len(asked) == 200 and not in_common(asked, points)
+def test_the_best_trials_outside_the_bounds_are_tried_inside_after_the_starts(method):
+    known = [{"x": [9, rank / 100, 0, 0], "fun": rank} for rank in range(100)]
+    asked, _ = search(rosenbrock, BOUNDS, x0=[2, 2, 2, 2], method=method, evaluations=50, known=known)
+    assert asked[:3] == [(2, 2, 2, 2), (3, 0, 0, 0), (3, 0.01, 0, 0)]
+    assert sum(x[0] == 3 and x[2:] == (0, 0) for x in asked) < 10
 
 
-@both
-def test_the_best_hints_follow_the_starts(method):
-    hints = np.linspace(0, 1, 400).reshape(100, 4)
-    asked, _ = search(method, 50, known_from(hints[:0], np.empty(0), hints), start=[{"x": [2, 2, 2, 2]}])
-    assert asked[:4].tolist() == [[2, 2, 2, 2], *hints[:3].tolist()]
-    assert len(in_common(asked, hints)) < 10
-
-
-@pytest.mark.parametrize("x", [{"low": 0, "high": 1, "size": 12}, {"type": "bit", "size": 40}])
-def test_under_noise_a_short_run_keeps_what_a_long_one_found(x):
+@pytest.mark.parametrize("bounds", [[(0, 1)] * 12, cellswarm.Bits(40)])
+def test_under_noise_a_short_run_keeps_what_a_long_one_found(bounds):
     noise = np.random.default_rng(1)
 
-    def noisy(points):
-        return points.sum(axis=1) + noise.normal(0, 0.1, len(points))
+    def noisy(x):
+        return x.sum() + noise.normal(0, 0.1)
 
-    earlier, _ = search("auto", 1_500, function=noisy, x=x, noisy=True)
-    _, stepper = search("auto", 40, known_from(earlier.astype(float), noisy(earlier)), noisy, x, noisy=True)
-    assert stepper.recommendation()[0].sum() < 1.5
+    _, earlier = search(noisy, bounds, noisy=True, evaluations=1_500)
+    _, later = search(noisy, bounds, noisy=True, evaluations=40, known=earlier.trials)
+    assert later.x.sum() < 1.5

@@ -1,5 +1,6 @@
 """`auto`, the default method. It chooses from the variables, the constraints, the budget and `cells`."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -8,10 +9,13 @@ from pydantic import Field
 from cellswarm.auto.noise import Remeasured, Unbroken
 from cellswarm.auto.portfolio import one_at_a_time
 from cellswarm.auto.ring import RING
+from cellswarm.auto.workers.barrier import InBatches
+from cellswarm.auto.workers.contests import Contests
+from cellswarm.auto.workers.proposer import SideBySide
 from cellswarm.coding import real_coding
-from cellswarm.method import Budget, Cells, Method, Plan, Procedure, Stepper, Supports
+from cellswarm.method import Budget, Cells, Method, Plan, Procedure, Stepper, Stream, Supports
 from cellswarm.problem import Problem
-from cellswarm.registry import plan_method, without_workers
+from cellswarm.registry import plan_method
 from cellswarm.search.stepper import default_budget
 from cellswarm.settings import Settings
 
@@ -26,12 +30,17 @@ class Options(Settings):
 
 
 def plan(problem: Problem, options: Options) -> Plan:
-    chosen = _choose(without_workers(problem) if problem.job.noisy else problem, options.cells)
+    chosen = _choose(problem, options.cells)
     if not problem.job.noisy:
         return chosen
+    if isinstance(chosen, Stream):
+
+        def contests(budget: Budget) -> Contests:
+            return Contests(chosen.create(budget), chosen.coding, problem.known, budget, chosen.count)
+
+        return replace(chosen, create=contests, remeasures=True)
 
     def create(budget: Budget) -> Stepper:
-        assert isinstance(chosen, Cells | Procedure)
         search = Unbroken(problem, chosen) if isinstance(chosen, Cells) else chosen.create(budget)
         return Remeasured(search, chosen.coding, problem.known, budget, options.cells)
 
@@ -41,16 +50,20 @@ def plan(problem: Problem, options: Options) -> Plan:
 
 
 def _choose(problem: Problem, cells: int | None) -> Plan:
-    space = problem.space
+    space, workers = problem.space, problem.job.workers
     if space.all_bits:
         return plan_method(problem, "adaptive-la-pso", {"particles": cells} if cells else {})
     if space.genes > _MOST_GENES or (cells or 0) > _MOST_CELLS:
         return plan_method(problem, RING, {"cells": max(cells, 3)} if cells else {})
-    coding = real_coding(space, problem.starts)
-    create = partial(one_at_a_time, problem, coding, cells=cells)
-    return Procedure(
-        create=create, count=cells or _USUAL_WORKERS, coding=coding, evaluations=default_budget(space.genes)
-    )
+    coding, evaluations = real_coding(space, problem.starts), default_budget(space.genes)
+    if workers:
+        side_by_side = partial(SideBySide, problem, coding, workers=workers)
+        return Stream(create=side_by_side, count=workers, coding=coding, evaluations=evaluations)
+    if cells:
+        in_batches = partial(InBatches, partial(SideBySide, problem, coding, workers=cells), cells=cells)
+        return Procedure(create=in_batches, count=cells, coding=coding, evaluations=evaluations)
+    create = partial(one_at_a_time, problem, coding)
+    return Procedure(create=create, count=_USUAL_WORKERS, coding=coding, evaluations=evaluations)
 
 
 METHOD = Method(Options, plan, Supports(no_barrier=True))

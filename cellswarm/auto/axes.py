@@ -11,19 +11,38 @@ from cellswarm.auto.local.section import EPSILON
 from cellswarm.scores import VALUE
 from cellswarm.search.context import Asking, SearchContext
 
-_MOST_ROUNDS, _PATIENCE = 250, 60
-_ROUNDS_FOR_ONE_DIP = 8
+MOST_ROUNDS, PATIENCE = 250, 60
+ROUNDS_FOR_ONE_DIP = 8
 _FLOOR = 1e-3  # of an axis's typical height: how far below its best the search hopes to get
 
 
 def genes_add_up(context: SearchContext) -> Asking[bool]:
     """Whether two points keep the sum of their values when they swap half of their genes."""
-    best, value, other = context.best, context.best_score[VALUE], context.box.uniform(context.rng, 1)[0]
-    swapped = context.rng.permutation(len(best)) % 2 == 0
-    points = np.array([other, np.where(swapped, best, other), np.where(swapped, other, best)])
-    rises = (yield from context.evaluate(points))[:, VALUE] - value
+    value = context.best_score[VALUE]
+    return adds_up((yield from context.evaluate(crossed(context, context.best)))[:, VALUE], value)
+
+
+def crossed(context: SearchContext, point: Floats) -> Floats:
+    """Another point, and the two that result when both swap half of their genes."""
+    other = context.box.uniform(context.rng, 1)[0]
+    swapped = context.rng.permutation(len(point)) % 2 == 0
+    return np.array([other, np.where(swapped, point, other), np.where(swapped, other, point)])
+
+
+def adds_up(crossed_values: Floats, value: float) -> bool:
+    rises = crossed_values - value
     error = abs(rises[0] - rises[1] - rises[2])
     return bool(rises.any() and error <= 1e-9 * np.abs(rises).max() + 64 * EPSILON * abs(value) < np.inf)
+
+
+def rounding(value: float, lowest_rise: float) -> float:
+    """The noise in a rise, from the rounding of values."""
+    return 16 * EPSILON * (abs(value) - lowest_rise)
+
+
+def misses(rise: float, expected: float, noise: float) -> bool:
+    """Whether joining the best places gave another rise than their sum, so that the genes interact after all."""
+    return not abs(rise - expected) <= 1e-6 * -expected + noise
 
 
 def search_axes(context: SearchContext) -> Asking[None]:
@@ -39,9 +58,9 @@ def _search_through_best(context: SearchContext) -> Asking[None]:
     box, base, value = context.box, context.best, context.best_score[VALUE]
     genes = np.arange(box.size)
     places, rises, last_gain = base[:, None], np.zeros((box.size, 1)), 0
-    for round_ in range(_MOST_ROUNDS):
+    for round_ in range(MOST_ROUNDS):
         lowest = rises.min(axis=1)
-        noise = 16 * EPSILON * (abs(value) - lowest.sum())
+        noise = rounding(value, lowest.sum())
         tried = (box.low, box.high)[round_] if round_ < 2 else _next_places(places, rises, noise, round_)
         if round_ == 2:  # three places on each axis are enough for a bowl
             yield from context.evaluate(tried[None])
@@ -52,33 +71,41 @@ def _search_through_best(context: SearchContext) -> Asking[None]:
         if (measured < lowest - noise).any():
             last_gain, expected = round_, rises.min(axis=1).sum()
             joined = yield from context.evaluate(places[genes, rises.argmin(axis=1)][None])
-            if not abs(joined[0, VALUE] - value - expected) <= 1e-6 * -expected + box.size * noise:
-                return  # the genes interact after all
-        one_dip = round_ - last_gain >= _ROUNDS_FOR_ONE_DIP and _dips(rises, noise).sum(axis=1).max() <= 1
-        if one_dip or round_ - last_gain >= _PATIENCE:
+            if misses(joined[0, VALUE] - value, expected, box.size * noise):
+                return
+        one_dip = round_ - last_gain >= ROUNDS_FOR_ONE_DIP and dips(rises, noise).sum(axis=1).max() <= 1
+        if one_dip or round_ - last_gain >= PATIENCE:
             return
 
 
-def _dips(rises: Floats, noise: float) -> Array:
+def dips(rises: Floats, noise: float) -> Array:
     return (rises[:, 1:-1] < rises[:, :-2] - noise) & (rises[:, 1:-1] < rises[:, 2:] - noise)
 
 
 def _next_places(places: Floats, rises: Floats, noise: float, round_: int) -> Floats:
     """The bottom of a dip that may be the deepest; or else the middle of the interval likeliest to hide one."""
-    genes, widths = np.arange(len(places)), np.diff(places, axis=1)
+    genes = np.arange(len(places))
+    middles, hardness, vertices, bottoms = candidates(places, rises, noise, any_bowl=round_ == 2)
+    easiest, deepest = middles[genes, hardness.argmin(axis=1)], (genes, bottoms.argmin(axis=1))
+    return easiest if round_ % 8 == 7 else np.where(bottoms[deepest] < -noise, vertices[deepest], easiest)
+
+
+def candidates(places: Floats, rises: Floats, noise: float, *, any_bowl: bool) -> tuple[Floats, Floats, Floats, Floats]:
+    """For each axis: its intervals' middles and hardness, and its parabolas' vertices and heights.
+
+    The harder an interval, the less likely it is to hide a lower dip.
+    A parabola through three neighbouring places counts if they form a dip, or with `any_bowl` if it opens upward.
+    """
+    widths = np.diff(places, axis=1)
     heights = rises - rises.min(axis=1, keepdims=True)
     heights = np.minimum(heights, np.where(heights < np.inf, heights, 0.0).max(axis=1, keepdims=True))
     roots = np.sqrt(heights + noise + _FLOOR * np.median(heights, axis=1, keepdims=True))
-    easiest = np.nan_to_num((roots[:, :-1] + roots[:, 1:]) / widths, nan=np.inf).argmin(axis=1)
-    middles = places[genes, easiest] + widths[genes, easiest] / 2
-    if round_ % 8 == 7:
-        return middles
+    hardness = np.nan_to_num((roots[:, :-1] + roots[:, 1:]) / widths, nan=np.inf)
     slopes = np.diff(heights, axis=1) / widths
     bends = np.diff(slopes, axis=1) / (widths[:, :-1] + widths[:, 1:])
     tilts = slopes[:, :-1] + bends * widths[:, :-1]
     offsets = -tilts / (2 * bends)
     between = (bends > 0) & (-widths[:, :-1] < offsets) & (offsets < widths[:, 1:])
-    trusted = between & (_dips(heights, 0.0) | (round_ == 2))
+    trusted = between & (dips(heights, 0.0) | any_bowl)
     bottoms = np.where(trusted, heights[:, 1:-1] + tilts * offsets / 2, np.inf)
-    deepest = genes, bottoms.argmin(axis=1)
-    return np.where(bottoms[deepest] < -noise, places[:, 1:-1][deepest] + offsets[deepest], middles)
+    return places[:, :-1] + widths / 2, hardness, places[:, 1:-1] + offsets, bottoms

@@ -6,7 +6,8 @@ from scipy.special import ndtr
 from cellswarm.arrays import Floats
 from cellswarm.auto.kriging import Kriging
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.context import Asking, SearchContext, ranking
+from cellswarm.search.archive import ranking
+from cellswarm.search.context import Asking, SearchContext
 
 MOST_GENES = 20
 _MOST_POINTS = 120  # in the model, whose cost grows as their cube
@@ -17,12 +18,26 @@ def search_by_model(context: SearchContext, evaluations: int) -> Asking[None]:
     """Spend about that many evaluations."""
     model, end = Kriging(context.box.unordered, context.noisy), context.spent + evaluations
     while context.spent < end and not context.exhausted:
-        points, values = _data(context)
-        model.fit(points, values)
-        means = model.predict(points)[0]
-        leaders = points[means.argsort()[:4]]
-        chosen, context.favourite = _most_promising(context, model, leaders, means.min()), leaders[0]
+        chosen = promising_genomes(context, model, context.cells or 1, np.empty((0, context.box.size)))
         yield from context.evaluate_genomes(chosen) if len(chosen) else context.explore(1)
+
+
+def promising_genomes(context: SearchContext, model: Kriging, count: int, under_way: Floats) -> Floats:
+    """Fit the model, and choose up to `count` genomes, apart from each other and from those under way."""
+    points, values = _data(context)
+    model.fit(points, values)
+    means = model.predict(points)[0]
+    leaders, width = points[means.argsort()[:4]], context.box.width
+    context.favourite = leaders[0]
+    genomes, promise = _candidates(context, model, leaders, means.min())
+    if not len(genomes):
+        return genomes
+    promise *= (1 - model.correlations(genomes / width, under_way[-_MOST_POINTS:] / width)).prod(axis=1)
+    chosen = [promise.argmax()]
+    for _ in range(1, count):
+        promise *= 1 - model.correlations(genomes / width, genomes[chosen[-1:]] / width)[:, 0]
+        chosen.append(promise.argmax())
+    return genomes[chosen]
 
 
 def _data(context: SearchContext) -> tuple[Floats, Floats]:
@@ -41,8 +56,8 @@ def _data(context: SearchContext) -> tuple[Floats, Floats]:
     return points[kept], (values - values.mean()) / (values.std() or 1.0)
 
 
-def _most_promising(context: SearchContext, model: Kriging, leaders: Floats, lowest: float) -> Floats:
-    """Genomes for one batch: the best of random candidates, which close in on the best so far."""
+def _candidates(context: SearchContext, model: Kriging, leaders: Floats, lowest: float) -> tuple[Floats, Floats]:
+    """Random genomes, which close in on the most promising so far, and the improvement expected of each."""
     box, rng = context.box, context.rng
     near = [box.around(rng, leader, _CANDIDATES // rank, 0.003) for rank, leader in enumerate(leaders, 1)]
     candidates = np.vstack([box.uniform(rng, _CANDIDATES), *near])
@@ -54,10 +69,6 @@ def _most_promising(context: SearchContext, model: Kriging, leaders: Floats, low
         expected = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
         genomes, promise = np.vstack([genomes, fresh]), np.append(promise, expected)
         if not len(genomes):
-            return genomes
+            break
         candidates = box.around(rng, genomes[promise.argmax()] / box.width, _CANDIDATES, 0.003)
-    chosen = [promise.argmax()]
-    for _ in range(1, context.cells or 1):
-        promise *= 1 - model.correlations(genomes / box.width, genomes[chosen[-1]] / box.width)
-        chosen.append(promise.argmax())
-    return genomes[chosen]
+    return genomes, promise

@@ -9,7 +9,10 @@ from cellswarm.auto.local.least_squares import LeastSquares, Residuals
 from cellswarm.auto.local.quasi_newton import QuasiNewton
 from cellswarm.auto.local.section import Section
 from cellswarm.auto.starts import draw_starts
-from cellswarm.search.context import Asking, SearchContext, ranking, score_of
+from cellswarm.coding import Coding
+from cellswarm.problem import Problem
+from cellswarm.search.archive import ranking
+from cellswarm.search.context import Asking, SearchContext, score_of
 from cellswarm.search.correlated import Beginning, Correlated
 from cellswarm.search.gaussian import default_cells
 from cellswarm.search.state import Stateful
@@ -17,6 +20,15 @@ from cellswarm.search.state import Stateful
 _MOST_CONSTRAINED = 200  # real genes; a step of the constrained descent costs their cube
 _LONG, _SHORT = 0.3, 0.01  # first steps
 _NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
+
+
+def residuals_of(problem: Problem, coding: Coding) -> Residuals | None:
+    if problem.job.objective.fit is None or problem.sign < 0:
+        return None
+    from cellswarm.objectives.fit import Fit  # brings the formula compiler, which other jobs do without
+
+    fit = problem.objective
+    return (lambda genomes: fit.residuals(coding.points(genomes))) if isinstance(fit, Fit) else None
 
 
 class Descents(Stateful):
@@ -50,11 +62,12 @@ class Descents(Stateful):
     def polish(self) -> Asking[None]:
         """Descend from the best point, and from its discrete neighbours for as long as that gains."""
         context, discrete = self._context, self._context.box.discrete
+        begun_at = context.best_score
         yield from self._descend(context.best, _SHORT)
         while (context.best[discrete] != self.settled).any():
             self.settled = context.best[discrete]
             yield from self._try_neighbours()
-        self.polished = context.best_score
+        self.polished = context.best_score if context.holds_best else begun_at
 
     def _descend(self, start: Floats, reach: float) -> Asking[bool]:
         """Returns whether it was worth making: it got going, and did not just lead back to the best."""

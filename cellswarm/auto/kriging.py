@@ -36,8 +36,8 @@ class Kriging:
         explained = ((covariances @ self._whitener.T) ** 2).sum(axis=1)
         return covariances @ self._weights, np.sqrt(self._variance * np.maximum(1 - explained, 1e-12))
 
-    def correlations(self, points: Floats, point: Floats) -> Floats:
-        return _matern(self._distances(self._squares(points, point[None])))[:, 0]
+    def correlations(self, points: Floats, others: Floats) -> Floats:
+        return _matern(self._distances(self._squares(points, others)))
 
     def _squares(self, points: Floats, others: Floats) -> Floats:
         squares = (points.T[:, :, None] - others.T[:, None, :]) ** 2

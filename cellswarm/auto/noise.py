@@ -12,28 +12,51 @@ from cellswarm.method import Budget, Cells, Stepper, Told
 from cellswarm.problem import Problem
 from cellswarm.record.known import Known
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.archive import MARGINS, joined
-from cellswarm.search.context import Asking, evaluations_left, ranking
+from cellswarm.search.archive import MARGINS, joined, ranking
+from cellswarm.search.context import Asking, evaluations_left
 from cellswarm.search.state import Stateful, under, within
 
 _LUCKY = 6  # draws that enter a contest
-_FIRST_CONTEST = 30  # evaluations; the next ones follow whenever their number has doubled
-_INTERIM_SHARE, _FINAL_SHARE, _LARGEST_CONTEST = 0.04, 0.15, 3000
+FIRST_CONTEST = 30  # evaluations; the next ones follow whenever their number has doubled
+INTERIM_SHARE, FINAL_SHARE, _LARGEST_CONTEST = 0.04, 0.15, 3000
+
+
+class Lucky(Stateful):
+    """The best single draws since the last contest."""
+
+    saved = ("genomes", "scores")
+    stored_as = {"genomes": "lucky", "scores": "lucky_scores"}
+
+    def __init__(self, coding: Coding, known: Known) -> None:
+        self.genomes, self.scores = coding.starts[:0], np.empty((0, 2))
+        self.keep(coding.genomes_of(known.points[:_LUCKY]), known.scores[:_LUCKY])
+
+    def keep(self, genomes: Genomes, scores: Floats) -> None:
+        genomes, scores = np.vstack([genomes, self.genomes]), np.vstack([scores, self.scores])
+        best = ranking(scores)[:_LUCKY]
+        best = best[scores[best, VALUE] < np.inf]
+        self.genomes, self.scores = genomes[best], scores[best]
+
+    def field(self, favourite: tuple[Genomes, Floats] | None, champion: Genomes, evaluations: int) -> Genomes:
+        """The entrants of a contest of that size, the likeliest first. The lucky draws are then forgotten."""
+        field = np.vstack([favourite[0] if favourite else self.genomes[:0], champion, self.genomes])
+        self.genomes, self.scores = self.genomes[:0], self.scores[:0]
+        return field[np.sort(np.unique(field, axis=0, return_index=True)[1])][: max(1, evaluations // 3)]
 
 
 class Remeasured(Stateful):
     """Interrupts a search for contests among its best points: now and then, and with the end of the budget."""
 
-    saved = ("lucky", "lucky_scores", "champion", "champion_score", "next_contest")
+    saved = ("lucky", "champion", "champion_score", "next_contest")
+    stored_as = {"lucky": ""}
 
     def __init__(self, search: Stepper, coding: Coding, known: Known, budget: Budget, cells: int | None) -> None:
         self._search, self._budget, self._cells = search, budget, cells
-        self.lucky, self.lucky_scores = coding.starts[:0], np.empty((0, 2))
+        self.lucky = Lucky(coding, known)
         self.champion, self.champion_score = coding.starts[:0], np.full(2, np.inf)
         """The winner of the last contest, and its mean outcome: violation, value and margins."""
-        self.next_contest = max(_FIRST_CONTEST, len(coding.starts), 4 * (cells or 0))
+        self.next_contest = max(FIRST_CONTEST, len(coding.starts), 4 * (cells or 0))
         self._starts = len(coding.starts)
-        self._keep_lucky(coding.genomes_of(known.points[:_LUCKY]), known.scores[:_LUCKY])
 
     def step(self) -> Asking[str | None]:
         steps, told = self._search.step(), None
@@ -42,7 +65,7 @@ class Remeasured(Stateful):
                 batch = steps.send(told)  # type: ignore[arg-type]
             except StopIteration as end:
                 if end.value:
-                    yield from self._contest(_contest_size(self._budget.spent, _FINAL_SHARE))
+                    yield from self._contest(contest_size(self._budget.spent, FINAL_SHARE))
                 return end.value
             told = yield from self._between_contests(batch)
 
@@ -64,15 +87,9 @@ class Remeasured(Stateful):
             before, part = budget.spent, batch[len(scores) :]
             part = part[: self._before_final()] if self._before_final() > 0 else part
             drawn = (yield part).scores[: budget.spent - before]
-            self._keep_lucky(part[: len(drawn)], drawn)
+            self.lucky.keep(part[: len(drawn)], drawn)
             scores = np.vstack([scores, drawn])
         return Told(scores, scores[:, :0])
-
-    def _keep_lucky(self, genomes: Genomes, scores: Floats) -> None:
-        genomes, scores = np.vstack([genomes, self.lucky]), np.vstack([scores, self.lucky_scores])
-        best = ranking(scores)[:_LUCKY]
-        best = best[scores[best, VALUE] < np.inf]
-        self.lucky, self.lucky_scores = genomes[best], scores[best]
 
     def _contest_if_due(self) -> Asking[None]:
         spent, left = self._budget.spent, evaluations_left(self._budget)
@@ -80,21 +97,18 @@ class Remeasured(Stateful):
             yield from self._contest(left)
         elif self.next_contest <= spent < left:
             self.next_contest = 2 * spent
-            yield from self._contest(_contest_size(spent, _INTERIM_SHARE))
+            yield from self._contest(contest_size(spent, INTERIM_SHARE))
 
     def _before_final(self) -> int:
         """How many evaluations the search may still make. The job's starts come before any contest."""
         spent, left = self._budget.spent, evaluations_left(self._budget)
-        return max(left - _contest_size(spent + left, _FINAL_SHARE), max(self._starts, 1) - spent)
+        return max(left - contest_size(spent + left, FINAL_SHARE), max(self._starts, 1) - spent)
 
     def _contest(self, evaluations: int) -> Asking[None]:
         """Halve the field until one is left. Its score is the mean of draws that had no part in choosing it."""
-        if not (len(self.lucky) or len(self.champion)):
+        if not (len(self.lucky.genomes) or len(self.champion)):
             return
-        favourite = self._search.recommendation()
-        field = np.vstack([favourite[0] if favourite else self.lucky[:0], self.champion, self.lucky])
-        field = field[np.sort(np.unique(field, axis=0, return_index=True)[1])][: max(1, evaluations // 3)]
-        self.lucky, self.lucky_scores = self.lucky[:0], self.lucky_scores[:0]
+        field = self.lucky.field(self._search.recommendation(), self.champion, evaluations)
         draws, rounds = np.empty((0, len(field), MARGINS)), math.ceil(math.log2(len(field)))
         for rounds_left in range(rounds, 0, -1):
             repeats = max(1, evaluations // (rounds_left + 1) // len(field))
@@ -102,7 +116,7 @@ class Remeasured(Stateful):
             evaluations -= repeats * len(field)
             better = ranking(_means(draws))[: math.ceil(len(field) / 2)]
             field, draws = field[better], draws[:, better]
-        score = _mean_outcome((yield from self._measure(field, evaluations)))
+        score = mean_outcome((yield from self._measure(field, evaluations)))
         if score[VALUE] < np.inf:
             self.champion, self.champion_score = field, score
 
@@ -139,11 +153,11 @@ def _scores(genomes: Genomes) -> Asking[Floats]:
     return (yield genomes).scores
 
 
-def _contest_size(evaluations: int, share: float) -> int:
+def contest_size(evaluations: int, share: float) -> int:
     return min(max(round(share * evaluations), 3), _LARGEST_CONTEST)
 
 
-def _mean_outcome(draws: Floats) -> Floats:
+def mean_outcome(draws: Floats) -> Floats:
     """Of one genome's draws. The violation is that of the mean margins, so that it agrees with the slack reported."""
     outcome = _means(draws)[0]
     if outcome[VALUE] < np.inf:

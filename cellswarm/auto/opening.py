@@ -2,7 +2,8 @@
 
 from cellswarm.auto import axes, bayesian
 from cellswarm.auto.descents import Descents
-from cellswarm.search.context import Asking, SearchContext, ranking
+from cellswarm.search.archive import ranking
+from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.gaussian import rates
 
 _SMALL_BUDGET, _MODEST_BUDGET = 300, 1000
@@ -14,7 +15,7 @@ def first_points(context: SearchContext) -> int:
 
 
 def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
-    modelled, context.favourite = _modelled_evaluations(context), context.best
+    modelled, context.favourite = modelled_evaluations(context), context.best
     yield from _recombine(context)
     if context.noisy:
         yield from bayesian.search_by_model(context, modelled)
@@ -29,7 +30,7 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
         yield from descents.open()
 
 
-def _modelled_evaluations(context: SearchContext) -> int:
+def modelled_evaluations(context: SearchContext) -> int:
     """A Gaussian process takes milliseconds per point, which is worth it only where evaluations are few."""
     budget = context.stated_budget
     if context.box.size > bayesian.MOST_GENES:

@@ -5,11 +5,10 @@ from typing import Protocol
 import numpy as np
 
 from cellswarm.arrays import Floats, Genomes
-from cellswarm.auto.descents import Descents
-from cellswarm.auto.local.least_squares import Residuals
+from cellswarm.auto.descents import Descents, residuals_of
 from cellswarm.auto.opening import first_points, open_search
 from cellswarm.auto.ring import Ring
-from cellswarm.auto.runs import nearby_run, wide_run
+from cellswarm.auto.runs import favourite, nearby_run, wide_run
 from cellswarm.auto.schedule import Schedule
 from cellswarm.auto.surrogate import Surrogate
 from cellswarm.coding import Coding
@@ -35,8 +34,8 @@ class Stage(Protocol):
         """Returns whether the stage's spell is over."""
 
 
-def one_at_a_time(problem: Problem, coding: Coding, budget: Budget, cells: int | None) -> Search:
-    context = SearchContext(problem, budget, cells)
+def one_at_a_time(problem: Problem, coding: Coding, budget: Budget) -> Search:
+    context = SearchContext(problem, budget, None)
     landmark = Landmark(problem, budget, context)
     return Search(context, landmark, Portfolio(problem, coding, context, landmark), coding.starts)
 
@@ -48,7 +47,7 @@ class Portfolio(Stateful):
     stored_as = {"spell_ends": "turn_ends"}
 
     def __init__(self, problem: Problem, coding: Coding, context: SearchContext, landmark: Landmark) -> None:
-        self.context, self._landmark, residuals = context, landmark, _residuals(problem, coding)
+        self.context, self._landmark, residuals = context, landmark, residuals_of(problem, coding)
         self.widening = Correlated(context, wide_run, Surrogate(context))
         self.nearby = Correlated(context, nearby_run, Surrogate(context))
         self.ring = Ring(problem, context)
@@ -67,11 +66,7 @@ class Portfolio(Stateful):
         return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
-        """Under noise, the middle of the trials is a better guess than the luckiest of them."""
-        if not self.context.noisy:
-            return None
-        point = self.widening.gaussian.mean if self.widening.gaussian.age > 5 else self.context.favourite
-        return self.context.box.genomes(point[None])[0], np.full(2, np.inf)
+        return favourite(self.widening)
 
     @property
     def first_points(self) -> int:
@@ -120,12 +115,3 @@ class Portfolio(Stateful):
             and self.descents.unpolished
             and context.left < min(40 * context.box.size, context.spent / 8)
         )
-
-
-def _residuals(problem: Problem, coding: Coding) -> Residuals | None:
-    if problem.job.objective.fit is None or problem.sign < 0:
-        return None
-    from cellswarm.objectives.fit import Fit  # brings the formula compiler, which other jobs do without
-
-    fit = problem.objective
-    return (lambda genomes: fit.residuals(coding.points(genomes))) if isinstance(fit, Fit) else None

@@ -4,27 +4,36 @@ import math
 
 import numpy as np
 
-from cellswarm.arrays import Floats
+from cellswarm.arrays import Floats, Genomes
 from cellswarm.search.correlated import WIDE, Beginning, Correlated, first_run
 from cellswarm.search.gaussian import default_cells, lower_root
 
 
-def wide_run(stage: Correlated) -> Beginning:
+def wide_run(stage: Correlated, least: int = 0) -> Beginning:
     """Runs with ever more cells see through ever larger ripples."""
     context, gaussian = stage.context, stage.gaussian
     if not stage.runs:
         against_noise = min(math.isqrt(max(context.left, 0)), 12 * context.box.size) if context.noisy else 0
-        cells = max(stage.more_cells(), against_noise)
+        cells = max(stage.more_cells(), against_noise, least)
         return first_run(context, cells) if context.noisy else Beginning(cells, context.best, WIDE)
     mean = context.box.clipped(gaussian.mean) if context.noisy else context.best
-    return Beginning(stage.more_cells(), mean, WIDE / (1 + stage.runs % 2), _rounder(gaussian.root))
+    return Beginning(max(stage.more_cells(), least), mean, WIDE / (1 + stage.runs % 2), _rounder(gaussian.root))
 
 
-def nearby_run(stage: Correlated) -> Beginning:
+def nearby_run(stage: Correlated, least: int = 0) -> Beginning:
     """A run with few cells, near the best point."""
     context = stage.context
     cells = int(default_cells(context.box.size) * 3 ** context.rng.random())
-    return Beginning(cells, context.best, WIDE * 0.03 ** context.rng.random())
+    return Beginning(max(cells, least), context.best, WIDE * 0.03 ** context.rng.random())
+
+
+def favourite(wide: Correlated) -> tuple[Genomes, Floats] | None:
+    """Under noise, the middle of the trials is a better guess than the luckiest of them."""
+    context = wide.context
+    if not context.noisy:
+        return None
+    point = wide.gaussian.mean if wide.gaussian.age > 5 else context.favourite
+    return context.box.genomes(point[None])[0], np.full(2, np.inf)
 
 
 def _rounder(root: Floats) -> Floats | None:

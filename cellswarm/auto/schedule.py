@@ -35,9 +35,20 @@ class Schedule(Stateful):
     def charge(self, stage: int, evaluations: int) -> None:
         self.debts[stage] += evaluations / self.share(stage)
 
-    def reward(self, stage: int) -> None:
-        self.probabilities *= 1 - _REWARD
-        self.probabilities[stage] += _REWARD
+    def order(self) -> list[int]:
+        """The stages that have a share, the one that is furthest behind first."""
+        return [stage for stage in self.debts.argsort(kind="stable").tolist() if self._first[stage]]
+
+    def serve(self, stage: int, credit: int) -> None:
+        """Charge one evaluation. Stages that were passed over save up no more than the credit."""
+        np.maximum(self.debts, self.debts[stage] - credit, out=self.debts)
+        self.charge(stage, 1)
+
+    def reward(self, stage: int, among: int | None = None) -> None:
+        """At the cost of the others, or only of those with a number below `among`."""
+        whole = 1.0 if among is None else self._first[:among].sum()
+        self.probabilities[:among] *= 1 - _REWARD
+        self.probabilities[stage] += _REWARD * whole
         self.doubts[stage] = 1
 
     def note(self, stage: int, *, futile: bool) -> None:

@@ -2,11 +2,17 @@
 
 import numpy as np
 
-from cellswarm.arrays import Array, Arrays, Floats
+from cellswarm.arrays import Array, Arrays, Floats, Ints
 from cellswarm.method import Told
+from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.state import Stateful
 
 MARGINS = 2  # an *outcome* is a row: violation, value, and from this column on the margins
+
+
+def ranking(outcomes: Floats) -> Ints:
+    """The rows from best to worst."""
+    return np.lexsort((outcomes[:, VALUE], outcomes[:, VIOLATION]))
 
 
 def widened(outcomes: Floats, columns: int) -> Floats:
@@ -51,6 +57,9 @@ class Archive(Stateful):
             return self.outcomes[[self._rows[key] for key in self.keys(genomes)]]
         return np.array([self.outcome_of(key) for key in self.keys(genomes)]).reshape(-1, self.outcomes.shape[1])
 
+    def holds(self, key: bytes) -> bool:
+        return key in self._rows or key in self._known_rows
+
     def outcome_of(self, key: bytes) -> Floats | None:
         if key in self._rows:
             return self.outcomes[self._rows[key]].copy()
@@ -69,10 +78,13 @@ class Archive(Stateful):
         self._rows.update(zip(self.keys(genomes), range(first, end), strict=True))
         self.count = end
 
-    def make_room(self) -> None:
+    def make_room(self, *, keep_best: bool = False) -> None:
         """When full, forget all but the latest quarter."""
         if self.count > self._capacity:
-            self._move(slice(self.count - self._capacity // 4, self.count), len(self.genomes), 0)
+            first = self.count - self._capacity // 4
+            if keep_best and (best := ranking(self.outcomes[: self.count])[0]) < first:
+                self.genomes[first], self.outcomes[first] = self.genomes[best], self.outcomes[best]
+            self._move(slice(first, self.count), len(self.genomes), 0)
             self._index()
 
     def restore(self, arrays: Arrays) -> None:

@@ -2,22 +2,23 @@
 
 import math
 from collections.abc import Generator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from cellswarm.arrays import Floats, Genomes, Ints
-from cellswarm.method import Budget, Told
+from cellswarm.arrays import Floats, Ints
+from cellswarm.method import Budget
 from cellswarm.problem import Problem
-from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.archive import MARGINS, Archive, joined
+from cellswarm.scores import VALUE
+from cellswarm.search.archive import MARGINS, Archive, joined, ranking
 from cellswarm.search.box import Box
 from cellswarm.search.known import KnownGenomes
+from cellswarm.search.offer import Arrival, Offer
 from cellswarm.search.state import Stateful
 
 T = TypeVar("T")
-Asking = Generator[Genomes, Told, T]
-"""Yields batches to be evaluated, and returns a T."""
+Asking = Generator[Any, Any, T]
+"""Yields batches of genomes to be evaluated, and returns a T. Beside other stages it may also yield an `Offer`."""
 
 _REMEMBERED_POINTS, _REMEMBERED_GENES = 2**14, 2**18
 _MORE_IF_DISCRETE = 8  # where a search meets known points far more often
@@ -30,22 +31,20 @@ def evaluations_left(budget: Budget) -> int:
     return (budget.evaluations or _ENDLESS) - budget.spent
 
 
-def ranking(outcomes: Floats) -> Ints:
-    """The rows from best to worst."""
-    return np.lexsort((outcomes[:, VALUE], outcomes[:, VIOLATION]))
-
-
 def score_of(outcome: Floats) -> list[float]:
     """Violation and value, in a form that `<` compares."""
     return list(outcome[:MARGINS].tolist())
 
 
 class SearchContext(Stateful):
-    """No point is paid for twice, unless the objective is noisy. With `cells`, every batch has that many rows."""
+    """No point is paid for twice, unless the objective is noisy. With `cells`, every batch has that many rows.
+
+    With `workers`, stages run side by side. Whoever runs them then keeps the archive, and answers their batches.
+    """
 
     saved = ("rng", "archive", "best", "best_score", "favourite", "spent")
 
-    def __init__(self, problem: Problem, budget: Budget, cells: int | None) -> None:
+    def __init__(self, problem: Problem, budget: Budget, cells: int | None, workers: int = 0) -> None:
         self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, problem.job.noisy
         remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self.box.size), 4)
         self._capacity = remembered if len(self.box.reals) else _MORE_IF_DISCRETE * remembered
@@ -59,6 +58,10 @@ class SearchContext(Stateful):
         self.favourite = self.best
         """The point that a model holds best. Under noise, `best` is only the luckiest."""
         self.spent = 0
+        self.workers = workers
+        self.running: object = None
+        self.holder: object = None
+        """Side by side: the track whose step is running, and the one that found the best point."""
 
     @property
     def left(self) -> int:
@@ -73,6 +76,17 @@ class SearchContext(Stateful):
         return bool(self.best_score[VALUE] < np.inf)
 
     @property
+    def best_genome(self) -> Floats:
+        """The genome as it was evaluated. Scaling `best` back may miss it by a rounding."""
+        genomes, outcomes = self.evaluations()
+        return genomes[ranking(outcomes)[0]].copy() if len(genomes) else self.box.genomes(self.best[None])[0]
+
+    @property
+    def holds_best(self) -> bool:
+        """Whether no stage beside the running one found the best point."""
+        return self.holder is self.running
+
+    @property
     def varied(self) -> bool:
         """Whether any two evaluations differ in their score."""
         return bool((self.evaluations()[1][:, :MARGINS] != self.best_score).any())
@@ -85,11 +99,12 @@ class SearchContext(Stateful):
     def exhausted(self) -> bool:
         return not self.noisy and self.archive.distinct >= self.box.count
 
-    def evaluations(self) -> tuple[Floats, Floats]:
-        """The genomes and outcomes that models may read: the best known trials, and the latest of this run."""
+    def evaluations(self, latest: int | None = None) -> tuple[Floats, Floats]:
+        """The genomes and outcomes that models may read: the best known trials and the archive, or only the latest."""
         archive, known = self.archive, self.known
-        genomes, outcomes = archive.genomes[: archive.count], archive.outcomes[: archive.count]
-        if not known.count:
+        rows = slice(0 if latest is None else max(archive.count - latest, 0), archive.count)
+        genomes, outcomes = archive.genomes[rows], archive.outcomes[rows]
+        if latest is not None or not known.count:
             return genomes, outcomes
         return np.concatenate([known.genomes, genomes]), joined(known.outcomes, outcomes)
 
@@ -123,19 +138,37 @@ class SearchContext(Stateful):
         return np.concatenate(outcomes)
 
     def evaluate_genomes(self, genomes: Floats) -> Asking[Floats]:
+        if self.workers:
+            outcomes: Floats = yield genomes
+            return outcomes
         archive = self.archive
         archive.make_room()
         first, fresh = archive.count, genomes if self.noisy else archive.unseen(genomes)
         yield from self._pay(self._filled(fresh))
         return archive.outcomes[first : first + len(genomes)].copy() if fresh is genomes else archive.recall(genomes)
 
+    def collect(self, offer: Offer, count: int) -> Asking[list[Arrival]]:
+        """The next results of an offer: that many, or fewer if it has nothing new to draw."""
+        offer.awaited = count
+        if self.workers:
+            yield offer
+        else:
+            drawn = [each for _ in range(count) for each in offer.draw()]
+            before = self.spent
+            outcomes = yield from self.evaluate_genomes(np.array([genome for genome, _ in drawn]))
+            for (genome, note), outcome in zip(drawn, outcomes, strict=True):
+                if self.spent > before:
+                    offer.receive(note, genome, outcome)
+        arrivals, offer.arrivals = offer.arrivals, []
+        return arrivals
+
     def explore(self, count: int) -> Asking[None]:
         """Pay for points anywhere in the box, new ones as far as there are any."""
         self.archive.make_room()
-        genomes = self._new_genomes(count)
+        genomes = self.new_genomes(count)
         yield from self._pay(self._filled(genomes if len(genomes) else self.box.genomes(self.best[None])))
 
-    def _new_genomes(self, count: int) -> Floats:
+    def new_genomes(self, count: int) -> Floats:
         box = self.box
         if self.noisy:
             return box.genomes(box.latin(self.rng, count))
@@ -154,7 +187,7 @@ class SearchContext(Stateful):
         extra = box.around(self.rng, self.best, idle, 1e-3) if self.found else box.uniform(self.rng, idle)
         genomes = np.vstack([genomes, box.genomes(extra)])
         if not self.noisy and len(genomes := self.archive.unseen(genomes)) < size:
-            genomes = self.archive.unseen(np.vstack([genomes, self._new_genomes(2 * size)]))
+            genomes = self.archive.unseen(np.vstack([genomes, self.new_genomes(2 * size)]))
         return genomes[:size]
 
     def _pay(self, genomes: Floats) -> Asking[None]:

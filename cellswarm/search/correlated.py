@@ -7,7 +7,8 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.scores import VALUE, VIOLATION
-from cellswarm.search.context import Asking, SearchContext, ranking
+from cellswarm.search.archive import ranking
+from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.gaussian import Gaussian, default_cells
 from cellswarm.search.sampler import Sampler
 from cellswarm.search.state import Stateful
@@ -85,7 +86,8 @@ class Correlated(Stateful):
 
     def _trails(self) -> bool:
         """Whether the run is yet to beat those before it. Under noise, that says little."""
-        return not self.context.noisy and self.rival.tolist() == self.context.best_score.tolist()
+        context = self.context
+        return not context.noisy and (self.rival.tolist() == context.best_score.tolist() or not context.holds_best)
 
     def _over(self, scores: Floats) -> bool:
         gaussian, genes = self.gaussian, self.context.box.size

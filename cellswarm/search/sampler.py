@@ -5,8 +5,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from cellswarm.arrays import Floats, Ints
-from cellswarm.search.archive import MARGINS
-from cellswarm.search.context import Asking, SearchContext, ranking
+from cellswarm.search.archive import MARGINS, ranking
+from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.gaussian import Gaussian
 from cellswarm.search.state import Stateful
 

@@ -27,7 +27,7 @@ class Constrained(Descent):
         penalties = np.zeros(len(self._columns))
         for _ in range(50 + 10 * len(self.point)):
             point, gradient, normals = self.point, slopes[:, VALUE], slopes[:, self._columns].T
-            program = _Program(curvature.root, gradient, normals, *self._room())
+            program = Program(curvature.root, gradient, normals, *self._room())
             solution = program.solve(outcome[self._columns])
             if solution is None:
                 return End.STALLED
@@ -47,7 +47,7 @@ class Constrained(Descent):
             curvature.learn(self.point - point, change, damped=True)
         return End.STALLED
 
-    def _advance(self, program: "_Program", step: Floats, outcome: Floats, penalties: Floats) -> Asking[Floats | None]:
+    def _advance(self, program: "Program", step: Floats, outcome: Floats, penalties: Floats) -> Asking[Floats | None]:
         """Move to a point of better merit: the step's end, that end bent back to the constraints, or a nearer one."""
 
         def merit(outcome: Floats) -> tuple[float, float]:
@@ -66,7 +66,7 @@ class Constrained(Descent):
         return None
 
 
-class _Program:
+class Program:
     """Minimise the quadratic model within the box, subject to margins + normals @ step <= 0."""
 
     def __init__(self, root: Floats, gradient: Floats, normals: Floats, lower: Floats, upper: Floats) -> None:

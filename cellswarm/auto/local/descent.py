@@ -38,8 +38,8 @@ class Descent:
         return (yield from self._descend(outcome))
 
     def leads(self) -> bool:
-        """Whether the best point has improved since it began."""
-        return score_of(self.section.context.best_score) < self._rival
+        """Whether the best point has improved since it began, and not by another stage."""
+        return score_of(self.section.context.best_score) < self._rival and self.section.context.holds_best
 
     def retraced(self) -> bool:
         """Whether it has come to the best point, or to one just as good."""

@@ -1,0 +1,72 @@
+"""Generations of the correlated automata without a barrier."""
+
+import math
+
+import numpy as np
+
+from cellswarm.arrays import Floats
+from cellswarm.auto import quadratic
+from cellswarm.scores import VALUE
+from cellswarm.search.archive import MARGINS, ranking
+from cellswarm.search.context import Asking, SearchContext
+from cellswarm.search.gaussian import Gaussian
+from cellswarm.search.offer import Drawn, Offer
+from cellswarm.search.sampler import Generation, drawn_inward
+from cellswarm.search.state import Stateful
+
+_PAIRS_AT_ONCE = 4
+_GENERATIONS_MODELLED = 2.0
+
+
+class FlowingSampler(Stateful):
+    """A generation is the next results to arrive, whenever their points were drawn.
+
+    The first point drawn after each generation is the minimum of a quadratic model of the latest ones.
+    """
+
+    def __init__(self, context: SearchContext) -> None:
+        self._context, genes = context, context.box.size
+        self._model = quadratic.Quadratic(min(genes, quadratic.MOST_GENES))
+        self._possible = genes <= quadratic.MOST_GENES and not context.box.unordered.any()
+        self.forget()
+
+    def forget(self) -> None:
+        self._offer = Offer(self._draw, recalls=True)
+        self._points, self._values = np.empty((0, self._context.box.size)), np.empty(0)
+        self._unfitted = 0
+        """How many results the model has not seen."""
+
+    def generation(self, gaussian: Gaussian, cells: int) -> Asking[Generation]:
+        context, genes, self._gaussian = self._context, self._context.box.size, gaussian
+        arrivals = yield from context.collect(self._offer, cells)
+        points = np.array([note for _, note, _ in arrivals])
+        scores = np.array([outcome[:MARGINS] for _, _, outcome in arrivals])
+        inside, order = context.box.clipped(points), ranking(scores)
+        if self._possible and not context.constrained:
+            self._remember(inside, scores[:, VALUE])
+        # A point of an earlier distribution may lie far out in this one. Hansen (2011) shortens such steps.
+        draws, longest = gaussian.draws(points), math.sqrt(genes) + 2 * genes / (genes + 2)
+        draws *= np.minimum(1.0, longest / np.linalg.norm(draws, axis=1, keepdims=True))
+        return Generation(draws[drawn_inward(order, points - inside)], inside[order[0]], scores[order])
+
+    def foresees_no_gain(self, scores: Floats) -> bool:
+        return False
+
+    def _remember(self, points: Floats, values: Floats) -> None:
+        valid, terms = values < np.inf, self._model.terms
+        kept = int(min(_GENERATIONS_MODELLED * max(terms, len(values)), 6 * terms))
+        self._points = np.concatenate([self._points, points[valid]])[-kept:]
+        self._values = np.concatenate([self._values, values[valid]])[-kept:]
+        self._unfitted += int(valid.sum())
+
+    def _draw(self) -> Drawn:
+        """In mirrored pairs, whose errors in the mean cancel."""
+        context, genes = self._context, self._context.box.size
+        draws = context.rng.standard_normal((_PAIRS_AT_ONCE, genes)).repeat(2, axis=0)
+        draws[1::2] *= -1
+        if len(self._values) > genes + 1 and self._unfitted > self._model.terms // 8:
+            self._unfitted = 0
+            if self._model.fit(self._gaussian.draws(self._points), self._values):
+                draws[0] = self._model.minimum(math.sqrt(genes) + 2)
+        points = self._gaussian.points(draws)
+        return list(zip(context.box.genomes(points), points, strict=True))
