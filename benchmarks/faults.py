@@ -14,6 +14,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 
 import cellswarm
@@ -31,10 +32,11 @@ def loss(point):
     time.sleep(0.03)
     return float((point["x"] ** 2).sum())
 """
+_SLOW_EVALUATIONS = 60
 _SLOW = {
     "objective": {"registered": "slow"},
     "method": {"name": "ccla-ec", "cells": 10},
-    "stop": {"evaluations": 60},
+    "stop": {"evaluations": _SLOW_EVALUATIONS},
 }
 _RING = {"objective": {"benchmark": "rastrigin", "dimensions": 100}, "method": "ccla-ec"}
 JOBS: dict[str, dict[str, Any]] = {
@@ -42,6 +44,7 @@ JOBS: dict[str, dict[str, Any]] = {
     "slow function": _SLOW | {"shards": 0},
     "ring in the runner": _RING | {"shards": 0, "stop": {"generations": 20_000}},
     "slow function on 2 shards": _SLOW | {"shards": 2},
+    "slow function on 2 workers": _SLOW | {"workers": 2},
     "swarm on 2 shards": {
         "objective": {"benchmark": "onemax", "dimensions": 2000},
         "method": "la-pso",
@@ -70,6 +73,8 @@ class Findings:
     slow_evaluations: int = 0
     repeats: Counter[tuple[int, int]] = field(default_factory=Counter)
     """Of slow evaluations, by job and kill."""
+    misrecorded: int = 0
+    """Slow jobs whose trials are not the points that were evaluated, each with its own value."""
 
 
 def fault_run(folder: Path, victims: list[str], names: list[str], seed: int = 1) -> Findings:
@@ -113,6 +118,8 @@ def fault_run(folder: Path, victims: list[str], names: list[str], seed: int = 1)
                 found.wrong.append(status)
             if "registered" in JOBS[name]["objective"]:
                 _count_repeats(folder / f"calls-{tag}", tag, found)
+                trials = server.http.get(f"/jobs/{job_id}/trials", params={"limit": 1000}).json()["trials"]
+                found.misrecorded += not _is_true_record(trials, folder / f"calls-{tag}")
     found.jobs = len(accepted)
     return found
 
@@ -133,6 +140,12 @@ def _run_unbroken(name: str, folder: Path) -> dict[str, Any]:
 
 def _essence(result: dict[str, Any]) -> dict[str, Any]:
     return {name: result[name] for name in _COMPARED} | {"x": result["x"]["x"]}
+
+
+def _is_true_record(trials: list[dict[str, Any]], calls: Path) -> bool:
+    called = {line.split(";")[0] for line in calls.read_text().splitlines()}
+    own_values = all(trial["fun"] == float((np.array(trial["x"]["x"]) ** 2).sum()) for trial in trials)
+    return own_values and {str(trial["x"]["x"]) for trial in trials} == called and len(trials) == _SLOW_EVALUATIONS
 
 
 def _count_repeats(calls: Path, tag: int, found: Findings) -> None:
@@ -159,13 +172,14 @@ def main() -> None:
             ("Jobs accepted", found.jobs),
             ("Jobs with the result of an unbroken run", found.jobs - len(found.wrong)),
             ("Slow evaluations", found.slow_evaluations),
+            ("Slow jobs whose record differs from their calls", found.misrecorded),
             ("Repeated", found.repeats.total()),
             ("Most repeated by one job for one kill", max(found.repeats.values(), default=0)),
         ],
     )
     for status in found.wrong:
         print(f"{status['name']}: {status['state']}, {status['error']}", file=sys.stderr)
-    sys.exit(bool(found.wrong))
+    sys.exit(bool(found.wrong or found.misrecorded))
 
 
 if __name__ == "__main__":

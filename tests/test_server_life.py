@@ -139,6 +139,6 @@ def test_a_short_fault_run(tmp_path):
     found = fault_run(
         tmp_path, ["server", "runner", "actor"], ["slow function on 2 shards", "slow function", "ring on 2 shards"]
     )
-    assert found.wrong == []
+    assert (found.wrong, found.misrecorded) == ([], 0)
     assert found.slow_evaluations
     assert max(found.repeats.values(), default=0) <= 4  # two workers, each with one under way and one on its way back
