@@ -23,7 +23,7 @@ class AsynchronousSwarm:
         swarm = first_swarm(particles, bits, particles)._replace(memory=first_memory(1, 1))
         swarm.state["violation"] = swarm.state["value"] = np.inf
         begin_all(swarm)
-        self._search = overlapping.Search(
+        self._knowledge = overlapping.Knowledge(
             swarm=swarm,
             progress=progress,
             changes=np.zeros((particles, 2, bits), CHANGE),
@@ -35,24 +35,24 @@ class AsynchronousSwarm:
     def draw(self, under_way: int) -> tuple[Genomes, Floats]:
         self._draws += 1
         each = under_way / self._rules.particles
-        length = overlapping.draw(self._search, self._rules, self._seed, self._draws[0], each, self._note)
-        return self._search.points[0].copy(), self._note[:length].copy()
+        length = overlapping.draw(self._knowledge, self._rules, self._seed, self._draws[0], each, self._note)
+        return self._knowledge.points[0].copy(), self._note[:length].copy()
 
     def learn(self, genome: Genomes, score: Floats, note: Floats, changed: bool) -> None:
         if changed:
             self.adopt(genome, score)
         else:
-            overlapping.learn(self._search, genome, score, note)
+            overlapping.learn(self._knowledge, genome, score, note)
 
     def adopt(self, genome: Genomes, score: Floats) -> None:
-        overlapping.adopt(self._search, genome, score)
+        overlapping.adopt(self._knowledge, genome, score)
 
     def arrays(self) -> Arrays:
-        search = self._search
+        knowledge = self._knowledge
         own = {
-            "progress": search.progress,
-            "changes": search.changes,
-            "best": search.best,
-            "best_score": search.best_score,
+            "progress": knowledge.progress,
+            "changes": knowledge.changes,
+            "best": knowledge.best,
+            "best_score": knowledge.best_score,
         }
-        return search.swarm._asdict() | own | {"draws": self._draws}
+        return knowledge.swarm._asdict() | own | {"draws": self._draws}

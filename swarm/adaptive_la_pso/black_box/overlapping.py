@@ -56,8 +56,8 @@ PROGRESS = record(
 )
 
 
-class Search(NamedTuple):
-    """The particles share one memory."""
+class Knowledge(NamedTuple):
+    """All that the swarm knows. Its particles share one memory."""
 
     swarm: Swarm
     progress: Array  # per particle
@@ -68,29 +68,29 @@ class Search(NamedTuple):
 
 
 @kernel
-def draw(search: Search, rules: Rules, seed: int, number: int, under_way: float, note: Floats) -> int:
-    """Put the next trial into `search.points[0]`, write its note, and return the note's length."""
+def draw(knowledge: Knowledge, rules: Rules, seed: int, number: int, under_way: float, note: Floats) -> int:
+    """Put the next trial into `knowledge.points[0]`, write its note, and return the note's length."""
     index, key = number % rules.particles, np.uint64(rng.key(seed, 0, number, rng.PROPOSE))
-    me, progress, memory = particle(search.swarm, index), search.progress[index], search.swarm.memory[0]
+    me, progress, memory = particle(knowledge.swarm, index), knowledge.progress[index], knowledge.swarm.memory[0]
     state = me.state
-    _follow_best(me, progress, search.best, search.best_score)
+    _follow_best(me, progress, knowledge.best, knowledge.best_score)
     progress.under_way = under_way
     progress.trials += int(state.value[HOME] < np.inf)
-    place = _choose_merger(me, progress, search.changes[index], memory, key)
+    place = _choose_merger(me, progress, knowledge.changes[index], memory, key)
     if place < 0:
         _shuffle_suspects(me, rng.bits(key, -6))
         bisecting = rng.uniform(key, -7) * under_way < _BISECTIONS
         situation = Situation(surveyed=progress.trials > len(me.bits), merging=False, bisecting=bisecting)
-        place = choose_trial(me, search.swarm.p[index], memory, search.best, rules, situation, key)
+        place = choose_trial(me, knowledge.swarm.p[index], memory, knowledge.best, rules, situation, key)
     if state.move == ANNEAL or (state.move == MERGE and place == WALKER):
         state.left -= 1
     remember(memory, state.trial_hash, UNDER_WAY, UNDER_WAY)
     note[VIOLATION], note[VALUE], note[_PARTICLE] = state.violation[place], state.value[place], index
     note[_MOVE], note[_PLACE], note[_THRESHOLD] = state.move, place, state.threshold
-    copy_row(me.x, place, search.points, 0)
+    copy_row(me.x, place, knowledge.points, 0)
     for i in range(state.flips):
         note[FLIPPED + i] = me.flipped[i]
-        search.points[0, me.flipped[i]] ^= 1
+        knowledge.points[0, me.flipped[i]] ^= 1
     return FLIPPED + state.flips
 
 
@@ -140,32 +140,33 @@ def _shuffle_suspects(me: Particle, key: np.uint64) -> None:
 
 
 @kernel
-def adopt(search: Search, trial: Array, score: Floats) -> None:
+def adopt(knowledge: Knowledge, trial: Array, score: Floats) -> None:
     """Remember any result, and make it GB if it is better."""
-    remember(search.swarm.memory[0], point_hash(trial), score[VIOLATION], score[VALUE])
-    if precedes(score[VIOLATION], score[VALUE], search.best_score[VIOLATION], search.best_score[VALUE]):
-        search.best_score[VIOLATION], search.best_score[VALUE] = score[VIOLATION], score[VALUE]
+    remember(knowledge.swarm.memory[0], point_hash(trial), score[VIOLATION], score[VALUE])
+    best_score = knowledge.best_score
+    if precedes(score[VIOLATION], score[VALUE], best_score[VIOLATION], best_score[VALUE]):
+        best_score[VIOLATION], best_score[VALUE] = score[VIOLATION], score[VALUE]
         for bit in range(len(trial)):
-            search.best[bit] = trial[bit]
+            knowledge.best[bit] = trial[bit]
 
 
 @kernel
-def learn(search: Search, trial: Array, score: Floats, note: Floats) -> None:
-    adopt(search, trial, score)
+def learn(knowledge: Knowledge, trial: Array, score: Floats, note: Floats) -> None:
+    adopt(knowledge, trial, score)
     index, place = int(note[_PARTICLE]), int(note[_PLACE])
-    me, progress = particle(search.swarm, index), search.progress[index]
-    state, origin = me.state, search.points[0]
+    me, progress = particle(knowledge.swarm, index), knowledge.progress[index]
+    state, origin = me.state, knowledge.points[0]
     if note[VALUE] == np.inf:  # a uniform point, which the particle will adopt if it has become GB
         return
     _recall(me, note, trial, origin)
-    fresh = _measure_from(me, place, origin, note, score, search.points[1]) == 0
+    fresh = _measure_from(me, place, origin, note, score, knowledge.points[1]) == 0
     gained = precedes(score[VIOLATION], score[VALUE], note[VIOLATION], note[VALUE])
     hurt = precedes(note[VIOLATION], note[VALUE], score[VIOLATION], score[VALUE])
     loss = score[VALUE] - note[VALUE] + state.penalty * (score[VIOLATION] - note[VIOLATION])
     good = gained if place == HOME else loss <= state.threshold
     # Only a trial from the present place can be the next step across a plateau, or of the walker.
     steps = fresh and (not hurt if place == HOME else good)
-    changes, now = search.changes[index, place], progress.trials
+    changes, now = knowledge.changes[index, place], progress.trials
     until = now + int(_LIFETIME * (progress.under_way + _MERGER_GAP))
     if state.move == MERGE:
         progress.merger_size[place] = judge_merger(me, changes, good, progress.merger_size[place])
@@ -191,7 +192,7 @@ def learn(search: Search, trial: Array, score: Floats, note: Floats) -> None:
     if place == WALKER:
         state.move = ANNEAL  # which also gets the credit for the walker's mergers
     if state.move != MERGE:
-        reward_automata(me, search.swarm.p[index], trial, score, gained if place == HOME else improves_home)
+        reward_automata(me, knowledge.swarm.p[index], trial, score, gained if place == HOME else improves_home)
 
 
 @kernel(inline=True)

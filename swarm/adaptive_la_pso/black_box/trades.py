@@ -26,12 +26,13 @@ def trade(me: Particle, key: np.uint64) -> int:
         return 0
     best, count = 0.0, 0
     for candidate in range(_CANDIDATES):
-        flips = 2 + candidate % 2 + int(candidate % 4 == 3)  # 2, 3, 2 and 4 in turn
+        flips = 2 + candidate % 2 + (candidate % 4 == 3)  # 2, 3, 2 and 4 in turn
         gain, guessed = 0.0, False
         for i in range(flips):
             ones = (i + candidate // 4) % 2  # the flips alternate between ones and zeros
             first, many = (zeros, size - zeros) if ones else (0, zeros)
-            bit = me.flipped[first + _below(rng.bits32(key, 4 * candidate + i), many)]
+            pick = (np.int64(rng.bits32(key, 4 * candidate + i)) * many) >> 32  # a number below `many`
+            bit = me.flipped[first + pick]
             state.candidate[i], effect = bit, me.bits[bit]
             loss = effect.hope[state.blocked] * (1 if ones == state.blocked else -1)
             guessed |= loss == 0
@@ -47,12 +48,6 @@ def trade(me: Particle, key: np.uint64) -> int:
     for i in range(count):
         me.flipped[i] = state.chosen[i]
     return count
-
-
-@kernel(inline=True)
-def _below(word: np.uint32, count: int) -> Any:
-    """A number below `count`, from 32 random bits."""
-    return (np.int64(word) * count) >> 32
 
 
 @kernel(inline=True)
