@@ -41,10 +41,9 @@ def test_a_budget_is_traded_as_a_cliff_and_as_a_constraint():
 
 
 def test_no_point_is_repeated_across_a_resume(tmp_path):
-    seen = []
     for budget in (400, 800):
-        maximize(lambda x: seen.append(x.tobytes()) or float(x @ np.roll(1 - x, 1)), 30, budget, out=tmp_path)
-    assert len(seen) == len(set(seen)) == 800
+        result = maximize(lambda x: float(x @ np.roll(1 - x, 1)), 30, budget, out=tmp_path)
+    assert len(result.trials) == len({trial.x.tobytes() for trial in result.trials}) == 800
 
 
 @pytest.mark.parametrize("size", [1, 2, 5])
