@@ -1,17 +1,14 @@
 """The job: one description for a file, an HTTP body, `ray submit` and Python."""
 
-import json
 import os
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ByteSize, ConfigDict, Field, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
-from pydantic_core import from_json, to_jsonable_python
+from pydantic_core import to_jsonable_python
 
-from cellswarm.errors import BadInput
-from cellswarm.files.inputs import text_of
+from cellswarm.files.settings_file import read_settings
 from cellswarm.settings import Settings
 
 MAX_VARIABLES, MAX_SHARDS = 10_000_000, 10_000
@@ -105,11 +102,22 @@ _KINDS = {
     "formula": (),
     "fit": ("data", "sigma", "columns", "sheet", "decimal"),
     "instance": ("format", "index"),
-    "python": ("timeout", "resources", "ship"),
-    "command": ("timeout", "resources", "ship", "pattern", "templates"),
-    "registered": (),
-    "external": (),
+    "python": ("timeout", "resources", "ship", "value"),
+    "command": ("timeout", "resources", "ship", "pattern", "templates", "outputs", "value", "keep"),
+    "registered": ("value",),
+    "external": ("value",),
 }
+
+
+class OutputSettings(Settings):
+    """A pattern for the standard output, or a table with the `file` to search instead."""
+
+    pattern: str
+    file: str | None = None
+
+    @classmethod
+    def expand(cls, given: Any) -> Any:
+        return {"pattern": given} if isinstance(given, str) else given
 
 
 class ObjectiveSettings(Settings):
@@ -137,6 +145,11 @@ class ObjectiveSettings(Settings):
     pattern: str | None = None
     templates: list[str] | None = None
     """Input files, written into each call's folder with every {name} filled in."""
+    outputs: dict[str, OutputSettings] | None = None
+    value: str | None = None
+    """A formula over the outputs and the variables, which gives `fun`."""
+    keep: Literal["best", "failed", "all"] | None = None
+    """Which calls' folders are kept with the run."""
     timeout: Annotated[float, Field(gt=0, le=1e9)] | None = None
     resources: Resources | None = None
     ship: list[str] | None = None
@@ -180,6 +193,8 @@ class Stop(Settings):
     generations: Count | None = None
     seconds: Annotated[float, Field(gt=0, le=1e9)] | None = None
     target: float | None = None
+    patience: Count | None = None
+    """Evaluations without a better point."""
 
 
 class Job(Settings):
@@ -195,6 +210,8 @@ class Job(Settings):
     objective: ObjectiveSettings
     variables: dict[str, Variable] = {}
     constraints: list[str] = []
+    keep_feasible: bool = False
+    """Never evaluate a point that breaks a constraint on the variables alone."""
     tolerance: Annotated[float, Field(ge=0)] = 1e-6
     """How closely an equality must hold."""
     start: list[dict[str, Any]] = []
@@ -236,43 +253,6 @@ class Job(Settings):
         changes = {name: value for name, value in changes.items() if value is not None}
         replaced = {"shards", "workers"} if changes.keys() & {"shards", "workers"} else set()  # each excludes the other
         return Job.parse({name: value for name, value in self.as_dict().items() if name not in replaced} | changes)
-
-
-_LOOK_ALIKES = {"\u00a0": "no-break spaces", "\u201c": "curly quotation marks", "\u2212": "typographic minus sign"}
-
-
-def parse_settings(content: bytes, *, is_toml: bool) -> Any:
-    """What a TOML or JSON document holds. Raises ValueError."""
-    text = text_of(content).replace("\r\n", "\n").replace("\r", "\n")
-    try:
-        if is_toml:
-            return tomllib.loads(text)
-        from_json(text)  # unlike json.loads, it refuses half of a surrogate pair, which could not be saved
-        return json.loads(text, object_pairs_hook=_with_distinct_keys)
-    except RecursionError:
-        raise ValueError("it is nested too deeply") from None
-    except ValueError as error:
-        pasted = " or ".join(what for mark, what in _LOOK_ALIKES.items() if mark in text)
-        raise ValueError(f"{error}; the cause may be its {pasted}" if pasted else str(error)) from None
-
-
-def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in settings:
-            raise ValueError(f"the key {key!r:.100} is given twice")
-        settings[key] = value
-    return settings
-
-
-def read_settings(path: Path) -> Any:
-    """The content of a JSON file, by its name, or else of a TOML file."""
-    try:
-        return parse_settings(path.read_bytes(), is_toml=path.suffix.lower() != ".json")
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise BadInput(f"{path}: {error}") from None
 
 
 def read_job(path: Path) -> Job:

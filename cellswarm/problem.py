@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +16,13 @@ from cellswarm.files.working_folder import absolute
 from cellswarm.job import Job
 from cellswarm.objectives import build_objective
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled, Objective
+from cellswarm.objectives.weights import Weights
 from cellswarm.record.earlier import Earlier, read_earlier
 from cellswarm.record.known import Known
 from cellswarm.space import Space
+
+if TYPE_CHECKING:
+    from cellswarm.objectives.formula.outputs import OutputFormulas
 
 
 class Problem:
@@ -43,17 +48,27 @@ class Problem:
         self.least = -np.inf if bound is None else self.sign * bound
         """No score's value is below this."""
         self.constraints: Compiled = NO_CONSTRAINTS
-        """The job's formulas. Their kernel writes the *last* columns of the responses."""
-        if job.constraints:
-            from cellswarm.objectives.formula.constraints import build_constraints
-
-            self.constraints = build_constraints(job, self.space)
+        """The job's constraints on the variables alone. Their kernel writes the *last* columns of the responses."""
+        self.output_formulas: OutputFormulas | None = None
+        if job.constraints or job.objective.value is not None:
+            self._compile_formulas()
+        self.weights = Weights.of_formulas(self.constraints, self.space)
+        """The engine settles those of the objective's own constraints."""
         starts = [self.space.point_of(start, f"start.{index}") for index, start in enumerate(job.start)]
         self.starts: Floats = np.array(starts).reshape(len(starts), self.space.size)
         self.earlier = self._read_earlier(read_known)
         """The known trials as the user gave them."""
         self.known = Known.empty(self.space.size)
         """Those that the search starts from, scored. The engine sets them."""
+
+    def _compile_formulas(self) -> None:
+        from cellswarm.objectives.formula.constraints import build_constraints
+        from cellswarm.objectives.formula.outputs import OutputFormulas
+
+        formulas = None if isinstance(self.objective, Compiled) else OutputFormulas(self.job, self.space)
+        if formulas:
+            self.output_formulas, self.objective.completion = formulas, formulas.applied
+        self.constraints = build_constraints(self.job, self.space, without=formulas.constraints if formulas else ())
 
     def _read_earlier(self, read_known: Callable[[Space], Earlier] | None) -> Earlier | None:
         if read_known:
@@ -66,7 +81,7 @@ class Problem:
         if not len(earlier.values):
             return None
         self.files.digests["known"] = digest(earlier.points.tobytes() + np.nan_to_num(earlier.values).tobytes())
-        return earlier
+        return self.output_formulas.rejudged(earlier) if self.output_formulas else earlier
 
     def without_known(self) -> "Problem":
         problem = copy(self)

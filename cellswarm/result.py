@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from cellswarm.record.result_data import ResultData
 from cellswarm.record.trials import Trials
+from cellswarm.record.wording import with_limits
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -33,9 +34,14 @@ class Result(ResultData):
     def __repr__(self) -> str:
         shown = ["message", "success", "fun", "x", "nfev", "nit", "method", "seed", "shards", "seconds"]
         shown += [
-            name for name in ("workers", "busy", "failures", "slack", "outputs", "details", "notes") if self[name]
+            name
+            for name in ("workers", "busy", "failures", "slack", "outputs", "files", "details", "notes")
+            if self[name]
         ]
-        return "\n".join(f"{name:>8}: {self[name]}" for name in shown)
+        texts = {name: self[name] for name in shown}
+        if (limited := with_limits(self.outputs, self.slack)) != self.outputs:
+            texts["outputs"] = ", ".join(f"{name} {output}" for name, output in limited.items())
+        return "\n".join(f"{name:>8}: {text}" for name, text in texts.items())
 
     __str__ = __repr__
 

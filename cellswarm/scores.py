@@ -1,7 +1,8 @@
 """From what an objective returned to a score, and the one place where scores are compared.
 
 An objective's *responses* are a row per point: its value, then one *margin* per constraint, at most 0 where that
-holds. A *score* is (violation, value), the value negated when maximising. A failure scores (inf, inf).
+holds. A *score* is (violation, value): the weighted sum of the margins above 0, and the value, negated when
+maximising. A failure scores (inf, inf).
 """
 
 import numpy as np
@@ -66,7 +67,7 @@ def cause_of(responses: Floats, row: int) -> int:
 
 
 @kernel
-def judge(responses: Floats, sign: float, first: int, scores: Floats, summary: Floats) -> None:
+def judge(responses: Floats, sign: float, weights: Floats, first: int, scores: Floats, summary: Floats) -> None:
     """Score a generation whose first cell is `first`. Rows of `scores` past the responses were cut by the budget."""
     for column in range(SUMMARY_WIDTH):
         summary[column] = 0.0
@@ -77,7 +78,7 @@ def judge(responses: Floats, sign: float, first: int, scores: Floats, summary: F
             if cause == _VALID:
                 violation, value = 0.0, sign * responses[row, 0]
                 for column in range(1, responses.shape[1]):
-                    violation += min(max(responses[row, column], 0.0), 1e300)
+                    violation += min(max(responses[row, column], 0.0) * weights[column - 1], 1e300)
             else:
                 summary[FAILURES + cause] += 1
         scores[row, VIOLATION], scores[row, VALUE] = violation, value

@@ -99,8 +99,8 @@ class Measurement(Settings):
     model_config = ConfigDict(allow_inf_nan=True)
     id: Annotated[StrictInt, Field(ge=0, lt=2**62)] | None = None
     """Left out: the trial was not asked for, and `x` is whole."""
-    fun: StrictFloat | None
-    """null: the evaluation failed."""
+    fun: StrictFloat | None = None
+    """null: the evaluation failed. It is left out where the job's `value` gives it from `outputs`."""
     constraints: list[StrictFloat] | dict[str, StrictFloat] | None = None
     """Each is at most 0 where it holds."""
     message: Annotated[str, Field(max_length=10_000)] = ""

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from cellswarm.errors import BadInput
-from cellswarm.job import ObjectiveSettings, read_settings
+from cellswarm.files.settings_file import read_settings
+from cellswarm.job import ObjectiveSettings
 
 
 def read_registered(path: Path) -> dict[str, ObjectiveSettings]:

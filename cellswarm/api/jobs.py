@@ -38,9 +38,12 @@ def prepare(job: Job, folder: Path | None, out: Path | None = None) -> Run:
     return Run(Problem(aligned(job, out), folder))
 
 
-def prepare_resumed(out: Path, evaluations: int | None = None, **changes: int | None) -> Run:
+def prepare_resumed(
+    out: Path, evaluations: int | None = None, patience: int | None = None, **changes: int | None
+) -> Run:
     job, folder = checkpoint.stored_job(out)
-    stop = job.stop.model_dump(exclude_none=True) | {"evaluations": evaluations} if evaluations is not None else None
+    stops = {name: given for name, given in (("evaluations", evaluations), ("patience", patience)) if given is not None}
+    stop = job.stop.model_dump(exclude_none=True) | stops if stops else None
     return prepare(job.with_changes(stop=stop, **changes), folder)
 
 
@@ -70,9 +73,10 @@ def resume(
     shards: int | None = None,
     workers: int | None = None,
     evaluations: int | None = None,
+    patience: int | None = None,
     address: str | None = None,
 ) -> Result:
     """Continue the job kept in a folder, on any shards or workers, and to a larger budget if one is given."""
     kept = absolute(out)
-    prepared = prepare_resumed(kept, evaluations, shards=shards, workers=workers)
+    prepared = prepare_resumed(kept, evaluations, patience, shards=shards, workers=workers)
     return Driver(prepared, address=address, out=kept).execute_for_program()

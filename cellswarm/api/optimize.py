@@ -33,13 +33,16 @@ _DOCSTRING = """Find the x within `bounds` that {sense}s `fun(x, *args)`.
         like a job's [variables], for a dict. The result's x has the same form.
     method: a name, or a dict of "name" and the method's options.
     evaluations, generations, seconds, target: the first one reached ends the run.
+    patience: so do that many evaluations without a better point.
     seed: fixes the result. Left out, it is drawn and reported.
     shards, address: evaluate in that many Ray workers, or on that cluster. Left out: in this process.
     workers: keep that many evaluations under way, and use each result as it arrives. It excludes `shards`.
     x0: a point to start from, or several.
     known: earlier trials, which cost nothing: a result's trials, a run's folder, a CSV file, or dicts of x and fun.
+    value: a formula over the outputs and the variables, which replaces "fun".
     constraints: formulas such as "x[0] + x[1] <= 1", functions that are at most 0 where x is feasible, or
-        SciPy's constraints. An equality holds within `tolerance`.
+        SciPy's constraints. A formula may name outputs. An equality holds within `tolerance`.
+    keep_feasible: never call `fun` where a constraint on x alone is broken, as SciPy's flag does for its constraint.
     integrality: which elements of x are whole numbers.
     vectorized: `fun` and constraint functions take a row per candidate, and return a row for each.
     noisy: `fun` does not repeat its values.
@@ -63,6 +66,7 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         generations: int | None = None,
         seconds: float | None = None,
         target: float | None = None,
+        patience: int | None = None,
         seed: int | None = None,
         shards: int | None = None,
         workers: int | None = None,
@@ -70,7 +74,9 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         x0: Any = None,
         known: Any = None,
         args: Any = (),
+        value: str | None = None,
         constraints: Any = (),
+        keep_feasible: bool = False,
         integrality: Any = None,
         vectorized: bool = False,
         noisy: bool = False,
@@ -83,12 +89,20 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         if not callable(fun):
             raise BadInput(f"expected a function, but got {shown(fun)}", "fun")
         timeout = ObjectiveSettings.parse({"python": PASSED_IN, "timeout": timeout}).timeout
+        beside = {"resources": resources, "value": value}
         statement = Statement(
             *(bounds, integrality, x0, constraints, seed, known, out, bool(vectorized)),
-            objective={"python": PASSED_IN} | ({"resources": resources} if resources else {}),
+            objective={"python": PASSED_IN} | {name: given for name, given in beside.items() if given},
             sense=sense,
             method=method,
-            stop={"evaluations": evaluations, "generations": generations, "seconds": seconds, "target": target},
+            stop={
+                "evaluations": evaluations,
+                "generations": generations,
+                "seconds": seconds,
+                "target": target,
+                "patience": patience,
+            },
+            keep_feasible=keep_feasible,
             # The function may have side effects, so it stays here unless the caller says otherwise.
             shards=0 if shards is None and not (address or timeout or workers) else shards,
             workers=workers,
@@ -98,7 +112,7 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
         args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
         call = Call(fun, args, statement.constraints, bool(vectorized))
         execute = partial(_execute, call, statement, Watch(statement, callback), address)
-        if not (timeout or workers or resources) and (compiled := jitted.compiled(call, statement.form)):
+        if not (timeout or workers or resources or value) and (compiled := jitted.compiled(call, statement.form)):
             try:
                 return execute(compiled)
             except WorkerLost:

@@ -47,11 +47,14 @@ class Optimizer:
         generations: int | None = None,
         seconds: float | None = None,
         target: float | None = None,
+        patience: int | None = None,
         seed: int | None = None,
         workers: int | None = None,
         x0: Any = None,
         known: Any = None,
+        value: str | None = None,
         constraints: Any = (),
+        keep_feasible: bool = False,
         integrality: Any = None,
         noisy: bool = False,
         out: PathLike | None = None,
@@ -61,7 +64,8 @@ class Optimizer:
         settings: dict[str, Any] = {
             "sense": sense,
             "method": method,
-            "stop": stop,
+            "stop": stop | {"patience": patience},
+            "keep_feasible": keep_feasible,
             "noisy": noisy,
             "tolerance": tolerance,
         }
@@ -73,7 +77,7 @@ class Optimizer:
             seed,
             known,
             out,
-            objective={"external": True},
+            objective={"external": True} | ({} if value is None else {"value": value}),
             workers=workers,
             **settings,
         )
@@ -186,7 +190,7 @@ class Optimizer:
             return
         if run.stopped() in ("evaluations", "converged") or run.evaluations_left - len(run.open) < count:
             budget = 2 * max(run.tally.nfev + len(run.open) + count - 1, run.plan.evaluations)
-            session.queue.change_stop(Stop(evaluations=budget, target=run.stop.target))
+            session.queue.change_stop(Stop(evaluations=budget, target=run.stop.target, patience=run.stop.patience))
             session.queue.save()
 
 

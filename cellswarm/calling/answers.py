@@ -6,13 +6,14 @@ import numbers
 import reprlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
 from cellswarm.errors import BadInput, unknown
 
 LONGEST_MESSAGE = 4000
+OUTPUT_FAULT = "the output"  # begins the message of a failure that is due to one of the outputs
 LONGEST_OUTPUT = 100_000  # characters of JSON
 _KEYS = "fun", "constraints", "outputs"
 
@@ -32,6 +33,13 @@ class Failure(NamedTuple):
     outputs: dict[str, Any] = {}
 
 
+class Unvalued(Constrained):
+    """Outputs that came without "fun". The job's `value` has to give it."""
+
+    def as_failure(self) -> Failure:
+        return Failure("no number", "a dict needs the key 'fun', unless the job has a `value` formula", self.outputs)
+
+
 Answer = float | Constrained | Failure
 Answering = Callable[[Iterable[Any]], Iterable[Any]]
 
@@ -47,6 +55,9 @@ def read_answer(returned: Any) -> Answer:
     """A number, or {"fun": number or None, "constraints": list or dict, "outputs": dict}. Else raises BadInput."""
     if not isinstance(returned, Mapping):
         return read_number(returned)
+    if "fun" not in returned and (outputs := _read_outputs(returned.get("outputs"))):
+        valued = read_answer({**returned, "fun": math.nan, "outputs": outputs})
+        return Unvalued(*cast(Constrained, valued))
     if "fun" not in returned:
         raise BadInput(f"a dict needs the key 'fun', but got {shown(returned)}")
     for key in returned:

@@ -40,7 +40,8 @@ class Constraint:
         """The answer with this constraint's margins, given what its function returned."""
         if isinstance(answer, Failure):
             return answer
-        value, margins, labels, outputs = answer if isinstance(answer, Constrained) else Constrained(answer, [], ())
+        valued = answer if isinstance(answer, Constrained) else Constrained(answer, [], ())
+        margins, labels = valued.margins, valued.labels
         try:
             values, lows, highs = read_margins(returned), self.low.tolist(), self.high.tolist()
         except BadInput as error:
@@ -53,7 +54,7 @@ class Constraint:
             sides = [margin for margin, bound in ((low - number, low), (number - high, high)) if math.isfinite(bound)]
             margins = margins + sides
             labels += (f"{self.name}[{index}]" if len(values) > 1 else self.name,) * len(sides)
-        return Constrained(value, margins, labels, outputs)
+        return valued._replace(margins=margins, labels=labels)
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,8 @@ class _CommandWorker:
         self._command: subprocess.Popen[bytes] | None = None
 
     def live(self, program: Program, scratch: str) -> None:
-        serving = threading.Thread(target=self._serve, args=(replace(program, start=self._start), scratch), daemon=True)
+        program = replace(program, start=self._start, kill=lambda: kill_all(self._processes))
+        serving = threading.Thread(target=self._serve, args=(program, scratch), daemon=True)
         serving.start()
         wait_until_abandoned(self._request.lifeline)
         with self._starting:
@@ -155,7 +156,8 @@ class _CommandWorker:
             if self._abandoned:
                 raise EOFError
             request = self._request
-            self._command = subprocess.Popen(arguments, env=env | request.environment, stderr=request.errors, **options)
+            options.setdefault("stderr", request.errors)
+            self._command = subprocess.Popen(arguments, env=env | request.environment, **options)
             return self._command
 
     def _processes(self) -> list[psutil.Process]:

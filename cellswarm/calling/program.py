@@ -1,7 +1,6 @@
 """An external program, run once per point in a fresh folder."""
 
 import contextlib
-import json
 import math
 import os
 import re
@@ -9,20 +8,21 @@ import select
 import shutil
 import signal
 import subprocess
+import tempfile
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from cellswarm.calling.answers import LONGEST_MESSAGE, Answer, Answering, Failure, read_answer
+from cellswarm.calling.answers import LONGEST_MESSAGE, Answer, Answering, Constrained, Failure, Unvalued
 from cellswarm.calling.bundle import Bundle
+from cellswarm.calling.call_folder import AS_OUTPUT, CallFolder, end_of
 from cellswarm.calling.child import describe_exit
 from cellswarm.calling.placeholders import arguments_for, filled, placeholders
+from cellswarm.calling.reading import WINDOW, Output, read_line, read_output, scan
 from cellswarm.errors import BadInput
-
-_WINDOW = 1 << 20  # bytes of output held at a time
-# Fortran writes D for E, and leaves the letter out of an exponent of three digits.
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])(?:[dD](?=[+-]?\d+$)|(?=[+-]\d{3}$))")
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,16 @@ class Program:
     templates: dict[str, str]
     """Their text, by name in the bundle."""
     pattern: re.Pattern[str] | None
+    outputs: dict[str, Output]
+    has_value_formula: bool
+    """If it has, the last line need not be a number."""
+    keeps_folder: bool
+    timeout: float | None
+    """Set where the folder of a call that took too long is wanted. Otherwise the run ends the whole worker."""
     start: "Callable[..., subprocess.Popen[bytes]]" = subprocess.Popen
     """Each worker puts its own here, which adds its environment and takes the error output."""
+    kill: Callable[[], object] = bool
+    """The worker's way to kill the command that it started last, with all that the command started."""
 
     @contextlib.contextmanager
     def opened(self, scratch: str | None) -> Iterator[Answering]:
@@ -50,7 +58,7 @@ class Program:
                 with self.bundle.unpacked(scratch) as folder:
                     for name, text in self.templates.items():
                         (folder / name).write_bytes(filled(text, values).encode(errors="surrogateescape"))
-                    answer = self._run(list(self._arguments(values, folder, at_home)), folder)
+                    answer = self._call(list(self._arguments(values, folder, at_home)), folder, scratch)
                 yield answer
 
         yield answers
@@ -62,64 +70,96 @@ class Program:
             else:
                 yield from arguments_for(text, values)
 
-    def _run(self, arguments: list[str], folder: Path) -> Answer:
-        environment = os.environ | {"PWD": str(folder)}
+    def _call(self, arguments: list[str], folder: Path, scratch: str | None) -> Answer:
+        if not self.keeps_folder:
+            return self._run(arguments, folder)
+        with tempfile.TemporaryFile(dir=scratch) as printed, tempfile.TemporaryFile(dir=scratch) as errors:
+            answer = self._run(arguments, folder, printed, stderr=errors)
+            if isinstance(answer, Failure):
+                before, _, summary = answer.message.rpartition("\n")
+                ending = end_of(errors, LONGEST_MESSAGE).decode(errors="replace").strip()
+                answer = answer._replace(message=f"{before}\n{ending}".strip() + f"\n{summary}")
+            kept = CallFolder.read(folder, {"stdout.txt": printed, "stderr.txt": errors})
+        return _with_outputs(answer, {AS_OUTPUT: kept})
+
+    def _run(self, arguments: list[str], folder: Path, copy: IO[bytes] | None = None, **options: Any) -> Answer:
+        """`copy` gets the standard output."""
+        environment, deadline = os.environ | {"PWD": str(folder)}, time.monotonic() + (self.timeout or math.inf)
         try:
-            process = self.start(arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, process_group=0)
+            process = self.start(
+                arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, process_group=0, **options
+            )
         except (OSError, ValueError) as error:
             return Failure("crash", f"cannot start it: {error}")
         with process:
-            output, matched = self._scan(_output(process))
-        ending = output[-LONGEST_MESSAGE // 4 :].strip()
+            patterns = [output.pattern for output in self.outputs.values() if output.file is None]
+            try:
+                printed, matched = scan(_output(process, deadline, copy), [*patterns, *filter(None, [self.pattern])])
+            except TimeoutError:
+                self.kill()
+                return Failure("timeout", f"killed after {self.timeout:g} s")
         if process.returncode:
-            return Failure("crash", f"{ending}\n{describe_exit(process.returncode)}")
-        if self.pattern and matched is None:
-            return Failure("no number", f"{ending}\nnothing in the output matches {self.pattern.pattern!r}")
-        answer = _read(matched if matched is not None else (output.strip().splitlines() or [""])[-1])
+            answer: Answer = Failure("crash", describe_exit(process.returncode))
+        else:
+            answer = self._answer(printed, matched, folder)
+        ending = printed[-LONGEST_MESSAGE // 4 :].strip()
         return answer._replace(message=f"{ending}\n{answer.message}") if isinstance(answer, Failure) else answer
 
-    def _scan(self, blocks: Iterator[bytes]) -> tuple[str, str | None]:
-        """The end of the output, and the pattern's last match in all of it."""
-        held, matched = bytearray(), None
-        for block in blocks:
-            held += block
-            if len(held) > 2 * _WINDOW:
-                matched = self._last_match(held.decode(errors="replace"), matched)
-                del held[: held.rfind(b"\n", _WINDOW // 2, _WINDOW) + 1 or _WINDOW]
-        output = held.decode("utf-8-sig", errors="replace")
-        return output, self._last_match(output, matched)
+    def _answer(self, printed: str, matched: dict[re.Pattern[str], str], folder: Path) -> Answer:
+        outputs, faults = {}, []
+        for name, (pattern, file) in self.outputs.items():
+            try:
+                found = matched if file is None else _matches_in(folder / file, pattern)
+                outputs[name] = read_output(found[pattern])
+            except OSError as error:
+                faults.append(f"the output {name!r} is missing: cannot read {file}: {error.strerror}")
+            except KeyError:
+                where = file or "what it printed"
+                faults.append(f"the output {name!r} is missing: nothing in {where} matches '{pattern.pattern}'")
+        if faults:
+            return Failure("no number", "; ".join(faults), outputs)
+        if self.pattern and self.pattern not in matched:
+            return Failure("no number", f"nothing in the output matches {self.pattern.pattern!r}", outputs)
+        answer = read_line(matched[self.pattern] if self.pattern else (printed.strip().splitlines() or [""])[-1])
+        is_json = isinstance(answer, Constrained) or (isinstance(answer, Failure) and answer.cause == "reported")
+        if outputs and self.has_value_formula and not is_json:
+            return Unvalued(math.nan, [], (), outputs)
+        return _with_outputs(answer, outputs) if outputs else answer
 
-    def _last_match(self, text: str, earlier: str | None) -> str | None:
-        matches = self.pattern.findall(text.replace("\r\n", "\n")) if self.pattern else []
-        return matches[-1] if matches else earlier
+
+def _with_outputs(answer: Answer, outputs: dict[str, Any]) -> Answer:
+    given = answer if isinstance(answer, tuple) else Constrained(answer, [], ())
+    return given._replace(outputs=given.outputs | outputs)
 
 
-def _output(process: "subprocess.Popen[bytes]") -> Iterator[bytes]:
+def _matches_in(path: Path, pattern: re.Pattern[str]) -> dict[re.Pattern[str], str]:
+    with path.open("rb") as file:
+        return scan(iter(partial(file.read, WINDOW), b""), [pattern])[1]
+
+
+def _output(process: "subprocess.Popen[bytes]", deadline: float, copy: IO[bytes] | None) -> Iterator[bytes]:
     """What a process prints until it ends. What it left running is killed, and not waited for."""
     assert process.stdout
     pipe = process.stdout.fileno()
     readable = select.poll()
     readable.register(pipe, select.POLLIN)
+
+    def read() -> bytes:
+        block = os.read(pipe, WINDOW)
+        if copy:
+            copy.write(block)
+        return block
+
     while process.poll() is None:
+        if time.monotonic() > deadline:
+            raise TimeoutError
         if readable.poll(50):
-            if block := os.read(pipe, _WINDOW):
+            if block := read():
                 yield block
             else:
-                process.wait()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    process.wait(None if deadline == math.inf else 0.05)
     with contextlib.suppress(OSError):
         os.killpg(process.pid, signal.SIGKILL)
     if readable.poll(0):
-        yield os.read(pipe, _WINDOW)
-
-
-def _read(text: str) -> Answer:
-    text = text.strip()
-    try:
-        answer = read_answer(json.loads(text) if text.startswith("{") else float(_FORTRAN_EXPONENT.sub("e", text)))
-    except BadInput as error:
-        return Failure("no number", str(error))
-    except (ValueError, RecursionError):
-        return Failure("no number", f"expected a number, but got {text!r:.200}" if text else "it printed nothing")
-    if isinstance(answer, float) and not math.isfinite(answer):  # as a Failure, it keeps its output
-        return Failure("nan" if math.isnan(answer) else "infinite", f"it printed {text:.200}")
-    return answer._replace(message="it reported a failure") if isinstance(answer, Failure) else answer
+        yield read()

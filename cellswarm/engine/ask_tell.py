@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cellswarm.arrays import Floats
-from cellswarm.calling.answers import Answer, Constrained
+from cellswarm.arrays import Array, Floats
+from cellswarm.calling.answers import OUTPUT_FAULT, Answer, Constrained, Failure
 from cellswarm.engine import outcome
 from cellswarm.engine.recording import Recording, illustrate
 from cellswarm.engine.saving.folder import Folder
@@ -21,7 +21,7 @@ from cellswarm.engine.trials.queue import Points
 from cellswarm.errors import BadInput, Contradiction
 from cellswarm.native.stopwatch import now
 from cellswarm.objectives.base import Evaluations
-from cellswarm.objectives.returned import evaluations_of
+from cellswarm.objectives.returned import completed, evaluations_of
 from cellswarm.record.rows import DAMAGED, Event, Row, other_constraints
 from cellswarm.record.trial import OPEN
 from cellswarm.result import Result
@@ -142,6 +142,7 @@ class AskTell:
         """`tell` for all of a batch that no one has told about, in its order, at a fraction of the cost."""
         queue = self.queue
         assert isinstance(queue, GenerationQueue) and queue.batch
+        answers = self._completed(answers, queue.batch.points)
         evaluations = evaluations_of(answers)
         self._require_same_constraints(answers if evaluations.labels or self._labels() else ())
         queue.tell_whole(queue.batch, evaluations._replace(started=time.time()))
@@ -154,7 +155,7 @@ class AskTell:
         for index, report in enumerate(reports):
             try:
                 event, point = self._event_of(report, told)
-                answer = self._constrain(report.answer, point)
+                [answer] = self._completed([self._constrain(report.answer, point)], point[None])
                 [row] = rows_of(self._chunk(report.id or 0, point, answer), self.run.problem.constraints)
                 if event is Event.AMENDED and not self._differs(row, told, amend=report.amend):
                     continue
@@ -174,6 +175,18 @@ class AskTell:
         if ids:
             self._after_telling()
         return ids
+
+    def _completed(self, answers: Sequence[Answer], points: Array) -> Sequence[Answer]:
+        """A client can correct its slip, so a lack of "fun", or of all outputs, is refused."""
+        whole = completed(self.run.problem.objective, answers, points)
+        for answer in whole if whole is not answers else ():
+            if (
+                isinstance(answer, Failure)
+                and answer.cause == "no number"
+                and not answer.message.startswith(OUTPUT_FAULT)
+            ):
+                raise BadInput(answer.message)
+        return whole
 
     def _event_of(self, report: Report, told: dict[int, Row]) -> tuple[Event, Floats]:
         """What the report means for the log, and the point that it is about."""

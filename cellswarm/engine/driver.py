@@ -29,6 +29,7 @@ from cellswarm.record.result_data import Progress
 from cellswarm.result import Result
 
 _log = logging.getLogger("cellswarm")
+_FIRST_SECONDS = 0.5  # after which a run knows how long an evaluation takes
 
 
 class Driver:
@@ -54,6 +55,10 @@ class Driver:
     ) -> None:
         if isinstance(run.problem.objective, External):
             raise BadInput("an external job needs a client: submit it to a server", "objective.external")
+        if run.problem.job.objective.keep and not out:
+            raise BadInput(
+                "the run has no folder to keep calls' files in; give it --out DIR, or `out`", "objective.keep"
+            )
         self.run, self.address, self.out, self.cpus = run, address, out and absolute(out), cpus
         self.watch, self.report = watch, report
         self.shards = 0
@@ -65,6 +70,7 @@ class Driver:
         self._work: Work | None = None
         self._saver: Saver | None = None
         self._zero, self._evaluated = 0.0, False
+        self._owes_budget_note = not (served or run.budget.stated)
 
     def halt(self, reason: str) -> None:
         """Stop soon, with the best so far. Any thread may call this."""
@@ -210,6 +216,8 @@ class Driver:
             if may_move and self._mover.trial_over() and not (self._halt.reason or run.stopped()):
                 may_move = self._move_if_it_pays(self._work)
                 self._zero = now() - tally.seconds
+            if self._work and run.stop.patience and run.stopped() == "patience":
+                self._work.wind_down()  # a late result may be a better point, and then the run goes on
         if self._work:
             self._work.wind_down()
         if self._recording:
@@ -219,6 +227,10 @@ class Driver:
 
     def _tick(self) -> None:
         self.run.tally.seconds = now() - self._zero
+        if self._owes_budget_note and self.run.tally.seconds > _FIRST_SECONDS and (tally := self.queue.standing()).nfev:
+            self._owes_budget_note = False
+            if note := outcome.budget_note(self.run, tally):
+                _log.warning("%s", note)
         if self._recording:
             self._recording.take(self.places)
         if self._saver:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
+from cellswarm.calling.answers import OUTPUT_FAULT
 from cellswarm.calling.child import FAREWELL_SECONDS, Launcher
 from cellswarm.calling.resources import allow_open_files, environments_here, require_memory_for_processes
 from cellswarm.engine.halting import Halted
@@ -80,7 +81,7 @@ class Local:
         objective = self.problem.objective
         if isinstance(objective, UserCode) and objective.is_function:
             for row, message in evaluations.messages.items():
-                if CAUSES[cause_of(evaluations.responses, row)] == "no number":
+                if CAUSES[cause_of(evaluations.responses, row)] == "no number" and not message.startswith(OUTPUT_FAULT):
                     raise BadInput(f"{message}, at {self.problem.space.named(points[row])!s:.200}", "objective")
 
     def timed(self, points: Array, generation: int, first: int, seconds: float) -> Evaluations:

@@ -1,5 +1,7 @@
 """A run's progress and result, in the user's names and sign."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +12,11 @@ from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import evaluate_compiled, with_formulas
 from cellswarm.engine.state.tally import Tally
 from cellswarm.engine.trials.queue import TrialQueue
-from cellswarm.objectives.base import Compiled
+from cellswarm.objectives.base import Called, Compiled
 from cellswarm.problem import Problem
 from cellswarm.record.result_data import FailureSample, Progress, finite
 from cellswarm.record.trials import Naming, Trials, slack_of
+from cellswarm.record.wording import duration
 from cellswarm.result import Result
 from cellswarm.scores import CAUSES, VALUE, VIOLATION
 
@@ -22,6 +25,7 @@ _WHY = {
     "evaluations": "used the budget of {nfev:,} evaluations",
     "generations": "ran {nit:,} generations",
     "seconds": "reached the time limit",
+    "patience": "found no better point in the last {stop.patience:,} evaluations",
     "failures": "stopped early",
     "callback": "stopped by the callback",
     "cancelled": "cancelled; this is the best so far",
@@ -30,6 +34,7 @@ _WHY = {
     "running": "still running; this is the best so far",
 }
 _IDLE_SHARE = 0.5
+_LONG_SECONDS = 30.0
 _NOTABLE_SECONDS, _NOTABLE_SECONDS_EACH = 2.0, 0.01  # below these, idle workers cost nothing that matters
 
 
@@ -79,13 +84,15 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         FailureSample(cause=kept["cause"], x=space.named(np.array(kept["point"])), message=kept["message"])
         for kept in tally.samples
     ]
-    why = str(run.ended) if stopped == "converged" else _WHY[stopped].format(**vars(tally))
+    why = str(run.ended) if stopped == "converged" else _WHY[stopped].format(stop=run.stop, **vars(tally))
     if stopped == "target" and value <= problem.least:
         why = "reached the best possible value"
+    slack = _slack(problem, point, tally.labels, margins) if tally.found else {}
     if not tally.found:
         why += _nothing_found(tally, samples)
     elif violation > 0:
-        why += f", but found no feasible point; x breaks the constraints least, by {violation:.6g} in all"
+        breach = -sum(min(amount, 0.0) for amount in slack.values() if amount is not None)
+        why += f", but found no feasible point; x breaks the constraints least, by {breach or violation:.6g} in all"
     busy = min(1.0, tally.busy_seconds / tally.worker_seconds) if tally.worker_seconds else None
     notes = [*problem.objective.notes, *(problem.earlier.notes if problem.earlier else ()), *run.notes]
     found = Result(
@@ -104,15 +111,34 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         busy=busy,
         seconds=tally.seconds,
         stopped=stopped,
-        slack=_slack(problem, point, tally.labels, margins) if tally.found else {},
+        slack=slack,
+        files=queue.kept.folder_of(tally.trial) if queue.kept and np.array_equal(point, tally.point) else None,
         outputs=outputs,
         failure_samples=samples,
         details=problem.objective.details(point) if tally.found else {},
         notes=notes + _idle_note(tally, shards, busy),
         history=history(run, tally),
     )
-    found.trials = Trials(queue.log.rows(lasting=lasting), naming(run, tally))
+    found.trials = Trials(
+        queue.log.rows(lasting=lasting), replace(naming(run, tally), out=queue.kept.out if queue.kept else None)
+    )
     return found
+
+
+def budget_note(run: Run, tally: Tally) -> str | None:
+    """For a slow objective whose job has no stop, once it has shown its speed."""
+    if not isinstance(run.problem.objective, Called) or not run.limit:
+        return None
+    job, levels = run.problem.job, run.problem.space.levels
+    count = run.limit if job.noisy or not levels.all() else min(run.limit, math.prod(levels[:64].tolist()))
+    each = (tally.busy_seconds or tally.seconds) / tally.nfev
+    seconds = each * count / (job.workers or job.shards or 1)
+    if each < _NOTABLE_SECONDS_EACH or seconds < _LONG_SECONDS:
+        return None
+    return (
+        f"No stop was given, so the budget is {run.limit:,} evaluations. At {duration(each)} each, that takes up to "
+        f"about {duration(seconds)}. To choose, set `evaluations`, `seconds` or `patience`."
+    )
 
 
 def resumed_note(folder: Path, nfev: int) -> str:

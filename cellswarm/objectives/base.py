@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cellswarm.arrays import Array, Floats
-from cellswarm.calling.answers import Constrained
+from cellswarm.calling.answers import Answer, Constrained
 from cellswarm.compiling import Kernel, kernel
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ class Objective:
     """What the user should be told about its input."""
     fingerprints: Callable[[], tuple[dict[str, str], dict[str, str]]] = _no_fingerprints
     """Of a function that was passed in Python: the digests of its code, and of its data, by name."""
+
+    completion: Callable[[Answer, Array], Answer] | None = None
+    """Given an answer and its point, it adds what the job's formulas over outputs give. The problem sets it."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"fingerprints": _no_fingerprints}  # they hold the function, which is sent apart

@@ -11,17 +11,20 @@ from cellswarm.calling.bundle import Bundle, is_file
 from cellswarm.calling.pickling import pickled
 from cellswarm.calling.placeholders import placeholders, words
 from cellswarm.calling.program import Program
+from cellswarm.calling.reading import Output
 from cellswarm.errors import BadInput, unknown
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.forms import Named
 from cellswarm.objectives.formula.constraints import tied_by_equalities
+from cellswarm.objectives.formula.outputs import OutputFormulas
 from cellswarm.objectives.imports import add_imports
 from cellswarm.objectives.named_files import SCRIPT_SUFFIXES, note_named_files
 from cellswarm.objectives.user_code import UserCode
 from cellswarm.space import Space
 
 _SETTING = "objective.command"
+_PACKING_SECONDS = 60.0  # for a call's folder, after the call's own time
 _PLAIN_WORD = re.compile(r"\w[\w.+-]*", re.ASCII)
 
 
@@ -41,11 +44,29 @@ def build(job: Job, files: Files) -> UserCode:
         if script.endswith(".py"):
             add_imports(bundle, files, script, _SETTING, with_spares=False)
     note_named_files(files, command, list(templates.values()), program_travels=0 in code)
-    _check_placeholders([*command, *templates.values()], space, job.constraints)
-    program = Program(bundle, command, code, templates, _pattern(settings.pattern))
-    return UserCode(
-        task=pickled(program), form=Named(space), timeout=settings.timeout, is_function=False, may_move=True
+    _check_placeholders([*command, *templates.values()], space, job)
+    pattern = None if settings.pattern is None else _pattern(settings.pattern, "objective.pattern")
+    own_timeout = settings.timeout if settings.keep else None
+    program = Program(
+        *(bundle, command, code, templates, pattern, _outputs(job)),
+        has_value_formula=settings.value is not None,
+        keeps_folder=settings.keep is not None,
+        timeout=own_timeout,
     )
+    timeout = own_timeout + _PACKING_SECONDS if own_timeout else settings.timeout
+    return UserCode(task=pickled(program), form=Named(space), timeout=timeout, is_function=False, may_move=True)
+
+
+def _outputs(job: Job) -> dict[str, Output]:
+    outputs = {}
+    for name, output in (job.objective.outputs or {}).items():
+        setting = f"objective.outputs.{name}"
+        if name in job.variables:
+            raise BadInput("a variable has that name too, so a formula could not tell them apart", setting)
+        if output.file is not None and (Path(output.file).is_absolute() or ".." in Path(output.file).parts):
+            raise BadInput("its file must lie in the call's own folder, or calls would read each other's", setting)
+        outputs[name] = Output(_pattern(output.pattern, setting), output.file)
+    return outputs
 
 
 def require_plain_choices(job: Job) -> None:
@@ -78,13 +99,13 @@ def _with_files(command: list[str], bundle: Bundle, files: Files) -> tuple[list[
     return command, code
 
 
-def _check_placeholders(texts: list[str], space: Space, constraints: list[str]) -> None:
+def _check_placeholders(texts: list[str], space: Space, job: Job) -> None:
     """A script may have its own braces. They are taken for a slip if they stand alone, or a variable is unused."""
     found = [match for text in texts for match in placeholders(text)]
     of_variables = [match for match in found if match["name"] in space.places]
     for match in of_variables:
         _check_use(match, space)
-    unused = _first_unused(of_variables, space, constraints)
+    unused = _first_unused(of_variables, space, job)
     for match in found:
         name = match["name"]
         is_scripts_own = match.string.endswith("$", 0, match.start()) or (not unused and re.search(r"\s", match.string))
@@ -96,15 +117,18 @@ def _check_placeholders(texts: list[str], space: Space, constraints: list[str]) 
         raise BadInput(f"the command never gets the variable {unused!r}; {advice}", _SETTING)
 
 
-def _first_unused(matches: list[re.Match[str]], space: Space, constraints: list[str]) -> str | None:
-    """A searched variable that cannot affect the command. One that an equality ties to the others does."""
+def _first_unused(matches: list[re.Match[str]], space: Space, job: Job) -> str | None:
+    """A searched variable that cannot affect the answer. One that an equality ties to the others does."""
     used = np.zeros(space.size, bool)
+    for name in OutputFormulas(job, space).variables:
+        place = space.places[name]
+        used[place.first : place.first + place.size] = True
     for match in matches:
         place = space.places[match["name"]]
         elements = used[place.first : place.first + place.size]
         elements[int(match["index"]) if match["index"] else slice(None)] = True
     if not used[space.free].all():
-        used = tied_by_equalities(constraints, space, used)
+        used = tied_by_equalities(job.constraints, space, used)
     unused = space.free[~used[space.free]]
     return space.name_of(int(unused[0])) if len(unused) else None
 
@@ -121,13 +145,11 @@ def _check_use(match: re.Match[str], space: Space) -> None:
             raise BadInput(f"{match[0]}: that format does not suit the value {value!r}", _SETTING) from None
 
 
-def _pattern(pattern: str | None) -> re.Pattern[str] | None:
-    if pattern is None:
-        return None
+def _pattern(pattern: str, setting: str) -> re.Pattern[str]:
     try:
         compiled = re.compile(pattern, re.MULTILINE)
     except re.error as error:
-        raise BadInput(f"not a regular expression: {error}", "objective.pattern") from None
+        raise BadInput(f"not a regular expression: {error}", setting) from None
     if compiled.groups > 1:
-        raise BadInput("it needs one group, around the number; write the others as (?:…)", "objective.pattern")
+        raise BadInput("it needs one group, around the number; write the others as (?:…)", setting)
     return compiled

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cellswarm.arrays import Ints
-from cellswarm.calling.answers import Answer, Constrained, Failure, read_answer
-from cellswarm.objectives.base import Evaluations
+from cellswarm.arrays import Array, Ints
+from cellswarm.calling.answers import Answer, Constrained, Failure, Unvalued, read_answer
+from cellswarm.objectives.base import Evaluations, Objective
 from cellswarm.record.rows import other_constraints
 from cellswarm.scores import CAUSES, cause_of, failed
 
@@ -18,6 +18,15 @@ FAILED_MARGIN = math.inf  # of a row without a value, whichever rows it was eval
 def read_told(values: Iterable[Any]) -> list[Answer]:
     """Each is a number, {"fun": …, "constraints": list or dict}, or None for a failure. Else raises BadInput."""
     return [Failure("reported") if value is None else read_answer(value) for value in values]
+
+
+def completed(objective: Objective, answers: Sequence[Answer], points: Array) -> Sequence[Answer]:
+    """The answers for the first of these points, after the job's formulas over outputs."""
+    if objective.completion:
+        return list(map(objective.completion, answers, points))
+    if Unvalued not in map(type, answers):
+        return answers
+    return [answer.as_failure() if isinstance(answer, Unvalued) else answer for answer in answers]
 
 
 def evaluations_of(answers: Sequence[Answer]) -> Evaluations:

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 
 from cellswarm.files.spreadsheet import inert
 from cellswarm.record.result_data import ResultData
+from cellswarm.record.wording import with_limits
 
 MOST_ROWS, MOST_CHARACTERS = 200, 4000
 
@@ -55,7 +56,7 @@ def result_tables(result: ResultData) -> list[Table]:
         _table("summary", "Result", [], summary),
         _table("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
         _table("slack", "Constraints", ["Constraint", "Slack", ""], slack),
-        _table("outputs", "Outputs", [], entries(result.outputs)),
+        _table("outputs", "Outputs", [], entries(with_limits(result.outputs, result.slack))),
         _table("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),
         _table("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
         _table("run", "Run", [], about),

@@ -79,6 +79,7 @@ class _Bench(NamedTuple):
     objective_data: Any
     constraint_data: Any
     sign: float
+    weights: Floats
 
 
 @kernel
@@ -111,7 +112,7 @@ def _run(
         call_at(kernels.decode, (block.trials[:paid], bench.layout, points))
         call_at(kernels.objective, (points, responses, bench.objective_data, block.seed, generation, block.first))
         call_at(kernels.constrain, (points, responses, bench.constraint_data, block.seed, generation, block.first))
-        judge(responses, bench.sign, block.first, block.trial_scores, summary)
+        judge(responses, bench.sign, bench.weights, block.first, block.trial_scores, summary)
         _note(block, responses, window, trace, step)
         call_at(kernels.accept, (block, generation))
         step += 1
@@ -144,7 +145,8 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
     assert isinstance(objective, Compiled)
     points = coding.room_for(block.trials)
     responses = np.empty((len(points), 1 + len(objective.labels) + len(constraints.labels)))
-    bench = _Bench(coding.layout, points, responses, objective.data, constraints.data, problem.sign)
+    weights = problem.weights.of_margins(len(objective.labels))
+    bench = _Bench(coding.layout, points, responses, objective.data, constraints.data, problem.sign, weights)
     kernels = plan.propose, plan.accept, plan.learn, coding.decode, objective.kernel, constraints.kernel
     loop, addresses = _compiled(kernels, numba.typeof(block), numba.typeof(bench))
     # The plan and the problem keep the kernels alive.
@@ -155,7 +157,7 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
 def _compiled(kernels: tuple[Kernel, ...], block: Any, bench: Any) -> tuple[Kernel, _Kernels]:
     """`block` and `bench` are types."""
     whole, genomes = numba.int64, block[0]
-    layout, points, responses, objective_data, constraint_data, _ = bench
+    layout, points, responses, objective_data, constraint_data, _, _ = bench
     arguments = [
         *[(block, whole)] * 3,
         (genomes, layout, points),

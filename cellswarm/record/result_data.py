@@ -48,14 +48,16 @@ class ResultData(BaseModel):
     """The share of their time in which the workers, or a pool's shards, were evaluating."""
     seconds: float
     stopped: str
-    """evaluations, generations, seconds, target, converged, failures, callback, cancelled, interrupted or error.
+    """evaluations, generations, seconds, target, patience, converged, failures, callback, cancelled or interrupted.
 
-    Until then it is running.
+    It is error if one broke the run off, and until the end it is running.
     """
     slack: dict[str, float | None] = {}
     """By how much each constraint holds at x; negative where it is broken."""
     outputs: dict[str, Any] = {}
     """What the objective returned at x, beside its value and constraints."""
+    files: str | None = None
+    """The folder of the call at x, if the job's `keep` kept it."""
     failure_samples: list[FailureSample] = []
     """The first failures of each cause, with their inputs and error output."""
     details: dict[str, Any] = {}

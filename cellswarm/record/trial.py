@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 OK, OPEN = "ok", "open"
+KEPT = "kept"  # in a run's folder: the folders of calls, by trial
+
+
+def kept_folder(out: Path, trial: int) -> str | None:
+    path = out / KEPT / str(trial)
+    return str(path) if path.is_dir() else None
 
 
 @dataclass(kw_only=True, eq=False)
@@ -28,6 +35,8 @@ class Trial:
     seconds: float | None = None
     worker: str = ""
     started: datetime | None = None
+    files: str | None = None
+    """The folder of its call, if the job's `keep` kept it."""
 
     def __eq__(self, other: object) -> bool:
         """By value, also where x holds arrays."""

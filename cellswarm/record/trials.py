@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, overload
@@ -17,7 +17,7 @@ from cellswarm.record import sqlite_log, trial_csv
 from cellswarm.record.result_data import ResultData, finite
 from cellswarm.record.rows import DAMAGED, Row, other_constraints
 from cellswarm.record.sqlite_log import LogReader
-from cellswarm.record.trial import OK, Trial
+from cellswarm.record.trial import KEPT, OK, Trial, kept_folder
 from cellswarm.space import Space
 
 _NUMBERS_PER_PAGE = 1_000_000
@@ -34,6 +34,8 @@ class Naming:
     """Those of the objective's own margins; None until it has given a value."""
     form: Callable[[dict[str, Any]], Any] = dict
     """From variables by name to the form of the result's x."""
+    out: Path | None = None
+    """The run's folder, if calls' folders are kept there."""
 
     @classmethod
     def of(cls, header: dict[str, Any]) -> "Naming":
@@ -51,6 +53,7 @@ class Naming:
             message=row.message,
             seconds=row.seconds,
             worker=row.worker,
+            files=kept_folder(self.out, row.id) if self.out else None,
             started=datetime.fromtimestamp(row.started, UTC) if row.started else None,
         )
         if row.status == OK and self.labels is not None and list(row.labels) != list(self.labels):
@@ -128,7 +131,8 @@ def trials_in(folder: Path) -> Trials:
         raise BadInput(f"{folder} holds no trials; a run of a function or a command keeps them when it is given --out")
     with closing(LogReader(path)) as log:
         header = log.header()
-        return Trials(log.rows(), Naming.of(header)) if header else Trials()
+        out = path.absolute().parent if path.name == sqlite_log.NAME and (path.parent / KEPT).is_dir() else None
+        return Trials(log.rows(), replace(Naming.of(header), out=out)) if header else Trials()
 
 
 def page_of_trials(folder: Path, first: int, most: int) -> tuple[Trials, int | None]:

@@ -13,7 +13,8 @@ from pydantic import Field
 
 from cellswarm.engine.state.run import Run
 from cellswarm.errors import BadInput, unknown
-from cellswarm.job import Job, read_job, read_settings
+from cellswarm.files.settings_file import read_settings
+from cellswarm.job import Job, read_job
 from cellswarm.objectives.base import External
 from cellswarm.problem import Problem
 from cellswarm.settings import Settings

@@ -72,7 +72,8 @@ class ExternalJobs:
 
 
 def _report(told: Measurement) -> Report:
-    answer = read_answer({"fun": told.fun, "constraints": told.constraints or None, "outputs": told.outputs})
+    value = {"fun": told.fun} if "fun" in told.model_fields_set else {}
+    answer = read_answer(value | {"constraints": told.constraints or None, "outputs": told.outputs})
     if isinstance(answer, Failure):
         answer = answer._replace(message=told.message)
     return Report(told.id, answer, told.x, told.amend)

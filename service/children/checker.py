@@ -10,7 +10,8 @@ from cellswarm.engine.saving import checkpoint
 from cellswarm.engine.state.run import Run
 from cellswarm.errors import BadInput, Contradiction, RunError
 from cellswarm.files.atomic import replacing, storage_errors
-from cellswarm.job import Job, parse_settings, read_job
+from cellswarm.files.settings_file import parse_settings
+from cellswarm.job import Job, read_job
 from service.children.preparing import prepare_served
 from service.config import JOB_FILE, Config
 from service.models import Extension
@@ -67,7 +68,7 @@ def _require_work_left(run: Run, folder: Path) -> None:
     except RunError:  # there is none yet, or it is damaged, which the job's own state will say
         return
     run.mark.retry_nfev = run.tally.nfev
-    if (stop := run.stopped()) in ("evaluations", "generations", "seconds", "target"):
+    if (stop := run.stopped()) in ("evaluations", "generations", "seconds", "target", "patience"):
         raise Contradiction("the job has reached this stop, so it could do nothing; give a later one, or null", stop)
 
 

@@ -35,7 +35,9 @@ def _with_registered(job: Job, registered: dict[str, ObjectiveSettings]) -> Job:
         )
     if registered[name].command:
         require_plain_choices(job)
-    return job.model_copy(update={"objective": registered[name], "files": {}, "known": None})
+    value = registered[name].value if job.objective.value is None else job.objective.value
+    objective = registered[name].model_copy(update={"value": value})
+    return job.model_copy(update={"objective": objective, "files": {}, "known": None})
 
 
 def standing_with(result: Result, progress: Progress) -> Standing:

@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cellswarm.errors import BadInput, RunError
+from cellswarm.record.wording import duration
 from service.cli.options import (
     address_option,
     evaluations_option,
     job_options,
     json_option,
+    patience_option,
     read_job_file,
     shards_option,
     workers_option,
 )
-from service.cli.terminal import duration, progress_bar, show_result, show_rows
+from service.cli.terminal import progress_bar, show_outputs, show_result, show_rows, value_text
 
 if TYPE_CHECKING:
     from cellswarm.engine.state.run import Run
@@ -55,6 +57,7 @@ def run(path: Path, as_json: bool, address: str | None, out: Path | None, **chan
 @workers_option
 @shards_option
 @evaluations_option
+@patience_option
 @address_option
 def resume(out: Path, as_json: bool, address: str | None, **changes: int | None) -> None:
     """Continue a run that was kept with --out.
@@ -71,31 +74,36 @@ def resume(out: Path, as_json: bool, address: str | None, **changes: int | None)
 
 @click.command()
 @job_options
-def check(path: Path, **changes: Any) -> None:
+@click.option("--at", type=click.Path(path_type=Path), metavar="FILE", help="Evaluate the x of this result.json.")
+@click.option("--keep", type=click.Path(path_type=Path), metavar="DIR", help="Leave the command's folder here.")
+def check(path: Path, at: Path | None, keep: Path | None, **changes: Any) -> None:
     """Validate a job, evaluate it once, and estimate how long it will take.
 
     \b
-    Example:
+    Examples:
       cellswarm check job.toml
+      cellswarm check job.toml --at results/result.json --keep best
     """
-    from cellswarm.api.check import check_run
+    from cellswarm.api.check import check_run, keeping, point_in
     from cellswarm.api.jobs import prepare
 
     with _output_to_stderr(), _saying_when_compiling():
-        run = prepare(read_job_file(path, **changes), path.parent)
-        found = check_run(run)
+        job = read_job_file(path, **changes)
+        run = prepare(keeping(job, keep) if keep else job, path.parent)
+        found = check_run(run, point_in(at, run.problem.space) if at else None, keep)
     space, once = run.problem.space, found.result
     failure = once.failure_samples[0] if once and once.failure_samples else None
     click.secho("The evaluation failed" if failure else "The job is valid", fg="red" if failure else "green", bold=True)
-    rows = [
-        ("variables", f"{space.size:,}" + f", {space.size - space.genes:,} of them fixed" * (space.genes < space.size))
-    ]
+    fixed = space.size - space.genes
+    rows = [("variables", f"{space.size:,}" + (f", {fixed:,} of them fixed" if fixed else ""))]
     rows += [("method", run.problem.job.method.name), *(("note", note) for note in run.problem.objective.notes)]
     if once is not None and found.seconds is not None:
-        outcome = f"{once.fun:.12g}" + " (infeasible)" * (not once.feasible) if once.fun is not None else "failed"
+        outcome = value_text(once.fun, once.feasible, 12) if once.fun is not None else "failed"
         rows.append(("one evaluation", f"{outcome}, in {duration(found.seconds_each)}"))
         rows.append(("estimated duration", f"up to about {duration(found.seconds)}" + found.basis))
-    show_rows(rows)
+    show_rows(rows + ([("files", str(keep))] if keep else []))
+    if once is not None:
+        show_outputs(once)
     if failure:
         click.echo(f"It failed ({failure.cause}) at {failure.x!s:.500}\n{failure.message}".rstrip(), err=True)
         sys.exit(1)

@@ -25,6 +25,9 @@ address_option = click.option(
 evaluations_option = click.option(
     "--evaluations", type=int, metavar="N", help="Stop after this many evaluations in all."
 )
+patience_option = click.option(
+    "--patience", type=int, metavar="N", help="Stop after this many evaluations without a better point."
+)
 
 
 def job_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -35,6 +38,7 @@ def job_options(command: Callable[..., None]) -> Callable[..., None]:
         shards_option,
         evaluations_option,
         click.option("--seconds", type=float, metavar="N", help="Stop after this long."),
+        patience_option,
         click.option("--sense", metavar="S", help="minimize or maximize."),
         click.option("--format", metavar="F", help="An instance's format: cnf, wcnf, gset, bqp or qubo."),
         click.option("--index", type=int, metavar="N", help="Which instance of an OR-Library file, from 1."),
@@ -56,5 +60,5 @@ def read_job_file(path: Path, format: str | None, index: int | None, **changes: 
         raise BadInput(f"there is no file {path}")
     else:
         job = Job.parse({"objective": {"instance": path.name, **instance}})
-    stops = {name: value for name in ("evaluations", "seconds") if (value := changes.pop(name)) is not None}
+    stops = {name: value for name in ("evaluations", "seconds", "patience") if (value := changes.pop(name)) is not None}
     return job.with_changes(stop=job.stop.model_dump(exclude_none=True) | stops, **changes)

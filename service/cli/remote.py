@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from cellswarm.errors import BadInput, RunError
+from cellswarm.record.wording import duration
 from service.cli.options import job_options, read_job_file
-from service.cli.terminal import duration, progress_bar, show_result, show_rows
+from service.cli.terminal import progress_bar, show_result, show_rows
 
 if TYPE_CHECKING:
     from cellswarm.api.client import Client, Status

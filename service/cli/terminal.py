@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from cellswarm.record.wording import duration, with_limits
+
 if TYPE_CHECKING:
     from cellswarm.record.result_data import Progress
     from cellswarm.result import Result
@@ -29,11 +31,7 @@ def progress_bar() -> "Iterator[Callable[[Progress], None]]":
         task = bar.add_task("starting", total=None)
 
         def show(progress: "Progress") -> None:
-            best = (
-                "none yet"
-                if progress.fun is None
-                else f"{progress.fun:.8g}" + " (infeasible)" * (not progress.feasible)
-            )
+            best = "none yet" if progress.fun is None else value_text(progress.fun, progress.feasible, 8)
             left = "" if progress.seconds_left is None else f"  {duration(progress.seconds_left)} left"
             failed = f", {sum(progress.failures.values()):,} failed" if progress.failures else ""
             words = f"best {best}  {progress.nfev:,} evaluations{failed}{left}"
@@ -42,11 +40,8 @@ def progress_bar() -> "Iterator[Callable[[Progress], None]]":
         yield show
 
 
-def duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3)):
-        if seconds >= (2 * length if length > 1 else length):
-            return f"{seconds / length:,.{0 if seconds >= 10 * length else 1}f} {unit}"
-    return f"{seconds * 1e6:.2g} µs" if seconds < 1e-5 else f"{seconds * 1e6:.0f} µs"
+def value_text(value: float, feasible: bool, digits: int) -> str:
+    return f"{value:.{digits}g}" + ("" if feasible else " (infeasible)")
 
 
 def show_result(result: "Result", as_json: bool) -> None:
@@ -62,7 +57,7 @@ def show_result(result: "Result", as_json: bool) -> None:
     click.secho(result.message[:1].upper() + result.message[1:], fg="green" if result.success else "red", bold=True)
     details = dict(result.details)
     errors, on_bound = details.pop("standard_errors", {}), details.pop("on_bound", [])
-    where = f"{result.shards} shard{'s' * (result.shards > 1)}" if result.shards else "in process"
+    where = f"{result.shards} shard{'s' if result.shards > 1 else ''}" if result.shards else "in process"
     where = f"{result.workers} workers" if result.workers else where
     if result.busy is not None:
         where += f", {result.busy:.0%} busy"
@@ -73,6 +68,7 @@ def show_result(result: "Result", as_json: bool) -> None:
             *((name.replace("_", " "), _shown(value)) for name, value in details.items()),
             ("evaluations", f"{result.nfev:,} in {result.nit:,} generations, {duration(result.seconds)}"),
             *([("failures", failures)] if failures else []),
+            *([("files", result.files)] if result.files else []),
             ("method", f"{result.method}, seed {result.seed}, {where}"),
         ]
     )
@@ -85,7 +81,12 @@ def show_result(result: "Result", as_json: bool) -> None:
         return _shown(value) + error + (f"  ({', '.join(bounded[:5])} on a bound)" if bounded else "")
 
     show_rows([(name, described(name, value)) for name, value in (result.x or {}).items()], "Best point")
-    show_rows([(name, _shown(output)) for name, output in result.outputs.items()], "Outputs")
+    show_outputs(result)
+
+
+def show_outputs(result: "Result") -> None:
+    outputs = with_limits(result.outputs, result.slack)
+    show_rows([(name, _shown(output)) for name, output in outputs.items()], "Outputs")
     show_rows([(label, _shown(slack)) for label, slack in result.slack.items()], "Slack (negative where broken)")
 
 

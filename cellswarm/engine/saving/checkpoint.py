@@ -18,6 +18,7 @@ from cellswarm.engine.state.tally import Tally
 from cellswarm.errors import BadInput, RunError
 from cellswarm.job import Job
 from cellswarm.method import Cells, Stream
+from cellswarm.objectives.weights import Weights
 from cellswarm.plans.search import Piece
 from cellswarm.record.known import Known
 
@@ -46,6 +47,7 @@ def write(run: Run, file: IO[bytes]) -> None:
             "folder": problem.files.folder and str(problem.files.folder),
             "files": problem.files.digests,
             "tally": {name: value for name, value in tally.items() if name not in arrays},
+            "weights": problem.weights.as_json(),
             "mark": vars(run.mark),
             "stream": isinstance(run.plan, Stream),
             "proposed": not search or search.proposed,
@@ -87,6 +89,10 @@ class Checkpoint:
         """Put all but the search into a run that has not advanced."""
         arrays = {"point": run.tally.point} | {name: array for name, _, array in self.pieces("tally")}
         run.tally, run.mark = Tally(**self._header["tally"] | arrays), Bookmark(**self._header.get("mark", {}))
+        if "weights" in self._header:
+            run.problem.weights = Weights.from_json(self._header["weights"])
+        else:  # its scores are plain sums
+            run.problem.weights = Weights(np.ones(len(run.tally.labels)), np.ones(len(run.problem.constraints.labels)))
         if recovered := {name: array for name, _, array in self.pieces("recovered")}:
             run.recovered = Known(**recovered)
         if run.mark.restart_nfev or run.problem.earlier:

@@ -16,6 +16,7 @@ from cellswarm.engine.saving.checkpoint import Checkpoint
 from cellswarm.engine.saving.saver import Saver
 from cellswarm.engine.state.run import Run
 from cellswarm.engine.trials import keeps_trials, queue_for
+from cellswarm.engine.trials.kept_folders import KeptFolders
 from cellswarm.engine.trials.logs import FolderLog, Log
 from cellswarm.errors import BadInput
 from cellswarm.files.atomic import replacing, storage_errors
@@ -24,7 +25,7 @@ from cellswarm.plans.search import Diverged
 from cellswarm.record import sqlite_log
 from cellswarm.record.result_data import ResultData
 from cellswarm.record.sqlite_log import SqliteLog
-from cellswarm.record.trial import OK
+from cellswarm.record.trial import KEPT, OK
 
 _LOG_SUFFIXES = "", "-wal", "-shm"
 
@@ -79,6 +80,9 @@ class Folder(Saver):
         if (self.path / sqlite_log.NAME).exists():
             name = next(name for n in count(1) if not (self.path / (name := f"trials-{n}.sqlite")).exists())
             self._move_log(name)
+            if (self.path / KEPT).is_dir():
+                with storage_errors(self.path):
+                    (self.path / KEPT).rename(self.path / f"{Path(name).stem}-{KEPT}")
             self.run.notes.append(f"{self.path} had trials but no checkpoint. They are now in {name}, for `known`")
         self._write()
         self._open_log()
@@ -130,6 +134,8 @@ class Folder(Saver):
             header = {"variables": variables, "formulas": problem.constraints.labels, "labels": None}
             self.log = SqliteLog(self.path / sqlite_log.NAME, header)
         self.queue = queue_for(run, FolderLog(self.log, problem.constraints) if self.log else Log())
+        if problem.job.objective.keep:
+            self.queue.kept = KeptFolders(run, self.path)
 
     def restore(self) -> None:
         run, stop, seconds = self.run, self.run.stop, self.run.tally.seconds

@@ -20,11 +20,12 @@ _MOST_HINTS = 1000
 
 
 def assumed_labels(problem: Problem) -> list[str]:
-    """The objective's constraints before it has answered: those of the known trials that were no formulas."""
+    """The objective's constraints before it has answered: those that known trials returned, and those on outputs."""
     if isinstance(problem.objective, Compiled):
         return list(problem.objective.labels)
     slack: dict[str, Any] = next(filter(None, problem.earlier.slack), {}) if problem.earlier else {}
-    return [label for label, sides in slack.items() if not _COMPARISON.search(label) for _ in np.ravel(sides)]
+    returned = [label for label, sides in slack.items() if not _COMPARISON.search(label) for _ in np.ravel(sides)]
+    return [*returned, *(problem.output_formulas.labels if problem.output_formulas else ())]
 
 
 def known_of(problem: Problem, labels: list[str]) -> tuple[Known, Best | None]:
@@ -40,7 +41,7 @@ def known_of(problem: Problem, labels: list[str]) -> tuple[Known, Best | None]:
         else:
             responses[row, 1:] = margins
     scored = Scored(problem, earlier.points, Evaluations(responses, tuple(labels)))
-    order = ranking(scored.scores)
+    problem.weights, order = scored.weights, ranking(scored.scores)
     rows = order[holds[order]]
     hints = _distinct(earlier.points, order[~holds[order] & valid[order]])[:_MOST_HINTS]
     known = Known(earlier.points[rows], scored.scores[rows], scored.responses[rows, 1:], earlier.points[hints])

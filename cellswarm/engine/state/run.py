@@ -160,7 +160,14 @@ class Run:
             return "generations"
         if stop.seconds and tally.seconds >= stop.seconds:
             return "seconds"
+        if stop.patience and self._patience_left() <= 0:
+            return "patience"
         return "converged" if self.ended and not self.open else None
+
+    def _patience_left(self) -> int:
+        """In evaluations. The history ends with the evaluation that last improved the best point."""
+        tally = self.tally
+        return int(tally.history[:, 0].max()) + self.stop.patience - tally.nfev if self.stop.patience else _ENDLESS
 
     def _on_target(self) -> bool:
         score = self.tally.score[0]
@@ -204,7 +211,7 @@ class Run:
     def tell(self, points: Array, evaluations: Evaluations, ids: Ints | None = None) -> bool:
         """Finish the generation that was asked for. Returns whether it improved the best."""
         scored = Scored(self.problem, points, evaluations, ids)
-        improved = self.tally.add(scored)
+        self.problem.weights, improved = scored.weights, self.tally.add(scored)
         told = Told(scored.scores, scored.responses[:, 1:])
         if self.known_points:
             told = self.known_points.completed(told)
@@ -219,7 +226,7 @@ class Run:
     def advance(self, generations: int) -> None:
         """Run up to that many generations of a compiled objective, in the fused loop."""
         tally, cells = self.tally, self.plan.count
-        generations = min(generations, self.generations_left())
+        generations = min(generations, self.generations_left(), -(-self._patience_left() // cells))
         before_giving_up = self.mark.retry_nfev + GIVE_UP_AFTER - tally.nfev
         if not tally.found and before_giving_up > 0:
             generations = min(generations, math.ceil(before_giving_up / cells))

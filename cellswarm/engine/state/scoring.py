@@ -17,14 +17,21 @@ from cellswarm.scores import CAUSES, CELL, FAILURES, SUMMARY_WIDTH, VALUE, cause
 class Scored:
     """Points that were evaluated outside the fused loop. The job's formulas add their margins here."""
 
-    __slots__ = "evaluations", "ids", "points", "responses", "scores", "summaries"
+    __slots__ = "evaluations", "ids", "points", "responses", "scores", "summaries", "weights"
 
     def __init__(self, problem: Problem, points: Array, evaluations: Evaluations, ids: Ints | None = None) -> None:
         self.points, self.evaluations, self.ids = points, evaluations, ids
         self.responses = with_formulas(problem.constraints, points, evaluations.responses)
         self.scores, self.summaries = np.empty((len(points), 2)), np.zeros((1, SUMMARY_WIDTH))
+        self.weights = problem.weights
+        """As these evaluations settle them. Whoever counts the evaluations makes them the problem's."""
+        if evaluations.labels and not isinstance(problem.objective, Compiled):
+            sizes = problem.output_formulas.limit_sizes if problem.output_formulas else {}
+            limit_sizes = [sizes.get(label, 0.0) for label in evaluations.labels]
+            self.weights = self.weights.settled_by(evaluations.responses, limit_sizes)
         if len(points):
-            judge(self.responses, problem.sign, 0, self.scores, self.summaries[0])
+            weights = self.weights.of_margins(evaluations.responses.shape[1] - 1)
+            judge(self.responses, problem.sign, weights, 0, self.scores, self.summaries[0])
         else:
             self.summaries[0, :CELL] = np.inf
 

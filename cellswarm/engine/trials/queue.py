@@ -9,6 +9,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.state.tally import Tally
+from cellswarm.engine.trials.kept_folders import KeptFolders
 from cellswarm.engine.trials.logs import Chunk, Log, evaluations_in
 from cellswarm.engine.trials.recounting import recount, recovered
 from cellswarm.job import Stop
@@ -31,6 +32,7 @@ class TrialQueue:
         self.run, self.log = run, log
         self.save: Callable[[], None] = lambda: None
         """Writes a checkpoint. A replay cannot cross a restart of the search, so each is followed by one."""
+        self.kept: KeptFolders | None = None
         self._miscounted = False
 
     def take(self, count: int) -> Points:
@@ -49,10 +51,19 @@ class TrialQueue:
 
     def tell(self, chunk: Chunk, event: Event = Event.TOLD) -> None:
         """Take results. With ADDED they are of new trials, and with AMENDED of trials that were told before."""
+        if self.kept:
+            self.kept.store(chunk)
         self.log.ended(event, chunk)
         self._use(chunk, event, self.log.position)
         if self._miscounted:
             self._recount()
+        if self.kept and self.all_counted:
+            self.kept.prune()
+
+    @property
+    def all_counted(self) -> bool:
+        """Whether the run's tally has every result that was told."""
+        return True
 
     def free_id(self) -> int:
         """For a trial that was measured unasked."""
@@ -113,6 +124,7 @@ class TrialQueue:
         for trial in chunk.ids.tolist():
             run.open.pop(trial, None)
         scored = Scored(run.problem, chunk.points, evaluations, chunk.ids)
+        run.problem.weights = scored.weights
         if run.tally.add(scored, generations=False):
             self.log.holds_best(chunk)
         return scored

@@ -1,13 +1,14 @@
 """From a job's constraints to a program that gives their margins."""
 
 import ast
+from collections.abc import Container
 from itertools import pairwise
 
 import numpy as np
 
-from cellswarm.arrays import Array, Floats
+from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.job import Job
-from cellswarm.objectives.base import Compiled
+from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled
 from cellswarm.objectives.formula.assembler import Known, Number, known
 from cellswarm.objectives.formula.compiler import Compiler, Scope
 from cellswarm.objectives.formula.machine import Op, execute
@@ -19,10 +20,21 @@ _STRICTLY = 1e-300  # a margin of 0 becomes a breach
 _SAMPLES, _MOST_SAMPLED_SLOTS, _MOST_SAMPLED_TERMS = 32, 1_000_000, 32
 
 
-def build_constraints(job: Job, space: Space) -> Compiled:
-    compiler, labels, cells = Compiler(space, in_constraints=True), [], []
-    sizes = _TermSizes(space)
-    for index, text in enumerate(job.constraints):
+def build_constraints(job: Job, space: Space, *, without: Container[int] = ()) -> Compiled:
+    """`without` has the places of the constraints to leave out."""
+    texts = {index: text for index, text in enumerate(job.constraints) if index not in without}
+    if not texts:
+        return NO_CONSTRAINTS
+    compiler = Compiler(space, in_constraints=True)
+    cells, labels = margin_cells(compiler, texts, job.tolerance)
+    program = compiler.assembler.program(np.concatenate(cells), last_columns=True)
+    return Compiled(kernel=execute, data=program, labels=tuple(labels))
+
+
+def margin_cells(compiler: Compiler, texts: dict[int, str], tolerance: float) -> tuple[list[Ints], list[str]]:
+    """Compile constraints, given by their places in the job. Returns the cell and the label of each margin."""
+    labels, cells, sizes = [], [], _TermSizes(compiler.space)
+    for index, text in texts.items():
         compiler.source = Source(text, f"constraints.{index}")
         for op, left, right in comparisons(compiler.source):
             orders = [(right, left)] if isinstance(op, ast.Gt | ast.GtE) else [(left, right)]
@@ -35,13 +47,12 @@ def build_constraints(job: Job, space: Space) -> Compiled:
                 sides = compiler.number(smaller, scope), compiler.number(larger, scope)
                 margin = scope.stage.difference(*sides)
                 if isinstance(op, ast.Eq):
-                    margin = scope.stage.apply(Op.SUBTRACT, margin, _allowance(scope, sides, size, job.tolerance))
+                    margin = scope.stage.apply(Op.SUBTRACT, margin, _allowance(scope, sides, size, tolerance))
                 else:
                     margin = scope.stage.apply(Op.ADD, margin, known(_STRICTLY if type(op) in (ast.Lt, ast.Gt) else 0))
                 cells.append(compiler.total(scope, margin))
                 labels.append(text)
-    program = compiler.assembler.program(np.concatenate(cells), last_columns=True)
-    return Compiled(kernel=execute, data=program, labels=tuple(labels))
+    return cells, labels
 
 
 def comparisons(source: Source) -> list[tuple[ast.cmpop, ast.expr, ast.expr]]:
