@@ -54,6 +54,8 @@ class Problem:
             self._compile_formulas()
         self.weights = Weights.of_formulas(self.constraints, self.space)
         """The engine settles those of the objective's own constraints."""
+        self.repairs = False
+        """Whether a point that breaks a constraint on the variables alone is moved first. The engine sets it."""
         starts = [self.space.point_of(start, f"start.{index}") for index, start in enumerate(job.start)]
         self.starts: Floats = np.array(starts).reshape(len(starts), self.space.size)
         self.earlier = self._read_earlier(read_known)

@@ -1,9 +1,15 @@
+import os
 import runpy
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import cellswarm
+from benchmarks import opamp
+
+needs_ngspice = pytest.mark.skipif(not (shutil.which("ngspice") or os.environ.get("CI")), reason="needs ngspice")
 
 
 def test_ode_calibration(examples):
@@ -20,6 +26,21 @@ def test_unreliable_simulator(examples):
     result = cellswarm.run(examples / "simulator" / "job.toml", shards=2)
     assert result.feasible and result.failures["crash"] and result.x["material"] == "aluminium"
     assert result.fun < 10.5  # the lightest beam whose mesh holds weighs 8.43 kg
+
+
+@needs_ngspice
+def test_op_amp(examples, tmp_path):
+    result = cellswarm.run(examples / "opamp" / "job.toml", out=tmp_path)
+    assert result.feasible and result.workers == 4 and result.fun == result.outputs["microwatts"] < 400
+    assert all(trial.x["w_driver"] <= 30 * trial.x["w_mirror"] for trial in result.trials)
+    assert Path(result.files, "response.txt").exists()
+
+
+@needs_ngspice
+@pytest.mark.skipif(not opamp.AMPLIFIER.exists(), reason="needs the benchmark's netlist")
+def test_op_amp_of_the_benchmark():
+    result = cellswarm.run(opamp.OPAMP | {"stop": {"evaluations": 200}}, seed=1, workers=8)
+    assert result.feasible and result.outputs["gain"] >= 70 and result.fun < 113
 
 
 def test_pressure_vessel(examples):

@@ -11,7 +11,7 @@ from cellswarm.calling.call_folder import AS_OUTPUT
 from cellswarm.engine import outcome, placement
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.evaluators import Local
-from cellswarm.engine.state.run import Run
+from cellswarm.engine.state.run import NO_FEASIBLE_POINT, Run
 from cellswarm.engine.trials import queue_in_memory
 from cellswarm.engine.trials.logs import Chunk
 from cellswarm.errors import BadInput
@@ -61,6 +61,10 @@ def check_run(run: Run, at: Floats | None = None, keep: Path | None = None) -> C
     problem, stop = run.problem, run.stop
     if not isinstance(problem.objective, Called | Compiled):
         return Checked()
+    if run.repair and not run.repair.possible:
+        raise BadInput(NO_FEASIBLE_POINT, "keep_feasible")
+    if run.repair and at is not None and not run.repair.holds(at[None])[0]:
+        raise BadInput("this point breaks a constraint on the variables, and the job has `keep_feasible`", "--at")
     queue = queue_in_memory(Run(problem.without_known()))
     ids, points = queue.take(1) if at is None else (np.zeros(1, np.int64), at[None])
     with closing(Local(problem)) as evaluator:

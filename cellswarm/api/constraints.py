@@ -52,6 +52,37 @@ def functions_of(
     return tuple(made)
 
 
+class KeptConstraints:
+    """The margins of constraint functions at any points, for `keep_feasible`. Where one raises, they are NaN."""
+
+    def __init__(self, constraints: list[Constraint], argument: Callable[[Floats], Any]) -> None:
+        self._constraints, self._argument, self._count = constraints, argument, 0
+
+    def __call__(self, points: Floats) -> Floats:
+        rows = list(map(self._margins_at, points))
+        self._count = self._count or max(map(len, rows))
+        if not self._count:
+            raise BadInput(f"one raised {self._error!r} at every point that was tried", "constraints") from self._error
+        return np.array([row if len(row) == self._count else [np.nan] * self._count for row in rows])
+
+    def _margins_at(self, point: Floats) -> list[float]:
+        answer: Any = 0.0
+        for constraint in self._constraints:
+            try:
+                with np.errstate(all="ignore"):
+                    returned = constraint.function(self._argument(point))
+            except Exception as error:
+                self._error = error
+                return []
+            answer = constraint.added_to(answer, returned)
+        return list(answer.margins) or [0.0]
+
+
+def wants_keeping(given: Any) -> bool:
+    """SciPy's flag may be set for single rows. The whole constraint is then kept."""
+    return bool(np.any(getattr(given, "keep_feasible", False)))
+
+
 def _size_if_small(function: Any, probes: list[Any], bounds: int) -> Floats:
     """An equality with 0 hides the size of its terms. Its values across the box show it, to a power of ten."""
     try:

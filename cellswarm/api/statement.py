@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cellswarm.api.bounds import Bits, plain, starts_of, variables_of
-from cellswarm.api.constraints import functions_of, listed
+from cellswarm.api.constraints import KeptConstraints, functions_of, listed, wants_keeping
 from cellswarm.api.jobs import PathLike, aligned
 from cellswarm.arrays import Floats
 from cellswarm.calling.answers import Constrained
@@ -64,18 +64,27 @@ class Statement:
         self.constraints = functions_of(
             constraints, self.job.tolerance, None if named else space, partial(self._probes, space)
         )
+        given_functions = [given for given in constraints if not isinstance(given, str)]
+        self._kept = [
+            constraint
+            for constraint, given in zip(self.constraints, given_functions, strict=True)
+            if self.job.keep_feasible or wants_keeping(given)
+        ]
+
+    def _argument(self, point: Floats) -> Any:
+        """The point as the functions take it."""
+        return self.form.together(point[None]) if self.vectorized else self.form.each(point[None])[0]
 
     def _probes(self, space: Space) -> list[Any]:
         """The two far corners of the box and its middle, as a constraint function takes them."""
         genomes = np.array([space.low, (space.low + space.high) / 2, space.high])
         points = real_coding(space, np.empty((0, space.size))).points(genomes)
-        return (
-            [self.form.together(point[None]) for point in points] if self.vectorized else list(self.form.each(points))
-        )
+        return list(map(self._argument, points))
 
     def prepare(self, objective: Objective | None = None) -> Run:
         read_known = None if self._known is None else self._read_known
-        return Run(Problem(aligned(self.job, self.out), self._folder, objective, read_known))
+        kept = KeptConstraints(self._kept, self._argument) if self._kept else None
+        return Run(Problem(aligned(self.job, self.out), self._folder, objective, read_known), kept)
 
     def _read_known(self, space: Space) -> Earlier:
         """Constraint functions are called anew, since they may have changed. It is read once: it may be an iterator."""
@@ -87,7 +96,7 @@ class Statement:
 
     def _with_constraints(self, slack: dict[str, Any], point: Floats) -> dict[str, Any]:
         call = Call(lambda x: [0.0] if self.vectorized else 0.0, (), self.constraints, self.vectorized)
-        answer = call.answer(self.form.together(point[None]) if self.vectorized else self.form.each(point[None])[0])
+        answer = call.answer(self._argument(point))
         answer = answer[0] if isinstance(answer, list) else answer
         if not isinstance(answer, Constrained):
             return {}

@@ -166,7 +166,7 @@ def _idle_note(tally: Tally, shards: int, busy: float | None) -> list[str]:
 
 def _nothing_found(tally: Tally, samples: list[FailureSample]) -> str:
     if not samples:
-        return ", but nothing was evaluated"
+        return "; nothing was evaluated"
     first = next((sample for sample in samples if sample.message), samples[0])
     counts = ", ".join(f"{count:,} {cause}" for cause, count in _failures(tally).items())
     last_line = first.message.strip().rpartition("\n")[2] or first.cause

@@ -14,7 +14,7 @@ _ACTOR_BYTES = 150 << 20  # Python, Ray and numba, before any cells
 
 
 def fused(run: Run) -> bool:
-    return isinstance(run.plan, Cells) and isinstance(run.problem.objective, Compiled)
+    return isinstance(run.plan, Cells) and isinstance(run.problem.objective, Compiled) and not run.repair
 
 
 def on_workers(run: Run) -> bool:

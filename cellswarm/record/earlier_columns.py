@@ -35,7 +35,7 @@ _ELEMENTS_IN_A_HEADER = 100  # of each vector; enough to recognise the header an
 _TRIALS_AT_ONCE = 4096
 _OWN_KEYS = frozenset(OWN_COLUMNS)
 _NESTED = frozenset({"slack", "outputs", "constraints"})
-_IGNORED = _OWN_KEYS - {"fun", "status"} | {"x"}
+_IGNORED = _OWN_KEYS - {"fun", "status"} | {"x", "files"}
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _FAILED = {"fail", "failed", "failure", "error", "crash", "crashed", "timeout", "diverged"}
 

@@ -46,6 +46,8 @@ class SearchContext(Stateful):
 
     def __init__(self, problem: Problem, budget: Budget, cells: int | None, workers: int = 0) -> None:
         self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, problem.job.noisy
+        self.repairs = problem.repairs
+        """Whether a point past a constraint is moved before it is evaluated, which would spoil a difference."""
         remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self.box.size), 4)
         self._capacity = remembered if len(self.box.reals) else _MORE_IF_DISCRETE * remembered
         self.known = KnownGenomes(problem, self.box)

@@ -27,7 +27,7 @@ class Constrained(Descent):
         penalties = np.zeros(len(self._columns))
         for _ in range(50 + 10 * len(self.point)):
             point, gradient, normals = self.point, slopes[:, VALUE], slopes[:, self._columns].T
-            program = Program(curvature.root, gradient, normals, *self._room())
+            program = Program(curvature.root, gradient, normals, *self._room(), self._clearance())
             solution = program.solve(outcome[self._columns])
             if solution is None:
                 return End.STALLED
@@ -46,6 +46,10 @@ class Constrained(Descent):
             change = slopes[:, VALUE] - gradient + multipliers @ (slopes[:, self._columns].T - normals)
             curvature.learn(self.point - point, change, damped=True)
         return End.STALLED
+
+    def _clearance(self) -> float:
+        """How far within the constraints the steps aim, so that the next differences are taken inside them too."""
+        return 2 * float(np.abs(self.section.axis_steps(self.point)).max()) if self.section.context.repairs else _INSIDE
 
     def _advance(self, program: "Program", step: Floats, outcome: Floats, penalties: Floats) -> Asking[Floats | None]:
         """Move to a point of better merit: the step's end, that end bent back to the constraints, or a nearer one."""
@@ -69,7 +73,10 @@ class Constrained(Descent):
 class Program:
     """Minimise the quadratic model within the box, subject to margins + normals @ step <= 0."""
 
-    def __init__(self, root: Floats, gradient: Floats, normals: Floats, lower: Floats, upper: Floats) -> None:
+    def __init__(
+        self, root: Floats, gradient: Floats, normals: Floats, lower: Floats, upper: Floats, inside: float = _INSIDE
+    ) -> None:
+        self._inside = inside
         self.normals, self._root, self._limits = normals, root, np.concatenate([-upper, lower])
         self._newton = -gradient @ root
         rows = np.vstack([normals @ root, root, -root])
@@ -78,7 +85,7 @@ class Program:
 
     def solve(self, margins: Floats) -> tuple[Floats, Floats] | None:
         """The step, and a multiplier for each margin."""
-        inside = _INSIDE * np.linalg.norm(self.normals, axis=1)
+        inside = self._inside * np.linalg.norm(self.normals, axis=1)
         aims = [margins + inside, *(margins - relief * np.maximum(margins, 0.0) for relief in _RELIEFS)]
         return next(filter(None, map(self._solve_exactly, aims)), None)
 

@@ -13,6 +13,7 @@ from typing import IO
 
 import numpy as np
 
+from cellswarm.engine.state.known import KnownPoints
 from cellswarm.engine.state.run import Bookmark, Run
 from cellswarm.engine.state.tally import Tally
 from cellswarm.errors import BadInput, RunError
@@ -34,6 +35,8 @@ def write(run: Run, file: IO[bytes]) -> None:
     groups = {"tally": _whole(arrays)}
     if len(run.recovered.points):
         groups["recovered"] = _whole(run.recovered._asdict())
+    if not isinstance(run.plan, Stream) and len((paid := run.known_points.remembered())["points"]):
+        groups["paid"] = _whole(paid)  # a stream's come back with its replay
     if search and (run.generation or not isinstance(run.plan, Cells)):
         groups["search"] = search.pieces()
     with zipfile.ZipFile(file, "w") as archive:
@@ -97,6 +100,9 @@ class Checkpoint:
             run.recovered = Known(**recovered)
         if run.mark.restart_nfev or run.problem.earlier:
             run.replan()
+        if paid := {name: array for name, _, array in self.pieces("paid")}:
+            run.known_points = KnownPoints(run.problem)
+            run.known_points.remember(**paid)
         was_stream = self._header.get("stream", False)
         if (was_stream or isinstance(run.plan, Stream)) and self.job.workers != run.problem.job.workers:
             run.mark.stale = True

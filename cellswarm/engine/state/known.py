@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cellswarm.arrays import Array, Floats, Ints
+from cellswarm.arrays import Array, Arrays, Floats, Ints
 from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.state.tally import Best
 from cellswarm.method import Told
@@ -16,7 +16,7 @@ from cellswarm.record.known import Known
 from cellswarm.scores import VALUE, VIOLATION
 
 _COMPARISON = re.compile("[<>]|==")
-_MOST_HINTS = 1000
+_MOST_HINTS, _MOST_REMEMBERED = 1000, 10_000
 
 
 def assumed_labels(problem: Problem) -> list[str]:
@@ -83,28 +83,62 @@ def _keys(points: Array) -> list[bytes]:
 
 
 class KnownPoints:
-    """Answers the points that a method asks for again. It is empty under noise, and for a compiled objective."""
+    """Answers the points that a method asks for again. It is empty under noise, and for a compiled objective.
+
+    Where repairs can lead to the same discrete point twice, it also remembers the points that the run has paid for.
+    """
 
     def __init__(self, problem: Problem) -> None:
         self._known = known = problem.known
         usable = not (problem.job.noisy or isinstance(problem.objective, Compiled))
         self._rows = dict(zip(_keys(known.points), range(len(known.points)), strict=True)) if usable else {}
+        self._first_paid = len(known.points)
+        self._remembers = usable and problem.repairs and bool(problem.space.levels.any())
 
     def __bool__(self) -> bool:
-        return bool(self._rows)
+        return bool(self._rows) or self._remembers
 
     def unknown_among(self, points: Array, most: int) -> Array:
         """Up to `most` of the points that are not known. The points after those are left unanswered."""
-        found = np.array([self._rows.get(key, -1) for key in _keys(points)], np.int64)
+        keys = _keys(points)
+        found = np.array([self._rows.get(key, -1) for key in keys], np.int64)
+        coming: dict[bytes, int] = {}  # the rows that `completed` will add
+        for row in np.flatnonzero(found < 0).tolist() if self._has_room else ():
+            found[row] = coming.get(keys[row], -1)
+            coming.setdefault(keys[row], len(self._known.points) + len(coming))
         self._found = found[np.cumsum(found < 0) <= most]
-        return points[np.flatnonzero(self._found < 0)]
+        self._unknown: Array = points[np.flatnonzero(self._found < 0)]
+        return self._unknown
+
+    @property
+    def _has_room(self) -> bool:
+        return self._remembers and len(self._known.points) - self._first_paid < _MOST_REMEMBERED
+
+    def remember(self, points: Array, scores: Floats, margins: Floats) -> None:
+        if not (self._has_room and len(points)):
+            return
+        known, first = self._known, len(self._known.points)
+        if known.margins.shape[1] != margins.shape[1]:  # only failures came before the objective's own constraints
+            known = known._replace(margins=np.full((first, margins.shape[1]), FAILED_MARGIN))
+        points_now, scores_now = np.vstack([known.points, points]), np.vstack([known.scores, scores])
+        self._known = Known(points_now, scores_now, np.vstack([known.margins, margins]), known.hints)
+        self._rows.update(zip(_keys(points), range(first, first + len(points)), strict=True))
+
+    def remembered(self) -> Arrays:
+        """The arguments with which `remember` brings a new object to this state."""
+        return {name: getattr(self._known, name)[self._first_paid :] for name in ("points", "scores", "margins")}
 
     def completed(self, paid: Told) -> Told:
         """The answer to the last points: `paid` for those that were unknown, and the known results between."""
+        self.remember(self._unknown, paid.scores, paid.margins)
         found, is_known = self._found, self._found >= 0
         scores, margins = np.empty((len(found), 2)), np.empty((len(found), paid.margins.shape[1]))
         scores[~is_known], margins[~is_known] = paid
-        scores[is_known], margins[is_known] = self._known.scores[found[is_known]], self._known.margins[found[is_known]]
+        if is_known.any():
+            scores[is_known], margins[is_known] = (
+                self._known.scores[found[is_known]],
+                self._known.margins[found[is_known]],
+            )
         return Told(scores, margins)
 
     def result_at(self, point: Floats) -> tuple[Floats, Floats] | None:

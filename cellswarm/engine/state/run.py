@@ -6,9 +6,10 @@ from typing import cast
 
 import numpy as np
 
-from cellswarm.arrays import Array, Floats, Ints
+from cellswarm.arrays import Array, Floats, Genomes, Ints
 from cellswarm.engine.state import planning
 from cellswarm.engine.state.known import KnownPoints, assumed_labels, known_of, merged
+from cellswarm.engine.state.repair import Margins, repair_for
 from cellswarm.engine.state.scoring import Scored, Traced
 from cellswarm.engine.state.tally import Tally
 from cellswarm.job import Stop
@@ -26,6 +27,7 @@ from cellswarm.scores import VALUE, VIOLATION, reaches
 # After this many evaluations that all broke, the objective is at fault, not the points. NaN and inf do not count.
 GIVE_UP_AFTER = 100
 _MOST_FREE_GENERATIONS = 1000  # in a row, all of whose points were known
+NO_FEASIBLE_POINT = "found no feasible point to try: the constraints on the variables may contradict each other"
 _ENDLESS = 2**62
 _reaches = reaches.py_func
 
@@ -58,7 +60,10 @@ class Bookmark:
 class Run:
     """Raises BadInput if the method cannot solve the problem. Holds no cells until it has begun."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, kept_constraints: Margins | None = None) -> None:
+        """`kept_constraints` gives the margins of a caller's functions that no evaluated point may break."""
+        self.repair = repair_for(problem, kept_constraints)
+        problem.repairs = self.repair is not None
         self.problem, self.mark, self.budget, self.stop = problem, Bookmark(), Budget(None), problem.job.stop
         self.search: Search | None = None
         self.open: dict[int, Floats] = {}
@@ -136,6 +141,8 @@ class Run:
 
     @property
     def ended(self) -> str | None:
+        if self.repair and not self.repair.possible:
+            return NO_FEASIBLE_POINT
         return self.mark.ended or (self.search.ended if self.search else None)
 
     def recommendation(self) -> tuple[Floats, Floats] | None:
@@ -143,8 +150,15 @@ class Run:
         if self.mark.recommended:
             return np.array(self.mark.recommended[0]), np.array(self.mark.recommended[1])
         if self.search and (recommended := self.search.recommendation()):
-            return self.plan.coding.points(recommended[0][None].copy())[0].astype(float), recommended[1]
+            return self._points(recommended[0][None].copy())[0].astype(float), recommended[1]
         return None
+
+    def _points(self, genomes: Genomes) -> Array:
+        return self.repaired(self.plan.coding.points(genomes))
+
+    def repaired(self, points: Array) -> Array:
+        """What is evaluated when the search asks for these points."""
+        return self.repair.repaired(points) if self.repair else points
 
     def stopped(self) -> str | None:
         """The stop that has been reached, if any."""
@@ -199,8 +213,8 @@ class Run:
             genomes = search.ask(self.horizon())
             self._asked = len(genomes)
             if not self.known_points:
-                return self.plan.coding.points(genomes[: self.evaluations_left])
-            points = self.known_points.unknown_among(self.plan.coding.points(genomes), self.evaluations_left)
+                return self._points(genomes[: self.evaluations_left])
+            points = self.known_points.unknown_among(self._points(genomes), self.evaluations_left)
             if len(points):
                 return points
             self.tell(points, Evaluations(np.empty((0, 1 + len(self.tally.labels))), tuple(self.tally.labels)))

@@ -5,11 +5,13 @@ from typing import cast
 import numpy as np
 
 from cellswarm.arrays import Floats
+from cellswarm.engine.state.known import KnownPoints
 from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.trials.logs import Chunk, Log
 from cellswarm.engine.trials.queue import Points, TrialQueue
 from cellswarm.job import Stop
+from cellswarm.method import Budget
 from cellswarm.objectives.returned import conformed
 from cellswarm.plans.stream import StreamRunner
 from cellswarm.record.rows import Event, Row
@@ -32,6 +34,8 @@ class StreamQueue(TrialQueue):
     def take(self, count: int) -> Points:
         run, mark = self.run, self.run.mark
         count = max(0, min(count, run.evaluations_left - len(run.open)))
+        if run.repair and not run.repair.possible:
+            count = 0
         if count:
             self.refresh()
         call = {"count": count, "spent": run.tally.nfev + len(run.open)}
@@ -50,7 +54,7 @@ class StreamQueue(TrialQueue):
         proposed: dict[int, Floats] = {}
         for _ in range(_MOST_FREE_ROUNDS):
             wanted = count - len(proposed)
-            points = search.propose(first, wanted, spent + len(proposed))
+            points = self.run.repaired(search.propose(first, wanted, spent + len(proposed)))
             for trial, point in enumerate(points, first):
                 if known_points and (known := known_points.result_at(point)):
                     search.observe(trial, point, *known)
@@ -64,8 +68,12 @@ class StreamQueue(TrialQueue):
     def change_stop(self, stop: Stop) -> None:
         super().change_stop(stop)
         if self.run.search:
-            self._search.take_snapshot(self.run.budget)
-            self.run.mark.search_position = self.run.mark.position
+            self._take_snapshot(self.run.mark.position, self.run.budget)
+
+    def _take_snapshot(self, position: int, budget: Budget | None = None) -> None:
+        """A replay begins here, so the points that were remembered before are forgotten."""
+        self._search.take_snapshot(budget)
+        self.run.mark.search_position, self.run.known_points = position, KnownPoints(self.run.problem)
 
     def _use(self, chunk: Chunk, event: Event, position: int) -> None:
         run = self.run
@@ -83,9 +91,9 @@ class StreamQueue(TrialQueue):
         for row, trial in enumerate(chunk.ids.tolist()):
             score, margins = scored.scores[row], scored.responses[row, 1:]
             search.observe(trial, chunk.points[row], score, margins, moved=event is not Event.TOLD)
+        run.known_points.remember(chunk.points, scored.scores, scored.responses[:, 1:])
         if search.snapshot_due:
-            search.take_snapshot()
-            run.mark.search_position = position
+            self._take_snapshot(position)
 
     def _replay_handing_out(self, event: Event, row: Row, position: int) -> None:
         mark = self.run.mark
