@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cellswarm.api.bounds import Bits
     from cellswarm.api.client import Client
     from cellswarm.api.jobs import resume, run
-    from cellswarm.api.optimize import maximize, minimize
+    from cellswarm.api.optimize import fit, maximize, minimize
     from cellswarm.api.optimizer import Optimizer
     from cellswarm.errors import BadInput, RunError
     from cellswarm.job import Job
@@ -27,6 +27,7 @@ __all__ = [
     "Optimizer",
     "Result",
     "RunError",
+    "fit",
     "maximize",
     "minimize",
     "resume",
@@ -41,6 +42,7 @@ _HOMES = {
     "Job": "job",
     "Result": "result",
     "Optimizer": "api.optimizer",
+    "fit": "api.optimize",
     "maximize": "api.optimize",
     "minimize": "api.optimize",
     "resume": "api.jobs",

@@ -59,6 +59,43 @@ class Told(NamedTuple):
     """A column per inequality, at most 0 where it holds. No columns while every evaluation has failed."""
 
 
+class Slopes(NamedTuple):
+    """A fit's derivatives along its real genes, with a column for each."""
+
+    genome: Floats
+    residuals: Floats
+    jacobian: Floats
+    errors: Floats
+    """The relative error of each column of the Jacobian."""
+    normals: Floats
+    """A row per margin."""
+    margins: Floats
+
+
+def is_beside(genome: Floats, other: Floats, widths: Floats) -> bool:
+    """Whether a fit's slopes at one genome may stand in for those at the other."""
+    return bool((np.abs(genome - other) <= 1e-3 * np.minimum(np.abs(other), widths) + 1e-12 * widths).all())
+
+
+class Calibration(Protocol):
+    """Reads the residuals that an objective returns. A Stepper or Proposer may have one, as its `calibration`."""
+
+    genome: Genomes
+    residuals: Floats
+    """Those of the best point that it has received."""
+
+    def receive(self, genome: Genomes, score: Floats, residuals: Floats) -> bool:
+        """It is called before the search is told the score. Return whether a replay must repeat the call."""
+
+    @property
+    def slopes(self) -> Slopes | None:
+        """Those at the best point, or so near it that they give its standard errors."""
+
+    @property
+    def wants_slopes(self) -> bool:
+        """Whether it has yet to measure them. A run that has reached its target waits for that."""
+
+
 @dataclass
 class Budget:
     """Kept up to date for a procedure."""

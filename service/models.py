@@ -101,6 +101,8 @@ class Measurement(Settings):
     """Left out: the trial was not asked for, and `x` is whole."""
     fun: StrictFloat | None = None
     """null: the evaluation failed. It is left out where the job's `value` gives it from `outputs`."""
+    residuals: list[StrictFloat] | None = None
+    """In place of `fun`, which is then their sum of squares."""
     constraints: list[StrictFloat] | dict[str, StrictFloat] | None = None
     """Each is at most 0 where it holds."""
     message: Annotated[str, Field(max_length=10_000)] = ""

@@ -22,7 +22,7 @@ _EXCEPTION = failed("exception")
 
 def compiled(call: Call, form: Form) -> Compiled | None:
     """None if Python has a part in the call: dicts, constraint functions, batches, or a value that is no scalar."""
-    if call.constraints or call.vectorized or not all(map(_is_plain_data, call.args)):
+    if call.constraints or call.vectorized or call.gives_residuals or not all(map(_is_plain_data, call.args)):
         return None
     if not is_scalar(_compile(call, form)):
         return None

@@ -1,4 +1,4 @@
-"""minimize and maximize."""
+"""minimize, maximize and fit."""
 
 from collections.abc import Callable
 from functools import partial
@@ -56,7 +56,19 @@ _DOCSTRING = """Find the x within `bounds` that {sense}s `fun(x, *args)`.
     """
 
 
-def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # inferred, so that editors show the arguments
+_FIT_DOCSTRING = """Find the x within `bounds` at which the residuals `fun(x, *args)` have the least sum of squares.
+
+    >>> fit(lambda x: [x[0] - 1, x[0] - 3], [(0, 5)], seed=1).details["standard_errors"].round(4).tolist()
+    [1.0]
+
+    fun: returns an array of residuals, or {"residuals": array, "constraints": list or dict, "outputs": dict}.
+
+    The other arguments are those of `minimize`. The result's `details` has "standard_errors", in the form of x,
+    and "correlations". Their evaluations are part of the budget.
+    """
+
+
+def _optimizer(name: str, sense: str, docstring: str):  # type: ignore[no-untyped-def]  # inferred, so that editors show the arguments
     def optimize(
         fun: Callable[..., Any],
         bounds: Any,
@@ -110,7 +122,7 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
             tolerance=tolerance,
         )
         args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
-        call = Call(fun, args, statement.constraints, bool(vectorized))
+        call = Call(fun, args, statement.constraints, bool(vectorized), gives_residuals=name == "fit")
         execute = partial(_execute, call, statement, Watch(statement, callback), address)
         if not (timeout or workers or resources or value) and (compiled := jitted.compiled(call, statement.form)):
             try:
@@ -119,12 +131,14 @@ def _for_sense(sense: str, best: float):  # type: ignore[no-untyped-def]  # infe
                 log.warning("The compiled function keeps crashing its shards; it now runs in child processes.")
         return execute(_called(call, statement, address, timeout))
 
-    optimize.__name__ = optimize.__qualname__ = sense
-    optimize.__doc__ = _DOCSTRING.format(sense=sense, best=best)
+    optimize.__name__ = optimize.__qualname__ = name
+    optimize.__doc__ = docstring
     return optimize
 
 
-minimize, maximize = _for_sense("minimize", 2.0), _for_sense("maximize", 5.0)
+minimize = _optimizer("minimize", "minimize", _DOCSTRING.format(sense="minimize", best=2.0))
+maximize = _optimizer("maximize", "maximize", _DOCSTRING.format(sense="maximize", best=5.0))
+fit = _optimizer("fit", "minimize", _FIT_DOCSTRING)
 
 
 def _called(call: Call, statement: Statement, address: str | None, timeout: float | None) -> UserCode:

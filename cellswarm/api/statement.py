@@ -112,6 +112,8 @@ class Statement:
         """The result, with its points as the function takes them."""
         if result.x is not None:
             result.x = self.form.of(result.x)
+        if result.details.get("standard_errors"):
+            result.details |= self.form.of_uncertainty(result.details)
         for sample in result.failure_samples:
             sample.x = self.form.of(sample.x)
         if result.trials.naming:

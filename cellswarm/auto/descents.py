@@ -5,12 +5,10 @@ import numpy as np
 from cellswarm.arrays import Floats
 from cellswarm.auto.local.constrained import Constrained
 from cellswarm.auto.local.descent import Descent, End
-from cellswarm.auto.local.least_squares import LeastSquares, Residuals
+from cellswarm.auto.local.least_squares import LeastSquares
 from cellswarm.auto.local.quasi_newton import QuasiNewton
 from cellswarm.auto.local.section import Section
 from cellswarm.auto.starts import draw_starts
-from cellswarm.coding import Coding
-from cellswarm.problem import Problem
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext, score_of
 from cellswarm.search.correlated import Beginning, Correlated
@@ -22,22 +20,13 @@ _LONG, _SHORT = 0.3, 0.01  # first steps
 _NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
 
 
-def residuals_of(problem: Problem, coding: Coding) -> Residuals | None:
-    if problem.job.objective.fit is None or problem.sign < 0:
-        return None
-    from cellswarm.objectives.fit import Fit  # brings the formula compiler, which other jobs do without
-
-    fit = problem.objective
-    return (lambda genomes: fit.residuals(coding.points(genomes))) if isinstance(fit, Fit) else None
-
-
 class Descents(Stateful):
     """Where a descent stalls at the best point, `nearby` takes over."""
 
     saved = ("futile", "polished", "settled")
 
-    def __init__(self, context: SearchContext, residuals: Residuals | None, nearby: Correlated) -> None:
-        self._context, self._residuals, self._nearby = context, residuals, nearby
+    def __init__(self, context: SearchContext, nearby: Correlated) -> None:
+        self._context, self._nearby = context, nearby
         self.futile = False
         self.polished = np.full(2, np.inf)
         """The best score, as it was when a descent last had no more to add to it."""
@@ -51,7 +40,7 @@ class Descents(Stateful):
     def step(self) -> Asking[bool]:
         """A descent from anywhere, or from a hop away from the best point."""
         context = self._context
-        starts = draw_starts(context, fit=self._residuals is not None)
+        starts = draw_starts(context, fit=context.calibration.present)
         outcomes = yield from context.evaluate(starts)
         self.futile = not (yield from self._descend(starts[ranking(outcomes)[0]], _LONG))
         return True
@@ -87,8 +76,8 @@ class Descents(Stateful):
     def _descent(self, section: Section, reach: float) -> Descent:
         if self._context.constrained:
             return Constrained(section)
-        if self._residuals:
-            return LeastSquares(section, self._residuals)
+        if self._context.calibration.present:
+            return LeastSquares(section)
         return QuasiNewton(section, reach, wary=reach == _LONG)
 
     def _try_neighbours(self) -> Asking[None]:

@@ -5,7 +5,8 @@ from typing import Protocol
 import numpy as np
 
 from cellswarm.arrays import Floats, Genomes
-from cellswarm.auto.descents import Descents, residuals_of
+from cellswarm.auto.descents import Descents
+from cellswarm.auto.fit.strategy import FitFirst
 from cellswarm.auto.opening import first_points, open_search
 from cellswarm.auto.ring import Ring
 from cellswarm.auto.runs import favourite, nearby_run, wide_run
@@ -37,7 +38,8 @@ class Stage(Protocol):
 def one_at_a_time(problem: Problem, coding: Coding, budget: Budget) -> Search:
     context = SearchContext(problem, budget, None)
     landmark = Landmark(problem, budget, context)
-    return Search(context, landmark, Portfolio(problem, coding, context, landmark), coding.starts)
+    strategy = FitFirst(context, Portfolio(problem, context, landmark), coding.starts)
+    return Search(context, landmark, strategy, coding.starts)
 
 
 class Portfolio(Stateful):
@@ -46,23 +48,21 @@ class Portfolio(Stateful):
     saved = ("widening", "nearby", "ring", "descents", "schedule", "opened", "playing", "spell_ends")
     stored_as = {"spell_ends": "turn_ends"}
 
-    def __init__(self, problem: Problem, coding: Coding, context: SearchContext, landmark: Landmark) -> None:
-        self.context, self._landmark, residuals = context, landmark, residuals_of(problem, coding)
+    def __init__(self, problem: Problem, context: SearchContext, landmark: Landmark) -> None:
+        self.context, self._landmark = context, landmark
         self.widening = Correlated(context, wide_run, Surrogate(context))
         self.nearby = Correlated(context, nearby_run, Surrogate(context))
         self.ring = Ring(problem, context)
-        self.descents = Descents(context, residuals, self.nearby)
+        self.descents = Descents(context, self.nearby)
         self._stages: list[Stage] = [self.widening, self.descents, self.nearby, self.ring]
-        self.schedule = Schedule(np.array(self._shares(fit=residuals is not None)))
+        self.schedule = Schedule(np.array(self._shares()))
         self.opened, self.playing, self.spell_ends = False, _NOBODY, 0.0
 
-    def _shares(self, *, fit: bool) -> list[float]:
+    def _shares(self) -> list[float]:
         """Of the budget, at first: for wide runs, descents, nearby runs and the ring."""
         box = self.context.box
         if self.context.noisy:
             return [0.7, 0, 0, 0.3 if box.unordered.any() else 0]
-        if fit:
-            return [0.03, 0.93, 0.01, 0.03]
         return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:

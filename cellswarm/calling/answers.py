@@ -10,12 +10,15 @@ from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 
+from cellswarm.arrays import Floats
 from cellswarm.errors import BadInput, unknown
 
 LONGEST_MESSAGE = 4000
 OUTPUT_FAULT = "the output"  # begins the message of a failure that is due to one of the outputs
 LONGEST_OUTPUT = 100_000  # characters of JSON
-_KEYS = "fun", "constraints", "outputs"
+MOST_RESIDUALS = 1_000_000
+NO_RESIDUALS = np.empty(0)
+_KEYS = "fun", "residuals", "constraints", "outputs"
 
 
 class Constrained(NamedTuple):
@@ -25,6 +28,8 @@ class Constrained(NamedTuple):
     margins: list[float]
     labels: tuple[str, ...]
     outputs: dict[str, Any] = {}
+    residuals: Floats = NO_RESIDUALS
+    """If there are any, the value is their sum of squares."""
 
 
 class Failure(NamedTuple):
@@ -55,11 +60,13 @@ def read_answer(returned: Any) -> Answer:
     """A number, or {"fun": number or None, "constraints": list or dict, "outputs": dict}. Else raises BadInput."""
     if not isinstance(returned, Mapping):
         return read_number(returned)
+    if "residuals" in returned:
+        return _read_fit(returned)
     if "fun" not in returned and (outputs := _read_outputs(returned.get("outputs"))):
         valued = read_answer({**returned, "fun": math.nan, "outputs": outputs})
         return Unvalued(*cast(Constrained, valued))
     if "fun" not in returned:
-        raise BadInput(f"a dict needs the key 'fun', but got {shown(returned)}")
+        raise BadInput(f"a dict needs the key 'fun' or 'residuals', but got {shown(returned)}")
     for key in returned:
         if key not in _KEYS:
             raise BadInput(unknown("key", str(key), _KEYS))
@@ -76,6 +83,35 @@ def read_answer(returned: Any) -> Answer:
         margins = read_margins(constraints)
         labels = tuple(f"constraints[{index}]" for index in range(len(margins)))
     return Constrained(value, margins, labels, outputs)
+
+
+def _read_fit(returned: Mapping[str, Any]) -> Answer:
+    """The key "residuals" stands in place of "fun"."""
+    if returned.get("fun") is not None:
+        raise BadInput("give 'fun' or 'residuals', not both: 'fun' is the residuals' sum of squares")
+    others = {key: part for key, part in returned.items() if key != "residuals"}
+    if returned["residuals"] is None:
+        return read_answer(others | {"fun": None})
+    residuals = _read_residuals(returned["residuals"])
+    if not len(residuals):
+        return Failure("reported", "it gave no residuals", _read_outputs(returned.get("outputs")))
+    with np.errstate(over="ignore"):
+        total = float(np.square(residuals).sum())
+    answer = read_answer(others | {"fun": total})
+    return (answer if isinstance(answer, Constrained) else Constrained(total, [], ()))._replace(residuals=residuals)
+
+
+def _read_residuals(returned: Any) -> Floats:
+    """A flat copy of an array of any shape. A complex number counts as its two parts."""
+    try:
+        given = np.ma.filled(returned * 1.0, np.nan) if np.ma.is_masked(returned) else np.asarray(returned)
+    except (TypeError, ValueError, RuntimeError):
+        given = np.array(None)
+    if given.dtype.kind not in "iufc":
+        raise BadInput(f"the residuals must be an array of numbers, but got {shown(returned)}")
+    if given.size > MOST_RESIDUALS:
+        raise BadInput(f"there are {given.size:,} residuals, and the limit is {MOST_RESIDUALS:,}")
+    return given.ravel().astype(complex if given.dtype.kind == "c" else float).view(float)
 
 
 def _read_outputs(returned: Any) -> dict[str, Any]:

@@ -65,9 +65,12 @@ class Call:
     args: tuple[Any, ...] = ()
     constraints: tuple[Constraint, ...] = ()
     vectorized: bool = False
+    gives_residuals: bool = False
+    """Whether a bare array that the function returns is residuals."""
 
     def opened(self, scratch: str | None) -> AbstractContextManager[Answering]:
-        return nullcontext(partial(map, self.answer if self.constraints or self.vectorized else self._plain()))
+        usual = not (self.constraints or self.vectorized or self.gives_residuals)
+        return nullcontext(partial(map, self._plain() if usual else self.answer))
 
     def _plain(self) -> Callable[[Any], Answer]:
         """`answer` for the usual case, at a third of its cost."""
@@ -90,6 +93,8 @@ class Call:
             limited = [constraint.function(own_copy(x)) for constraint in self.constraints]
         except Exception as error:
             return raised(error)
+        if self.gives_residuals and not isinstance(returned, Mapping):
+            returned = {"residuals": returned}
         if self.vectorized:
             return _unless_malformed(self._read_rows, count, returned, limited)
         return _unless_malformed(self._read, returned, *limited)

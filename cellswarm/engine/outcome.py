@@ -33,6 +33,7 @@ _WHY = {
     "error": "broken off by an error; this is the best so far",
     "running": "still running; this is the best so far",
 }
+_MOST_NAMED = 10
 _IDLE_SHARE = 0.5
 _LONG_SECONDS = 30.0
 _NOTABLE_SECONDS, _NOTABLE_SECONDS_EACH = 2.0, 0.01  # below these, idle workers cost nothing that matters
@@ -67,7 +68,7 @@ def history(run: Run, tally: Tally) -> list[dict[str, Any]]:
 
 def naming(run: Run, tally: Tally) -> Naming:
     labels = tally.labels if tally.labelled or tally.found else None
-    return Naming(run.problem.space, run.problem.constraints.labels, labels)
+    return Naming(run.problem.space, run.problem.constraints.labels, labels, observations=tally.observations)
 
 
 def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, lasting: bool = False) -> Result:
@@ -95,6 +96,7 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         why += f", but found no feasible point; x breaks the constraints least, by {breach or violation:.6g} in all"
     busy = min(1.0, tally.busy_seconds / tally.worker_seconds) if tally.worker_seconds else None
     notes = [*problem.objective.notes, *(problem.earlier.notes if problem.earlier else ()), *run.notes]
+    details = _details(run, tally, point) if tally.found else {}
     found = Result(
         x=space.named(point) if tally.found else None,
         fun=finite(problem.sign * value),
@@ -115,8 +117,8 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         files=queue.kept.folder_of(tally.trial) if queue.kept and np.array_equal(point, tally.point) else None,
         outputs=outputs,
         failure_samples=samples,
-        details=problem.objective.details(point) if tally.found else {},
-        notes=notes + _idle_note(tally, shards, busy),
+        details=details,
+        notes=notes + _fit_notes(problem, details, stopped) + _idle_note(tally, shards, busy),
         history=history(run, tally),
     )
     found.trials = Trials(
@@ -143,6 +145,25 @@ def budget_note(run: Run, tally: Tally) -> str | None:
 
 def resumed_note(folder: Path, nfev: int) -> str:
     return f"resumed: this continued the run in {folder}, from its {nfev:,} evaluations"
+
+
+def _details(run: Run, tally: Tally, point: Floats) -> dict[str, Any]:
+    if not tally.observations:
+        return run.problem.objective.details(point)
+    from cellswarm.engine.state.uncertainty import fit_details  # brings the formula compiler
+
+    return fit_details(run, tally)
+
+
+def _fit_notes(problem: Problem, details: dict[str, Any], stopped: str) -> list[str]:
+    if names := details.get("undetermined"):
+        listed = ", ".join(names[:_MOST_NAMED]) + (" and others" if names[_MOST_NAMED:] else "")
+        return [f"the data do not determine {listed}: other values fit as well, so there is no standard error"]
+    if details.get("standard_errors", {}) is not None or stopped == "running" or problem.space.levels.all():
+        return []
+    if problem.job.method.name != "auto" or problem.job.noisy or problem.sign < 0:
+        return ["there are no standard errors: only the method 'auto' measures them, when it minimizes without `noisy`"]
+    return ["there are no standard errors: the run ended before it had measured the slopes at its best point"]
 
 
 def _failures(tally: Tally) -> dict[str, int]:

@@ -23,7 +23,7 @@ from cellswarm.engine.trials.queue import TrialQueue
 from cellswarm.errors import BadInput, RunError
 from cellswarm.method import Cells
 from cellswarm.native.stopwatch import now
-from cellswarm.pictures.fit import with_fit
+from cellswarm.pictures.fit import with_fit, with_residuals
 from cellswarm.pictures.scene import Scene, evenly
 from cellswarm.pictures.tables import shard_tables
 from cellswarm.plans.search import Search
@@ -171,6 +171,8 @@ class Recording:
         scene.tables += shard_tables(self._places)
         if problem.job.objective.fit and self.run.tally.found:
             scene = with_fit(scene, problem.objective, self.run.tally.point)
+        elif len(residuals := self.queue.standing().residuals):
+            scene = with_residuals(scene, residuals)
         with suppress(RunError, OSError):  # the run matters more than its pictures
             scene.save(self.folder)
         return scene
@@ -183,3 +185,5 @@ def illustrate(result: Result, run: Run, recording: Recording | None) -> None:
     elif run.problem.job.objective.fit and run.tally.found:
         # Left until it is plotted: sampling a small fit takes as long as solving it.
         result.set_scene(partial(with_fit, Scene.of(result), run.problem.objective, run.tally.point))
+    elif len(run.tally.residuals):
+        result.set_scene(partial(with_residuals, Scene.of(result), run.tally.residuals))

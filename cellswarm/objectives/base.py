@@ -32,6 +32,8 @@ class Evaluations(NamedTuple):
     """For all of them together."""
     odd: dict[int, Constrained] = {}
     """By row: the answers whose constraints are not `labels`. Their rows of `responses` hold only the value."""
+    residuals: dict[int, Floats] = {}
+    """By row: those whose sum of squares is the value."""
 
 
 def _no_fingerprints() -> tuple[dict[str, str], dict[str, str]]:

@@ -22,6 +22,15 @@ class Rows:
         """A point of a result."""
         return np.array(named["x"], self.dtype)
 
+    def of_uncertainty(self, details: dict[str, Any]) -> dict[str, Any]:
+        """A fit's standard errors as a vector and its correlations as a matrix, with NaN for what is unknown."""
+        errors = np.array(details["standard_errors"]["x"], float)
+        if "correlations" not in details:
+            return {"standard_errors": errors}
+        names, pairs = [f"x[{index}]" for index in range(len(errors))], details["correlations"]
+        matrix = np.array([[pairs.get(one, {}).get(other) for other in names] for one in names], float)
+        return {"standard_errors": errors, "correlations": matrix}
+
 
 class Named:
     def __init__(self, space: Space) -> None:
@@ -47,6 +56,15 @@ class Named:
 
     def of(self, named: dict[str, Any]) -> dict[str, Any]:
         return {name: np.array(value) if self._is_array(name) else value for name, value in named.items()}
+
+    def of_uncertainty(self, details: dict[str, Any]) -> dict[str, Any]:
+        """A vector's standard errors as an array, with NaN for what is unknown."""
+        errors = details["standard_errors"].items()
+        return {
+            "standard_errors": {
+                name: np.array(error, float) if self._is_array(name) else error for name, error in errors
+            }
+        }
 
     def _is_array(self, name: str) -> bool:
         return self.places[name].vector and name not in self._choices

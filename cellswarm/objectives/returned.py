@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
-from cellswarm.calling.answers import Answer, Constrained, Failure, Unvalued, read_answer
+from cellswarm.calling.answers import NO_RESIDUALS, Answer, Constrained, Failure, Unvalued, read_answer
 from cellswarm.objectives.base import Evaluations, Objective
-from cellswarm.record.rows import other_constraints
+from cellswarm.record.rows import fewer_residuals, other_constraints
 from cellswarm.scores import CAUSES, cause_of, failed
 
 FAILED_MARGIN = math.inf  # of a row without a value, whichever rows it was evaluated with
@@ -47,7 +47,8 @@ def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
     outputs = {
         row: answer.outputs for row, answer in enumerate(answers) if isinstance(answer, tuple) and answer.outputs
     }
-    return Evaluations(responses, labels, messages, outputs, odd=odd)
+    residuals = {row: answer.residuals for row, answer in valid.items() if len(answer.residuals)}
+    return Evaluations(responses, labels, messages, outputs, odd=odd, residuals=residuals)
 
 
 def _value(answer: Answer) -> float:
@@ -63,8 +64,13 @@ def answer_at(evaluations: Evaluations, row: int) -> Constrained | Failure:
     value, *margins = evaluations.responses[row].tolist()
     outputs = evaluations.outputs.get(row, {})
     if math.isfinite(value):
-        return Constrained(value, margins, evaluations.labels, outputs)
+        return Constrained(value, margins, evaluations.labels, outputs, evaluations.residuals.get(row, NO_RESIDUALS))
     return Failure(CAUSES[cause_of(evaluations.responses, row)], evaluations.messages.get(row, ""), outputs)
+
+
+def _has_rows_apart(evaluations: Evaluations) -> bool:
+    """Whether it holds anything by row outside `responses`."""
+    return bool(evaluations.messages or evaluations.outputs or evaluations.odd or evaluations.residuals)
 
 
 def joined(parts: Sequence[Evaluations]) -> Evaluations:
@@ -72,7 +78,7 @@ def joined(parts: Sequence[Evaluations]) -> Evaluations:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if any(part.labels != first.labels or part.messages or part.outputs or part.odd for part in parts):
+    if any(part.labels != first.labels or _has_rows_apart(part) for part in parts):
         whole = evaluations_of([answer_at(part, row) for part in parts for row in range(len(part.responses))])
     else:
         whole = Evaluations(np.concatenate([part.responses for part in parts]), first.labels)
@@ -81,7 +87,7 @@ def joined(parts: Sequence[Evaluations]) -> Evaluations:
 
 def reordered(evaluations: Evaluations, order: Ints) -> Evaluations:
     """Row i of the result is row `order[i]`."""
-    if not (evaluations.messages or evaluations.outputs or evaluations.odd):
+    if not _has_rows_apart(evaluations):
         return evaluations._replace(responses=evaluations.responses[order])
     return evaluations_of([answer_at(evaluations, row) for row in order.tolist()])
 
@@ -97,7 +103,29 @@ def conformed(evaluations: Evaluations, labels: tuple[str, ...]) -> Evaluations:
     whole = evaluations_of(answers)
     missing = np.full((len(answers), len(labels) - len(whole.labels)), FAILED_MARGIN)
     responses = np.hstack([whole.responses, missing])
-    return evaluations._replace(responses=responses, labels=labels, messages=whole.messages, odd={})
+    return evaluations._replace(
+        responses=responses, labels=labels, messages=whole.messages, odd={}, residuals=whole.residuals
+    )
+
+
+def most_residuals(evaluations: Evaluations) -> int:
+    return max(map(len, evaluations.residuals.values()), default=0)
+
+
+def with_all_residuals(evaluations: Evaluations, count: int) -> Evaluations:
+    """A value of fewer residuals is a failure: a solver that broke off early would otherwise seem to fit best."""
+    short = {row: len(residuals) for row, residuals in evaluations.residuals.items() if len(residuals) < count}
+    if not short:
+        return evaluations
+    responses = evaluations.responses.copy()
+    responses[list(short)] = FAILED_MARGIN
+    responses[list(short), 0] = failed("no number")
+    return evaluations._replace(
+        responses=responses,
+        messages=evaluations.messages | {row: fewer_residuals(given, count) for row, given in short.items()},
+        odd={row: answer for row, answer in evaluations.odd.items() if row not in short},
+        residuals={row: residuals for row, residuals in evaluations.residuals.items() if row not in short},
+    )
 
 
 class Interrupted(KeyboardInterrupt):

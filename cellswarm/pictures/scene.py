@@ -44,7 +44,7 @@ class Scene:
     latest: Arrays = field(default_factory=dict)
     """Of the last frame alone: probabilities."""
     fit: Arrays = field(default_factory=dict)
-    """observed and fitted; with one predictor also x, curve_x and curve."""
+    """observed and fitted; with one predictor also x, curve_x and curve. Or only index and residuals."""
     fit_axes: list[str] = field(default_factory=list)
 
     @classmethod

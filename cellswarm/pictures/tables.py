@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
-from itertools import islice
+from itertools import combinations, islice
 from typing import Any, TypedDict
 
 from cellswarm.files.spreadsheet import inert
@@ -12,6 +12,7 @@ from cellswarm.record.result_data import ResultData
 from cellswarm.record.wording import with_limits
 
 MOST_ROWS, MOST_CHARACTERS = 200, 4000
+_STRONG, _MOST_CORRELATIONS = 0.5, 10
 
 
 class Table(TypedDict):
@@ -34,6 +35,18 @@ def entries(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
+def strongest_correlations(result: ResultData) -> list[tuple[str, str]]:
+    """Of a fit's parameters: the names of each pair, and its correlation."""
+    table = result.details.get("correlations")
+    if table is None:
+        return []
+    if not isinstance(table, dict):
+        table = {name: dict(entries(row)) for (name, _), row in zip(entries(result.x), table, strict=True)}
+    pairs = [(f"{one}, {other}", table[one][other] or 0.0) for one, other in combinations(table, 2)]
+    strong = sorted((pair for pair in pairs if abs(pair[1]) >= _STRONG), key=lambda pair: -abs(pair[1]))
+    return [(names, f"{correlation:+.4f}") for names, correlation in strong[:_MOST_CORRELATIONS]]
+
+
 def result_tables(result: ResultData) -> list[Table]:
     """The tables that have rows."""
     summary = [
@@ -49,7 +62,7 @@ def result_tables(result: ResultData) -> list[Table]:
         (label, _text(amount, 6), "" if amount is None else "holds" if amount >= 0 else "broken")
         for label, amount in result.slack.items()
     ]
-    details = {name.replace("_", " "): value for name, value in result.details.items()}
+    details = {name.replace("_", " "): value for name, value in result.details.items() if name != "correlations"}
     counts = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     failures = [(sample.cause, _brief(sample.x), sample.message.strip()) for sample in result.failure_samples]
     tables = [
@@ -58,6 +71,7 @@ def result_tables(result: ResultData) -> list[Table]:
         _table("slack", "Constraints", ["Constraint", "Slack", ""], slack),
         _table("outputs", "Outputs", [], entries(with_limits(result.outputs, result.slack))),
         _table("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),
+        _table("correlations", "Strongest correlations", [], strongest_correlations(result)),
         _table("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
         _table("run", "Run", [], about),
     ]

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Arrays, Floats, Genomes, Ints
-from cellswarm.method import Budget, Procedure, Told
+from cellswarm.method import Budget, Calibration, Procedure, Told
 from cellswarm.plans.one_thread import on_one_thread
 from cellswarm.plans.search import Diverged, Piece, Stepwise
 from cellswarm.scores import VALUE, VIOLATION
 
 # A snapshot is taken between two steps once the replay has grown this long.
-_REPLAY_BATCHES, _REPLAY_ROWS = 256, 20_000
+_REPLAY_BATCHES, _REPLAY_ROWS, _REPLAY_RESIDUALS = 256, 20_000, 500_000
 
 
 class Answered(NamedTuple):
@@ -24,6 +24,8 @@ class Answered(NamedTuple):
     budget: Budget
     checksum: int
     """Of the genomes that were asked for. A replay that asks for others must not be given these scores."""
+    residuals: dict[int, Floats] = {}
+    """By row: those that the search read."""
 
 
 class ProcedureRunner(Stepwise):
@@ -39,7 +41,7 @@ class ProcedureRunner(Stepwise):
             on_one_thread(self._stepper.restore, snapshot)
         self._snapshot, self._snapshot_budget = snapshot, replace(budget)
         self._replay: list[Answered] = []
-        self._replay_rows = 0
+        self._replay_rows = self._replay_residuals = 0
         self._step: Generator[Genomes, Told, str | None] | None = None
         self._scores = np.full((1, 2), np.inf)
         self._ended: str | None = None
@@ -48,6 +50,10 @@ class ProcedureRunner(Stepwise):
     @property
     def ended(self) -> str | None:
         return self._ended
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return getattr(self._stepper, "calibration", None)
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         return self._stepper.recommendation()
@@ -63,13 +69,14 @@ class ProcedureRunner(Stepwise):
                 self._step, told, self._ended = None, None, end.value
 
     def _next_step(self) -> Generator[Genomes, Told, str | None]:
-        if len(self._replay) > _REPLAY_BATCHES or self._replay_rows > _REPLAY_ROWS:
+        long = len(self._replay) > _REPLAY_BATCHES or self._replay_rows > _REPLAY_ROWS
+        if long or self._replay_residuals > _REPLAY_RESIDUALS:
             self._take_snapshot()
         return self._stepper.step()
 
     def _take_snapshot(self) -> None:
         self._snapshot, self._snapshot_budget = self._stepper.snapshot(), replace(self._budget)
-        self._replay, self._replay_rows = [], 0
+        self._replay, self._replay_rows, self._replay_residuals = [], 0, 0
 
     def extend(self) -> None:
         """Give a search that has ended the chance to use a new budget."""
@@ -82,10 +89,16 @@ class ProcedureRunner(Stepwise):
     def ask(self, horizon: int = 0) -> Genomes:
         return self._batch
 
-    def tell(self, told: Told, budget: Budget | None = None) -> None:
+    def tell(self, told: Told, budget: Budget | None = None, residuals: dict[int, Floats] | None = None) -> None:
         budget = budget or self._run_budget
         kept_budget = Budget(budget.evaluations, budget.spent, budget.stated)
-        self._replay.append(Answered(told, kept_budget, zlib.crc32(self._batch.tobytes())))
+        read: dict[int, Floats] = {}
+        if residuals and (calibration := self.calibration):
+            for row in sorted(residuals):
+                if calibration.receive(self._batch[row], told.scores[row], residuals[row]):
+                    read[row] = residuals[row]
+                    self._replay_residuals += len(residuals[row])
+        self._replay.append(Answered(told, kept_budget, zlib.crc32(self._batch.tobytes()), read))
         self._replay_rows += len(told.scores)
         self._scores = told.scores
         self.generation += 1
@@ -98,6 +111,9 @@ class ProcedureRunner(Stepwise):
         yield "shapes", 0, np.array([table.shape for table in tables], np.int64)
         yield "checksums", 0, np.array([answered.checksum for answered in self._replay], np.int64)
         yield "told", 0, np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
+        if places := [(batch, row) for batch, answered in enumerate(self._replay) for row in answered.residuals]:
+            yield "residual_places", 0, np.array(places, np.int64)
+            yield "residuals", 0, np.array([self._replay[batch].residuals[row] for batch, row in places])
         for name, array in self._snapshot.items():
             yield f"state.{name}", 0, array
 
@@ -107,10 +123,10 @@ class ProcedureRunner(Stepwise):
             self.begin(snapshot, budget)
         except (LookupError, ValueError, TypeError) as error:
             raise Diverged from error
-        for told, budget, checksum in replay:
+        for told, budget, checksum, residuals in replay:
             if self._ended or zlib.crc32(self._batch.tobytes()) != checksum:
                 raise Diverged
-            self.tell(told, budget)
+            self.tell(told, budget, residuals)
         self.generation = generation
 
     def portrait(self, cells: Ints) -> Arrays:
@@ -125,7 +141,9 @@ def unpacked(pieces: Iterator[Piece]) -> tuple[Arrays, Budget, list[Answered]]:
     checksums = arrays.pop("checksums", np.full(len(shapes), -1)).tolist()
     for (rows, columns), budget, checksum in zip(shapes, budgets[1:], checksums, strict=True):
         table, numbers = numbers[: rows * columns].reshape(rows, columns), numbers[rows * columns :]
-        replay.append(Answered(Told(table[:, :2].copy(), table[:, 2:].copy()), budget, checksum))
+        replay.append(Answered(Told(table[:, :2].copy(), table[:, 2:].copy()), budget, checksum, {}))
+    for (batch, row), residuals in zip(arrays.pop("residual_places", []), arrays.pop("residuals", []), strict=True):
+        replay[batch].residuals[int(row)] = residuals
     return {name.removeprefix("state."): array for name, array in arrays.items()}, budgets[0], replay
 
 

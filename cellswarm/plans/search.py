@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from cellswarm.arrays import Array, Arrays, Floats, Genomes, Ints
-from cellswarm.method import Told
+from cellswarm.method import Calibration, Told
 from cellswarm.plans.fused_loop import Trace, Window
 
 Piece = tuple[str, int, Array]  # an array's name, the cell of its first row, and its rows
@@ -25,6 +25,11 @@ class Search(Protocol):
     @property
     def ended(self) -> str | None:
         """Why it is over, if it has an end of its own."""
+        return None
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What reads a fit's residuals, if its method can."""
         return None
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:

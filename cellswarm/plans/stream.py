@@ -7,13 +7,15 @@ from dataclasses import replace
 import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Floats, Genomes, Ints
-from cellswarm.method import Budget, Stream
+from cellswarm.method import Budget, Calibration, Stream
 from cellswarm.plans.one_thread import on_one_thread
 from cellswarm.plans.procedure import stretched
 from cellswarm.plans.search import Diverged, Piece, Search
 from cellswarm.scores import VALUE
 
 REPLAY_RESULTS = 20_000  # between two snapshots
+_REPLAY_RESIDUALS = 4_000_000  # the log keeps those since the last snapshot
+_LEAST_RESULTS = 50  # per worker, since a snapshot drops the steps under way
 
 
 class StreamRunner(Search):
@@ -32,11 +34,15 @@ class StreamRunner(Search):
         self._snapshot = snapshot
         self._counts = np.array([budget.evaluations or 0, budget.spent, budget.stated, self._margins], np.int64)
         self._genomes: dict[int, Genomes] = {}
-        self._results = 0
+        self._results = self._residuals = 0
 
     @property
     def ended(self) -> str | None:
         return self._proposer.ended
+
+    @property
+    def calibration(self) -> Calibration | None:
+        return getattr(self._proposer, "calibration", None)
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         return self._proposer.recommendation()
@@ -50,7 +56,16 @@ class StreamRunner(Search):
         self._genomes.update(enumerate(genomes, first))
         return self.plan.coding.points(genomes).astype(float)
 
-    def observe(self, trial: int, point: Floats, score: Floats, margins: Floats, *, moved: bool = False) -> None:
+    def observe(
+        self,
+        trial: int,
+        point: Floats,
+        score: Floats,
+        margins: Floats,
+        residuals: Floats | None = None,
+        *,
+        moved: bool = False,
+    ) -> None:
         genome = self._genomes.pop(trial, None)
         if genome is None or moved:
             genome = self.plan.coding.genomes_of(point[None])[0]
@@ -58,13 +73,18 @@ class StreamRunner(Search):
             self._margins = len(margins)
         else:  # a replay knows the objective's constraints sooner than the live run did, and must not show it
             margins = np.full(self._margins, np.inf)
+        if residuals is not None:
+            self._residuals += len(residuals)
+            if calibration := self.calibration:
+                calibration.receive(genome, score, residuals)
         on_one_thread(self._proposer.observe, trial, genome, score.copy(), margins.copy())
         self._latest.append(score)
         self._results += 1
 
     @property
     def snapshot_due(self) -> bool:
-        return self._results >= REPLAY_RESULTS
+        bulky = self._residuals > _REPLAY_RESIDUALS and self._results > _LEAST_RESULTS * self.plan.count
+        return bulky or self._results >= REPLAY_RESULTS
 
     def take_snapshot(self, budget: Budget | None = None) -> None:
         """The search goes on from its snapshot, exactly as a resumed one would; with `budget` if one is given."""

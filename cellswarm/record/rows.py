@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from cellswarm.arrays import Floats
+from cellswarm.calling.answers import NO_RESIDUALS
 from cellswarm.record.trial import OPEN
 
 DAMAGED = "damaged"
@@ -36,6 +39,18 @@ class Row(NamedTuple):
     worker: str = ""
     started: float | None = None
     seconds: float | None = None
+    residuals: Floats = NO_RESIDUALS
+    """A log keeps them only while a replay may need them, and then only their count: see `forgotten_residuals`."""
+
+
+def forgotten_residuals(count: int) -> Floats:
+    """That many NaNs, which take no memory."""
+    return np.broadcast_to(np.nan, count) if count else NO_RESIDUALS
+
+
+def fewer_residuals(given: int, expected: int) -> str:
+    """Why a value does not count."""
+    return f"every point must have the same number of residuals, {expected:,}, but this one has {given:,}"
 
 
 def other_constraints(value: float | None, given: Sequence[str], expected: Sequence[str]) -> str:

@@ -1,6 +1,7 @@
 """A run's trials on disk: a SQLite table of events, to which rows are only ever added.
 
 A row holds the point itself and a checksum, so a value is never paired with another point, and damage is seen.
+A fit's residuals are large, so they stand in a second table, and only until a checkpoint has passed them.
 """
 
 import json
@@ -18,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from cellswarm.errors import RunError
-from cellswarm.record.rows import DAMAGED, Event, Row
+from cellswarm.record.rows import DAMAGED, Event, Row, forgotten_residuals
 
 NAME = "trials.sqlite"
 FORMAT = 1
@@ -28,6 +29,7 @@ _NO_TRIAL = -1
 _SCHEMA = """
 CREATE TABLE header (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE events (position INTEGER PRIMARY KEY, trial INTEGER, point BLOB, rest TEXT, checksum INTEGER);
+CREATE TABLE residuals (position INTEGER PRIMARY KEY, numbers BLOB, checksum INTEGER);
 CREATE INDEX events_by_trial ON events (trial);
 """
 _Stored = tuple[int, int, bytes, str, int]
@@ -56,7 +58,8 @@ def _decoded(stored: _Stored) -> tuple[Event | None, Row]:
             event, *fields = json.loads(rest)
             if event == Event.PROPOSED:
                 return Event.PROPOSED, Row(fields[0], np.empty(0), outputs=fields[1])
-            return Event(event), Row(trial, np.frombuffer(point), *fields)
+            row = Row(trial, np.frombuffer(point), *fields)
+            return Event(event), row._replace(residuals=forgotten_residuals(fields[Row._fields.index("residuals") - 2]))
     return None, Row(trial, np.empty(0), DAMAGED)
 
 
@@ -99,8 +102,14 @@ class LogReader:
         """Each with its position, in the order in which they happened."""
         query = "SELECT * FROM events WHERE position > ? ORDER BY position LIMIT ?"
         while found := self._select(query, after, _ROWS_AT_ONCE):
-            yield from ((stored[0], *_decoded(stored)) for stored in found)
-            after = found[-1][0]
+            for stored in found:
+                after, (event, row) = stored[0], _decoded(stored)
+                yield after, event, self._with_residuals(row, after) if len(row.residuals) else row
+
+    def _with_residuals(self, row: Row, position: int) -> Row:
+        found = self._select("SELECT CAST(numbers AS BLOB), checksum FROM residuals WHERE position = ?", position)
+        intact = found and _checksum(position, found[0][0] or b"", "") == found[0][1]
+        return row._replace(residuals=np.frombuffer(found[0][0])) if intact else row
 
     def open_at(self, position: int) -> list[Row]:
         """The trials that had been handed out, and not yet told."""
@@ -146,6 +155,8 @@ class SqliteLog(LogReader):
                 self._database.execute("COMMIT")
         self.position = self.last_position()
         self._synced = time.monotonic()
+        self.new_residuals = 0
+        """How many were written since some were last forgotten."""
 
     def describe(self, **entries: Any) -> None:
         """Set entries of the header."""
@@ -155,20 +166,32 @@ class SqliteLog(LogReader):
 
     def append(self, events: Iterable[tuple[Event, Row]]) -> None:
         """All of them, or none."""
-        stored, slow = [], False
+        stored, residuals, slow = [], [], False
         for position, (event, row) in enumerate(events, self.position + 1):
             if event is Event.PROPOSED:
                 trial, point, rest = _NO_TRIAL, b"", _encode([event, row.id, row.outputs])
             else:
-                trial, point, rest = row.id, row.point.tobytes(), _encode([event, *row[2:]])
+                counted = row._replace(residuals=len(row.residuals))  # type: ignore[arg-type]
+                trial, point, rest = row.id, row.point.tobytes(), _encode([event, *counted[2:]])
+            if numbers := row.residuals.tobytes():
+                self.new_residuals += len(row.residuals)
+                residuals.append((position, numbers, _checksum(position, numbers, "")))
             stored.append((position, trial, point, rest, _checksum(trial, point, rest)))
             slow = slow or event is Event.ADDED or (row.seconds or 0) > _SYNC_SECONDS
         with _errors(self.path, "write"), self._database:
             self._database.execute("BEGIN")
             self._database.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", stored)
+            if residuals:
+                self._database.executemany("REPLACE INTO residuals VALUES (?, ?, ?)", residuals)
         self.position += len(stored)
         if slow or time.monotonic() - self._synced > _SYNC_SECONDS:
             self.sync()
+
+    def forget_residuals(self, position: int) -> None:
+        """Those up to this position. Later rows reuse their room."""
+        with _errors(self.path, "write"):
+            self._database.execute("DELETE FROM residuals WHERE position <= ?", [position])
+        self.new_residuals = 0
 
     def sync(self) -> None:
         """Make all that was appended outlive a power cut. SQLite itself would wait for the disk at each commit."""

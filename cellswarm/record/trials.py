@@ -15,7 +15,7 @@ from cellswarm.files.atomic import replacing
 from cellswarm.job import Variable
 from cellswarm.record import sqlite_log, trial_csv
 from cellswarm.record.result_data import ResultData, finite
-from cellswarm.record.rows import DAMAGED, Row, other_constraints
+from cellswarm.record.rows import DAMAGED, Row, fewer_residuals, other_constraints
 from cellswarm.record.sqlite_log import LogReader
 from cellswarm.record.trial import KEPT, OK, Trial, kept_folder
 from cellswarm.space import Space
@@ -36,11 +36,13 @@ class Naming:
     """From variables by name to the form of the result's x."""
     out: Path | None = None
     """The run's folder, if calls' folders are kept there."""
+    observations: int = 0
+    """How many residuals a value must have, if it has any."""
 
     @classmethod
     def of(cls, header: dict[str, Any]) -> "Naming":
         variables = {name: Variable.parse(variable) for name, variable in header["variables"].items()}
-        return cls(Space(variables), header["formulas"], header["labels"])
+        return cls(Space(variables), header["formulas"], header["labels"], observations=header.get("observations", 0))
 
     def trial(self, row: Row) -> Trial:
         if row.status == DAMAGED:
@@ -58,6 +60,8 @@ class Naming:
         )
         if row.status == OK and self.labels is not None and list(row.labels) != list(self.labels):
             trial.status, trial.message = "no number", other_constraints(row.value, row.labels, self.labels)
+        elif 0 < len(row.residuals) < self.observations:
+            trial.status, trial.message = "no number", fewer_residuals(len(row.residuals), self.observations)
         elif row.status == OK:
             trial.fun, trial.feasible = row.value, all(margin <= 0 for margin in row.margins)
             trial.slack = slack_of([*row.labels, *self.formulas], row.margins)

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from cellswarm.arrays import Floats
-from cellswarm.space import CHOICE, LOG_INT, Space
+from cellswarm.space import CHOICE, LOG, LOG_INT, Space
 
 
 class Box:
@@ -19,7 +19,7 @@ class Box:
         self.low = np.nextafter(space.low / self.width, -np.inf)
         self.high = np.nextafter(space.high / self.width, np.inf)
         self.reals, self.discrete = np.flatnonzero(space.levels == 0), np.flatnonzero(space.levels)
-        self.unordered = space.kinds == CHOICE
+        self.unordered, self.log_scaled = space.kinds == CHOICE, space.kinds == LOG
         self.count = math.inf if len(self.reals) else math.prod(map(float, space.levels))
         """How many points the box holds."""
         self._logarithmic = np.flatnonzero(space.kinds == LOG_INT)

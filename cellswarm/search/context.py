@@ -12,6 +12,7 @@ from cellswarm.problem import Problem
 from cellswarm.scores import VALUE
 from cellswarm.search.archive import MARGINS, Archive, joined, ranking
 from cellswarm.search.box import Box
+from cellswarm.search.calibration import FitMemory
 from cellswarm.search.known import KnownGenomes
 from cellswarm.search.offer import Arrival, Offer
 from cellswarm.search.state import Stateful
@@ -42,7 +43,7 @@ class SearchContext(Stateful):
     With `workers`, stages run side by side. Whoever runs them then keeps the archive, and answers their batches.
     """
 
-    saved = ("rng", "archive", "best", "best_score", "favourite", "spent")
+    saved = ("rng", "archive", "best", "best_score", "favourite", "spent", "calibration")
 
     def __init__(self, problem: Problem, budget: Budget, cells: int | None, workers: int = 0) -> None:
         self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, problem.job.noisy
@@ -51,7 +52,7 @@ class SearchContext(Stateful):
         remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self.box.size), 4)
         self._capacity = remembered if len(self.box.reals) else _MORE_IF_DISCRETE * remembered
         self.known = KnownGenomes(problem, self.box)
-        self.rng = self.known.rng
+        self.rng, self.calibration = self.known.rng, FitMemory(problem, self.box, self.known)
         self.archive = Archive(self.box.size, self._capacity, self.known.archive)
         self.best = self.box.uniform(self.rng, 1)[0]
         self.best_score = np.full(2, np.inf)

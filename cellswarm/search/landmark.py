@@ -29,6 +29,10 @@ class Landmark(Stateful):
         since = context.spent - self.found_at
         if self._budget.stated or self._has_target or context.best_score[VIOLATION] > 0:
             return None
+        if context.calibration.present:
+            return (
+                "converged: descents from fresh starts found no better fit" if context.calibration.converged else None
+            )
         if since < max(250 * (genes + 1) * min(genes + 2, 12), 2 * self.found_at):
             return None
         return f"converged: the last {since:,} evaluations, with fresh starts, found no better region"

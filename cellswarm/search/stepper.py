@@ -35,6 +35,7 @@ class Search(Stateful):
 
     def __init__(self, context: SearchContext, landmark: Landmark, strategy: Strategy, starts: Genomes) -> None:
         self.context, self.landmark, self.strategy, self._starts = context, landmark, strategy, starts
+        self.calibration = context.calibration
         self.lost = True
         """True until two evaluations differ."""
         self.idle_steps = 0

@@ -72,7 +72,9 @@ class ExternalJobs:
 
 
 def _report(told: Measurement) -> Report:
-    value = {"fun": told.fun} if "fun" in told.model_fields_set else {}
+    value: dict[str, Any] = {"fun": told.fun} if "fun" in told.model_fields_set else {}
+    if told.residuals is not None:
+        value["residuals"] = told.residuals
     answer = read_answer(value | {"constraints": told.constraints or None, "outputs": told.outputs})
     if isinstance(answer, Failure):
         answer = answer._replace(message=told.message)

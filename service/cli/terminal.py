@@ -55,8 +55,11 @@ def show_result(result: "Result", as_json: bool) -> None:
         click.echo(result.model_dump_json())
         return
     click.secho(result.message[:1].upper() + result.message[1:], fg="green" if result.success else "red", bold=True)
+    from cellswarm.pictures.tables import strongest_correlations
+
     details = dict(result.details)
-    errors, on_bound = details.pop("standard_errors", {}), details.pop("on_bound", [])
+    errors, on_bound = details.pop("standard_errors", None) or {}, details.pop("on_bound", [])
+    details = {name: value for name, value in details.items() if name not in ("correlations", "undetermined")}
     where = f"{result.shards} shard{'s' if result.shards > 1 else ''}" if result.shards else "in process"
     where = f"{result.workers} workers" if result.workers else where
     if result.busy is not None:
@@ -74,13 +77,16 @@ def show_result(result: "Result", as_json: bool) -> None:
     )
 
     def described(name: str, value: Any) -> str:
-        error = (
-            "" if name not in errors else f" ± {errors[name]:.4g}" if errors[name] is not None else " (undetermined)"
-        )
+        error = ""
+        if isinstance(errors.get(name), list):
+            error = " ± " + _shown([part and float(f"{part:.4g}") for part in errors[name]])
+        elif name in errors and isinstance(value, float):
+            error = " (undetermined)" if errors[name] is None else f" ± {errors[name]:.4g}"
         bounded = [slot for slot in on_bound if slot.partition("[")[0] == name]
         return _shown(value) + error + (f"  ({', '.join(bounded[:5])} on a bound)" if bounded else "")
 
     show_rows([(name, described(name, value)) for name, value in (result.x or {}).items()], "Best point")
+    show_rows(strongest_correlations(result), "Strongest correlations")
     show_outputs(result)
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 
 from cellswarm.arrays import Arrays, Floats, Genomes
-from cellswarm.method import Budget, Proposer
+from cellswarm.method import Budget, Calibration, Proposer
 from cellswarm.search.context import Asking
 
 _STEP_EVALUATIONS, _LEAST_STEP_BATCHES = 10_000, 40
+_STEP_RESIDUALS = 4_000_000  # a checkpoint holds those of the step under way
 
 
 class InBatches:
@@ -20,9 +21,19 @@ class InBatches:
         self._create, self._budget, self._cells = create, budget, cells
         self._proposer = create(budget)
 
+    @property
+    def calibration(self) -> Calibration | None:
+        return getattr(self._proposer, "calibration", None)
+
+    @property
+    def _observations(self) -> int:
+        return len(self.calibration.residuals) if self.calibration else 0
+
     def step(self) -> Asking[str | None]:
-        for _ in range(max(_STEP_EVALUATIONS // self._cells, _LEAST_STEP_BATCHES)):
+        for batches in range(max(_STEP_EVALUATIONS // self._cells, _LEAST_STEP_BATCHES)):
             if ended := self._proposer.ended:
+                break
+            if batches >= _LEAST_STEP_BATCHES and batches * self._cells * self._observations > _STEP_RESIDUALS:
                 break
             yield from self._evaluate(self._proposer.propose(0, self._cells))
         self.restore(self.snapshot())

@@ -6,6 +6,8 @@ from functools import partial
 import numpy as np
 
 from cellswarm.arrays import Floats, Genomes
+from cellswarm.auto.fit.fitter import Fitter
+from cellswarm.auto.workers.fit import FitTracks
 from cellswarm.auto.workers.stages import Stages
 from cellswarm.auto.workers.track import Track
 from cellswarm.auto.workers.trials import Trials, Waiter
@@ -20,13 +22,15 @@ _BLIND_ATTEMPTS = 12
 
 
 class SideBySide(Stateful):
-    saved = ("context", "landmark", "trials", "stages", "given", "lost", "at_rest")
+    saved = ("context", "landmark", "trials", "stages", "fitter", "given", "lost", "at_rest")
     stored_as = {"context": "arena"}
 
     def __init__(self, problem: Problem, coding: Coding, budget: Budget, workers: int) -> None:
         self.context = context = SearchContext(problem, budget, None, workers)
         self.landmark, self.trials = Landmark(problem, budget, context), Trials(context, workers)
-        self.stages = Stages(problem, coding, context, self.trials)
+        self.stages = Stages(problem, context, self.trials)
+        self.calibration, self.fitter = context.calibration, Fitter(context, coding.starts)
+        self._fit = FitTracks(context, self.trials, self.fitter)
         self._first_genomes = np.vstack([coding.starts, context.known.hints])
         self.given = 0
         """How many of the starts and hints have been handed out."""
@@ -44,10 +48,10 @@ class SideBySide(Stateful):
     def propose(self, first: int, count: int) -> Genomes:
         genomes: list[Floats] = []
         with np.errstate(all="ignore"):  # failures score infinity, and the stages compute with scores
-            while len(genomes) < count and (chosen := self._choose()):
+            while len(genomes) < count and (chosen := self._choose(len(genomes))):
                 self.trials.hand_out(first + len(genomes), *chosen)
                 genomes.append(chosen[0])
-        self._found_nothing_new = len(genomes) < count
+        self._found_nothing_new = len(genomes) < count and not self._fit.closing
         return np.array(genomes).reshape(len(genomes), self.context.box.size)
 
     def observe(self, trial: int, genome: Genomes, score: Floats, margins: Floats) -> None:
@@ -67,7 +71,7 @@ class SideBySide(Stateful):
             return f"evaluated all {self.context.box.count:,.0f} possible points"
         if self._found_nothing_new and not self.trials.open:
             return "found no point that was not yet evaluated"
-        return self.landmark.why_converged() if self.at_rest else None
+        return self.landmark.why_converged() if self.at_rest or self.calibration.present else None
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         return None if self.lost else self.stages.recommendation()
@@ -77,14 +81,24 @@ class SideBySide(Stateful):
         if self.lost and context.spent + context.known.count >= self.stages.first_points:
             self.lost = not context.varied
 
-    def _choose(self) -> tuple[Floats, Waiter | None] | None:
+    def _choose(self, proposed: int) -> tuple[Floats, Waiter | None] | None:
         while self.given < len(self._first_genomes):
             genome, self.given = self._first_genomes[self.given], self.given + 1
             if self.trials.is_new(genome):
                 return genome, None
+        if self.calibration.present and not self.lost:
+            return self._for_a_fit(proposed)
         if found := self.stages.sum_test.next_point(self.trials):
             return found
         return (None if self.lost else self._from_a_stage()) or self._blindly()
+
+    def _for_a_fit(self, proposed: int) -> tuple[Floats, Waiter | None] | None:
+        if self._fit.is_closing(proposed):
+            return self._fit.next_point() or (self._blindly() if self._fit.is_done() else None)
+        if self.fitter.lends and (found := self._from_a_stage()):
+            self.fitter.lent += 1
+            return found
+        return self._fit.next_point() or self._from_a_stage() or self._blindly()
 
     def _from_a_stage(self) -> tuple[Floats, Waiter] | None:
         """A track that has all the open points that it can use gets more only if no other wants a worker."""

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from cellswarm.arrays import Floats, Genomes
-from cellswarm.auto.descents import Descents, residuals_of
+from cellswarm.auto.descents import Descents
 from cellswarm.auto.local.model_descent import ModelDescent
 from cellswarm.auto.opening import first_points
 from cellswarm.auto.ring import Ring
@@ -17,7 +17,6 @@ from cellswarm.auto.workers.bayesian import Bayesian
 from cellswarm.auto.workers.sampler import FlowingSampler
 from cellswarm.auto.workers.track import Track
 from cellswarm.auto.workers.trials import Trials
-from cellswarm.coding import Coding
 from cellswarm.problem import Problem
 from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.correlated import Correlated
@@ -29,7 +28,6 @@ _LASTING = RING + 1
 _SHARES = {
     "real": [0.7, 0.14, 0.1, 0.06, 2, 1, 4, 1.5],
     "mixed": [0.25, 0.3, 0.1, 0.35, 0.7, 0.7, 4, 1.5],
-    "fit": [0.03, 0.93, 0.01, 0.03, 0.1, 3, 1, 0.1],
     "noisy": [0.7, 0, 0, 0, 0, 0, 0, 2],
     "noisy choices": [0.7, 0, 0, 0.3, 0, 0, 0, 2],
 }
@@ -42,13 +40,13 @@ _WORKERS_PER_DESCENT, _MOST_DESCENTS = 6, 64
 class Stages(Stateful):
     saved = ("wide", "nearby", "ring", "descents", "model", "axes", "bayesian", "schedule")
 
-    def __init__(self, problem: Problem, coding: Coding, context: SearchContext, trials: Trials) -> None:
-        self._context, workers, residuals = context, context.workers, residuals_of(problem, coding)
-        self._kind, self.first_points = _kind_of_job(context, fit=residuals is not None), first_points(context)
+    def __init__(self, problem: Problem, context: SearchContext, trials: Trials) -> None:
+        self._context, workers = context, context.workers
+        self._kind, self.first_points = _kind_of_job(context), first_points(context)
         wide_cells, nearby_cells = round(_WIDE_CELLS * workers), min(round(_NEARBY_CELLS * workers), _MOST_NEARBY_CELLS)
         self.wide = Correlated(context, partial(wide_run, least=wide_cells), FlowingSampler(context))
         self.nearby = Correlated(context, partial(nearby_run, least=nearby_cells), FlowingSampler(context))
-        self.ring, self.descents = Ring(problem, context), Descents(context, residuals, self.nearby)
+        self.ring, self.descents = Ring(problem, context), Descents(context, self.nearby)
         self.model, self.axes, self.bayesian = ModelDescent(context), Axes(context), Bayesian(context, trials)
         self.schedule = Schedule(np.array(_SHARES[self._kind], float))
         if self._kind == "real":
@@ -88,11 +86,9 @@ class Stages(Stateful):
         return True
 
 
-def _kind_of_job(context: SearchContext, *, fit: bool) -> str:
+def _kind_of_job(context: SearchContext) -> str:
     if context.noisy:
         return "noisy choices" if context.box.unordered.any() else "noisy"
-    if fit:
-        return "fit"
     return "mixed" if len(context.box.discrete) else "real"
 
 

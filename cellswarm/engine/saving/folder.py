@@ -28,6 +28,7 @@ from cellswarm.record.sqlite_log import SqliteLog
 from cellswarm.record.trial import KEPT, OK
 
 _LOG_SUFFIXES = "", "-wal", "-shm"
+_MOST_NEW_RESIDUALS = 2_000_000  # in the log, which a checkpoint lets forget them
 
 
 class Folder(Saver):
@@ -178,15 +179,26 @@ class Folder(Saver):
                 self.queue.discard_search()
         if mark.stale or is_stream:
             run.open = {row.id: row.point for row in log.open_at(mark.position)}
-        start = mark.search_position if is_stream and not mark.stale else mark.position
-        if damaged := self.queue.replay(log.events(start)):
+        if damaged := self.queue.replay(log.events(self._replay_start())):
             run.notes.append(f"{damaged:,} damaged rows of {log.path} were not used")
+
+    def save_if_due(self) -> None:
+        if self.log and self.log.new_residuals > _MOST_NEW_RESIDUALS:
+            self.save()
+        else:
+            super().save_if_due()
+
+    def _replay_start(self) -> int:
+        mark = self.run.mark
+        return mark.search_position if isinstance(self.run.plan, Stream) and not mark.stale else mark.position
 
     def _write(self) -> None:
         if self.log:
             self.log.sync()
         with replacing(self._checkpoint) as file:
             checkpoint.write(self.run, file)
+        if self.log and self.run.tally.observations:
+            self.log.forget_residuals(self._replay_start())
         self._written = self._last_written()
 
     def keep(self, result: ResultData) -> None:

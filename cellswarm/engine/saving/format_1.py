@@ -128,7 +128,7 @@ def _replayed(run: Run, snapshot: Arrays, budget: Budget, replay: list[Answered]
     if not isinstance(search, ProcedureRunner):
         raise Diverged
     search.begin(snapshot, budget)
-    for told, after, _ in replay:
+    for told, after, *_ in replay:
         if search.ended or len(search.ask()) != len(told.scores):
             raise Diverged
         points = run.plan.coding.points(search.ask()[: after.spent - budget.spent].copy())

@@ -141,6 +141,11 @@ class KnownPoints:
             )
         return Told(scores, margins)
 
+    def by_asked_row(self, paid: dict[int, Floats]) -> dict[int, Floats]:
+        """What the unknown points gave, by their rows among all the last points."""
+        rows = np.flatnonzero(self._found < 0).tolist()
+        return {rows[row]: given for row, given in paid.items()}
+
     def result_at(self, point: Floats) -> tuple[Floats, Floats] | None:
         """The score and the margins."""
         row = self._rows.get(_keys(point[None])[0])

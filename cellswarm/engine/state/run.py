@@ -163,7 +163,7 @@ class Run:
     def stopped(self) -> str | None:
         """The stop that has been reached, if any."""
         tally, stop = self.tally, self.stop
-        if tally.score[0, VALUE] <= self.target and self._on_target():
+        if tally.score[0, VALUE] <= self.target and self._on_target() and not self._measuring():
             return "target"
         if tally.nfev >= self.mark.retry_nfev + GIVE_UP_AFTER and not tally.found and not tally.failures[:2].any():
             return "failures"
@@ -182,6 +182,14 @@ class Run:
         """In evaluations. The history ends with the evaluation that last improved the best point."""
         tally = self.tally
         return int(tally.history[:, 0].max()) + self.stop.patience - tally.nfev if self.stop.patience else _ENDLESS
+
+    def _measuring(self) -> bool:
+        """A fit goes past its target for the few evaluations that its standard errors need, if its stops allow."""
+        tally, stop, calibration = self.tally, self.stop, self.search and self.search.calibration
+        out_of_time = stop.seconds and tally.seconds >= stop.seconds
+        return bool(
+            calibration and calibration.wants_slopes and self.generations_left() > 0 and not (out_of_time or self.ended)
+        )
 
     def _on_target(self) -> bool:
         score = self.tally.score[0]
@@ -226,15 +234,19 @@ class Run:
         """Finish the generation that was asked for. Returns whether it improved the best."""
         scored = Scored(self.problem, points, evaluations, ids)
         self.problem.weights, improved = scored.weights, self.tally.add(scored)
-        told = Told(scored.scores, scored.responses[:, 1:])
+        told, residuals = Told(scored.scores, scored.responses[:, 1:]), evaluations.residuals
         if self.known_points:
+            residuals = self.known_points.by_asked_row(residuals)
             told = self.known_points.completed(told)
             self.mark.free += len(told.scores) - len(points)
         if cut := self._asked - len(told.scores):
             scores, margins = np.full((cut, 2), np.inf), np.full((cut, told.margins.shape[1]), np.nan)
             told = Told(np.vstack([told.scores, scores]), np.vstack([told.margins, margins]))
         self._update_budget()
-        cast(Stepwise, self.search).tell(told)
+        if residuals and isinstance(self.search, ProcedureRunner):
+            self.search.tell(told, residuals=residuals)
+        else:
+            cast(Stepwise, self.search).tell(told)
         return improved
 
     def advance(self, generations: int) -> None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
+from cellswarm.calling.answers import NO_RESIDUALS
 from cellswarm.coding import Coding
 from cellswarm.engine.state.tally import NO_TRIAL, Best
 from cellswarm.objectives.base import Compiled, Evaluations
@@ -38,7 +39,8 @@ class Scored:
     def best(self) -> Best:
         row, evaluations = int(self.summaries[0, CELL]), self.evaluations
         trial = NO_TRIAL if self.ids is None else int(self.ids[row])
-        return Best(self.points[row], evaluations.responses[row, 1:], evaluations.outputs.get(row, {}), trial)
+        outputs, residuals = evaluations.outputs.get(row, {}), evaluations.residuals.get(row, NO_RESIDUALS)
+        return Best(self.points[row], evaluations.responses[row, 1:], outputs, trial, residuals)
 
     def failed(self) -> Iterator[tuple[str, Array, str]]:
         for row in np.flatnonzero(self.scores[:, VALUE] == np.inf).tolist():

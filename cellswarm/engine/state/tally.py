@@ -21,6 +21,7 @@ class Best(NamedTuple):
     margins: Floats = np.empty(0)
     outputs: dict[str, Any] = {}
     trial: int = NO_TRIAL
+    residuals: Floats = np.empty(0)
 
 
 class Evaluated(Protocol):
@@ -69,6 +70,10 @@ class Tally:
     outputs: dict[str, Any] = field(default_factory=dict)
     trial: int = NO_TRIAL
     """The best point's id, if it is a trial of this run."""
+    residuals: Floats = field(default_factory=lambda: np.empty(0))
+    """The best point's, if the objective returned any."""
+    observations: int = 0
+    """The most residuals that it has returned. A value with fewer is a failure."""
     labels: list[str] = field(default_factory=list)
     labelled: bool = False
     """Whether the objective has given a value. Until then `labels` are those that the known trials suggest."""
@@ -100,7 +105,7 @@ class Tally:
 
     def set_best(self, best: Best) -> None:
         self.point, self.margins = best.point.astype(float), best.margins.copy()
-        self.outputs, self.trial = best.outputs, best.trial
+        self.outputs, self.trial, self.residuals = best.outputs, best.trial, best.residuals
 
     def _keep_sample(self, cause: str, point: Array, message: str) -> None:
         """Without a message, a second sample would tell nothing new."""

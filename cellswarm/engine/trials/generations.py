@@ -10,9 +10,10 @@ from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.state.tally import Tally
 from cellswarm.engine.trials.logs import Chunk, Log
 from cellswarm.engine.trials.queue import Points, TrialQueue, labels_after
+from cellswarm.engine.trials.recounting import comparable
 from cellswarm.job import Stop
 from cellswarm.objectives.base import Evaluations
-from cellswarm.objectives.returned import conformed, joined, reordered
+from cellswarm.objectives.returned import joined, most_residuals, reordered
 from cellswarm.record.rows import Event, Row
 
 
@@ -116,7 +117,10 @@ class GenerationQueue(TrialQueue):
         labels = labels_after(tally, evaluations)
         if labels is not None and list(labels) != tally.labels:
             tally.labels, tally.score[:] = list(labels), np.inf  # the best so far did not have these constraints
-        tally.add(Scored(self.run.problem, points, conformed(evaluations, tuple(tally.labels)), ids))
+        if 0 < tally.observations < most_residuals(evaluations):
+            tally.score[:] = np.inf  # the best so far had too few residuals
+        tally.observations = max(tally.observations, most_residuals(evaluations))
+        tally.add(Scored(self.run.problem, points, comparable(evaluations, tally), ids))
         return tally
 
     def change_stop(self, stop: Stop) -> None:

@@ -13,7 +13,7 @@ from cellswarm.calling.answers import Constrained, Failure
 from cellswarm.engine.state.scoring import with_formulas
 from cellswarm.objectives.base import Compiled, Evaluations
 from cellswarm.objectives.returned import answer_at, evaluations_of
-from cellswarm.record.rows import Event, Row
+from cellswarm.record.rows import Event, Row, forgotten_residuals
 from cellswarm.record.sqlite_log import SqliteLog
 from cellswarm.record.trial import OK
 
@@ -43,14 +43,25 @@ def rows_of(chunk: Chunk, formulas: Compiled) -> Iterator[Row]:
         if any(margin != margin for margin in margins):
             yield Row(trial, points[index], "nan", None, (), (), "", answer.outputs, *where)
         else:
-            yield Row(trial, points[index], OK, answer.value, margins, answer.labels, "", answer.outputs, *where)
+            yield Row(
+                trial,
+                points[index],
+                OK,
+                answer.value,
+                margins,
+                answer.labels,
+                "",
+                answer.outputs,
+                *where,
+                answer.residuals,
+            )
 
 
 def evaluations_in(rows: Sequence[Row]) -> Evaluations:
     """What `rows_of` was given for these rows, without where and when."""
     return evaluations_of(
         [
-            Constrained(row.value, list(row.margins[: len(row.labels)]), tuple(row.labels), row.outputs)
+            Constrained(row.value, list(row.margins[: len(row.labels)]), tuple(row.labels), row.outputs, row.residuals)
             if row.value is not None
             else Failure(row.status, row.message, row.outputs)
             for row in rows
@@ -79,6 +90,9 @@ class Log:
     def set_labels(self, labels: list[str]) -> None:
         pass
 
+    def set_observations(self, count: int) -> None:
+        pass
+
     def rows(self, *, lasting: bool = False) -> Sequence[Row]:
         """The trials by id, as they now stand. `lasting`: without the need for a file, if they are few enough."""
         return ()
@@ -102,14 +116,14 @@ class MemoryLog(Log):
         self._seen += 1
         if self._seen % self._stride and event is not Event.AMENDED:
             return
-        self._chunks.append(chunk)
+        self._chunks.append(_without_residuals(chunk))
         self._trials += len(chunk.ids)
         if self._trials > self._most:
             self._chunks, self._stride = self._chunks[1::2], 2 * self._stride  # a new list: `rows` may hold the old
             self._trials = sum(len(kept.ids) for kept in self._chunks)
 
     def holds_best(self, chunk: Chunk) -> None:
-        self._best = [chunk]
+        self._best = [_without_residuals(chunk)]
 
     def rows(self, *, lasting: bool = False) -> Sequence[Row]:
         return _ChunkedRows(self._best if self._stride > 1 else [], self._chunks, self._formulas)
@@ -117,6 +131,15 @@ class MemoryLog(Log):
     def row(self, trial: int) -> Row | None:
         holding = (chunk for chunk in reversed(self._chunks) if trial in chunk.ids)
         return next((row for chunk in holding for row in rows_of(chunk, self._formulas) if row.id == trial), None)
+
+
+def _without_residuals(chunk: Chunk) -> Chunk:
+    evaluations = chunk.evaluations
+    if not evaluations.residuals:
+        return chunk
+    counted = {row: forgotten_residuals(len(residuals)) for row, residuals in evaluations.residuals.items()}
+    odd = {row: answer._replace(residuals=counted[row]) for row, answer in evaluations.odd.items() if row in counted}
+    return chunk._replace(evaluations=evaluations._replace(residuals=counted, odd=evaluations.odd | odd))
 
 
 class _ChunkedRows(Sequence[Row]):
@@ -159,6 +182,9 @@ class FolderLog(Log):
 
     def set_labels(self, labels: list[str]) -> None:
         self.file.describe(labels=labels)
+
+    def set_observations(self, count: int) -> None:
+        self.file.describe(observations=count)
 
     def rows(self, *, lasting: bool = False) -> Sequence[Row]:
         return self.file.copied_rows(2 * MOST_TRIALS) if lasting else self.file.rows()

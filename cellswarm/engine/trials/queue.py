@@ -11,10 +11,10 @@ from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.state.tally import Tally
 from cellswarm.engine.trials.kept_folders import KeptFolders
 from cellswarm.engine.trials.logs import Chunk, Log, evaluations_in
-from cellswarm.engine.trials.recounting import recount, recovered
+from cellswarm.engine.trials.recounting import comparable, recount, recovered
 from cellswarm.job import Stop
 from cellswarm.objectives.base import Evaluations
-from cellswarm.objectives.returned import conformed
+from cellswarm.objectives.returned import most_residuals
 from cellswarm.record.rows import Event, Row
 
 Events = Iterable[tuple[int, Event | None, Row]]
@@ -139,7 +139,13 @@ class TrialQueue:
                 self.discard_search()
             tally.labels, tally.labelled = list(labels), True
             self.log.set_labels(tally.labels)
-        return conformed(evaluations, tuple(tally.labels))
+        if evaluations.residuals and (observations := most_residuals(evaluations)) > tally.observations:
+            if tally.observations:  # the values so far were of too few residuals
+                self._miscounted = True
+                self.discard_search()
+            tally.observations = observations
+            self.log.set_observations(observations)
+        return comparable(evaluations, tally)
 
     def _recount(self) -> None:
         self._miscounted = False

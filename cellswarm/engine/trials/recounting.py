@@ -8,13 +8,21 @@ import numpy as np
 from cellswarm.engine.state.known import merged
 from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import Scored, with_formulas
+from cellswarm.engine.state.tally import Tally
 from cellswarm.engine.trials.logs import Log, evaluations_in
-from cellswarm.objectives.returned import conformed
+from cellswarm.objectives.base import Evaluations
+from cellswarm.objectives.returned import conformed, with_all_residuals
 from cellswarm.record.known import Known
 from cellswarm.record.rows import DAMAGED
 from cellswarm.record.trial import OPEN
 
 _MOST_POINTS, _MOST_NUMBERS = 100_000, 2_000_000  # that a search starts from; each checkpoint holds them
+
+
+def comparable(evaluations: Evaluations, tally: Tally) -> Evaluations:
+    """With a failure for each value that lacks some of the run's constraints or residuals."""
+    evaluations = conformed(evaluations, tuple(tally.labels))
+    return with_all_residuals(evaluations, tally.observations) if evaluations.residuals else evaluations
 
 
 def recount(run: Run, log: Log) -> None:
@@ -28,7 +36,9 @@ def recount(run: Run, log: Log) -> None:
         tally.add(scored, generations=False)
     if unlogged > 0:
         tally.failures = np.maximum(tally.failures, old.failures)
-    for name in ("nit", "seconds", "busy_seconds", "worker_seconds"):
+    if tally.trial == old.trial and np.array_equal(tally.score, old.score):  # the log has forgotten them
+        tally.residuals = old.residuals
+    for name in ("observations", "nit", "seconds", "busy_seconds", "worker_seconds"):
         setattr(tally, name, getattr(old, name))
     vars(old).update(vars(tally))
 
@@ -51,6 +61,6 @@ def recovered(run: Run, log: Log) -> Known:
 def _scored(run: Run, log: Log, at_once: int) -> Iterator[Scored]:
     ended = (row for row in log.rows() if row.status not in (OPEN, DAMAGED))
     while rows := list(islice(ended, at_once)):
-        evaluations = conformed(evaluations_in(rows), tuple(run.tally.labels))
+        evaluations = comparable(evaluations_in(rows), run.tally)
         ids, points = np.array([row.id for row in rows]), np.array([row.point for row in rows])
         yield Scored(run.problem, points, evaluations, ids)

@@ -10,9 +10,9 @@ from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.trials.logs import Chunk, Log
 from cellswarm.engine.trials.queue import Points, TrialQueue
+from cellswarm.engine.trials.recounting import comparable
 from cellswarm.job import Stop
 from cellswarm.method import Budget
-from cellswarm.objectives.returned import conformed
 from cellswarm.plans.stream import StreamRunner
 from cellswarm.record.rows import Event, Row
 
@@ -83,14 +83,15 @@ class StreamQueue(TrialQueue):
             scored = self._count_alone(chunk, event, position)
             run.tally.nit = run.tally.nfev // run.plan.count
         else:  # the checkpoint's tally has counted it
-            evaluations = conformed(chunk.evaluations, tuple(run.tally.labels))
+            evaluations = comparable(chunk.evaluations, run.tally)
             scored = Scored(run.problem, chunk.points, evaluations, chunk.ids)
         if scored is None or run.mark.stale:
             return
         search = self._search
         for row, trial in enumerate(chunk.ids.tolist()):
             score, margins = scored.scores[row], scored.responses[row, 1:]
-            search.observe(trial, chunk.points[row], score, margins, moved=event is not Event.TOLD)
+            residuals = scored.evaluations.residuals.get(row)
+            search.observe(trial, chunk.points[row], score, margins, residuals, moved=event is not Event.TOLD)
         run.known_points.remember(chunk.points, scored.scores, scored.responses[:, 1:])
         if search.snapshot_due:
             self._take_snapshot(position)

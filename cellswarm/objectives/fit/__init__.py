@@ -11,13 +11,13 @@ from cellswarm.files.inputs import Files
 from cellswarm.job import Job
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled
 from cellswarm.objectives.fit.derivatives import jacobian_of
+from cellswarm.objectives.fit.details import details_of, limits_of, real_slots, uncertainty_at
 from cellswarm.objectives.fit.equation import Equation, responses_of
 from cellswarm.objectives.fit.observations import read_observations
-from cellswarm.objectives.fit.standard_errors import Limits, uncertainty_of
+from cellswarm.objectives.fit.standard_errors import Limits
 from cellswarm.objectives.formula.assembler import Known
 from cellswarm.objectives.formula.constraints import build_constraints
 from cellswarm.objectives.formula.machine import Program, execute
-from cellswarm.record.result_data import finite
 from cellswarm.space import Space
 
 
@@ -47,24 +47,12 @@ class Fit(Compiled):
 
     def details(self, point: Array) -> dict[str, Any]:
         space, point = self.equation.space, point.astype(float)
-        slots, residuals = space.free[space.levels == 0], self.residuals(point[None])[0]
-        low, high = space.slots.low[slots], space.slots.high[slots]
-        uncertainty = uncertainty_of(
-            residuals,
-            jacobian_of(self.residuals, point, slots, high - low),
-            point[slots],
-            (low, high),
-            self._limits(point, slots, high - low),
-            other_parameters=space.genes - len(slots),
-            absolute=self.equation.sigma is not None,
-        )
-        names = [space.name_of(slot) for slot in slots]
-        return {
-            "standard_errors": dict(zip(names, map(finite, uncertainty.standard_errors), strict=True)),
-            "on_bound": [names[index] for index in np.flatnonzero(uncertainty.on_bound)],
-            "residual_standard_deviation": finite(uncertainty.residual_deviation),
-            "observations": len(residuals),
-        }
+        slots, residuals = real_slots(space), self.residuals(point[None])[0]
+        widths = (space.slots.high - space.slots.low)[slots]
+        jacobian, limits = jacobian_of(self.residuals, point, slots, widths), self._limits(point, slots, widths)
+        absolute = self.equation.sigma is not None
+        uncertainty = uncertainty_at(point, space, residuals, jacobian, limits, absolute=absolute)
+        return details_of(uncertainty, space, len(residuals))
 
     def _limits(self, point: Floats, slots: Array, widths: Floats) -> Limits | None:
         labels = self.constraints.labels
@@ -77,16 +65,7 @@ class Fit(Compiled):
             return responses[:, 1:]
 
         gradients = jacobian_of(margins, point, slots, widths).matrix
-        # An equality gives two neighbouring margins under one label. Their gradients are opposite, but for that of
-        # its tolerance, which must not count as a second constraint.
-        equalities = np.zeros(len(labels), bool)
-        for index, label in enumerate(labels[:-1]):
-            first, second = gradients[index], gradients[index + 1]
-            opposite = np.linalg.norm((first + second) * widths) < 0.1 * np.linalg.norm(first * widths)
-            if "==" in label and label == labels[index + 1] and opposite:
-                equalities[index] = True
-                gradients[index : index + 2] = (first - second) / 2
-        return Limits(margins(point[None])[0], gradients, equalities)
+        return limits_of(labels, margins(point[None])[0], gradients, widths)
 
 
 def build(job: Job, files: Files) -> Fit:

@@ -33,6 +33,7 @@ class Uncertainty(NamedTuple):
     correlations: Floats
     on_bound: Array
     residual_deviation: float
+    undetermined: Array
 
 
 def uncertainty_of(
@@ -75,7 +76,8 @@ def uncertainty_of(
         responses = model.responses(np.eye(count))
         lengths = np.linalg.norm(responses, axis=1)
         correlations = responses @ responses.T / np.outer(lengths, lengths)
-    return Uncertainty(scatter_of(model) * lengths, correlations, binding[:count], deviation_of(model))
+        undetermined = model.leaves_open(np.eye(count))
+    return Uncertainty(scatter_of(model) * lengths, correlations, binding[:count], deviation_of(model), undetermined)
 
 
 class _LinearModel:
@@ -107,10 +109,13 @@ class _LinearModel:
         scaled = gradients * self.units
         unit = _unit_rows(scaled)
         held = np.linalg.norm(unit @ self.free.T, axis=1) < _HELD
-        undetermined = np.linalg.norm(unit @ self.undetermined.T, axis=1) > _UNDETERMINED
         responses = np.column_stack([scaled @ self.spreads.T, np.zeros(len(scaled))])  # never without a column
-        responses[held | undetermined] = np.nan
+        responses[held | self.leaves_open(gradients)] = np.nan
         return responses
+
+    def leaves_open(self, gradients: Floats) -> Array:
+        """Which linear functions of the parameters the data do not determine."""
+        return np.linalg.norm(_unit_rows(gradients * self.units) @ self.undetermined.T, axis=1) > _UNDETERMINED
 
 
 def _unit_rows(matrix: Floats) -> Floats:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Floats
-from cellswarm.calling.answers import OUTPUT_FAULT, Answer, Constrained, Failure, Unvalued, shown
+from cellswarm.calling.answers import NO_RESIDUALS, OUTPUT_FAULT, Answer, Constrained, Failure, Unvalued, shown
 from cellswarm.calling.call_folder import AS_OUTPUT
 from cellswarm.errors import BadInput, unknown
 from cellswarm.job import Job, Variable
@@ -122,7 +122,8 @@ class OutputFormulas:
         value = results.pop(0) if self._value else given.value
         if not math.isfinite(value):
             return Failure("nan" if math.isnan(value) else "infinite", f"`value` is {value}", given.outputs)
-        return Constrained(value, given.margins + results, given.labels + self.labels, *given[3:])
+        residuals = given.residuals if value == given.value else NO_RESIDUALS  # `value` may have replaced their sum
+        return Constrained(value, given.margins + results, given.labels + self.labels, given.outputs, residuals)
 
     def _results(self, point: Array, outputs: dict[str, Any]) -> list[float] | Failure:
         """The value, if it has a formula, and then the margins."""
