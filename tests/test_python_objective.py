@@ -143,7 +143,13 @@ def test_a_closure_gives_the_same_answer_on_shards(vectorized):
 
 
 def test_a_users_own_module_travels_to_a_cluster_with_the_function(tmp_path, monkeypatch):
-    (tmp_path / "only_here.py").write_text("def loss(x):\n    return 2 * x")
+    (tmp_path / "only_here.py").write_text(
+        "import multiprocessing\n"
+        "def double(x): return 2 * x\n"
+        "def loss(x):\n"
+        "    with multiprocessing.Pool(1) as pool:\n"
+        "        return pool.apply(double, [x])\n"
+    )
     with monkeypatch.context() as patch:
         patch.syspath_prepend(tmp_path)
         task = packed(Call(__import__("only_here").loss), (), with_modules=True)
