@@ -128,7 +128,7 @@ class Batches:
             self.queue.tell(Chunk(ids[done], points[done], evaluations))
             if self._workers:
                 run.tally.busy_seconds += evaluations.seconds
-        run.tally.worker_seconds += self._workers * (now() - began)
+        run.tally.worker_seconds += len(self.places()) * (now() - began)
 
     def _signal_got_through(self, finished: Finished) -> bool:
         """A function that catches KeyboardInterrupt returns the value of a simulation that was cut short."""
@@ -199,7 +199,7 @@ class Dispatch:
             tally.busy_seconds += evaluations.seconds
             self._longest = max(self._longest, evaluations.seconds)
         looked, self._looked = self._looked, now()
-        tally.worker_seconds += self._count * (self._looked - looked)
+        tally.worker_seconds += (self._workers.capacity or self._count) * (self._looked - looked)
         return bool(finished)
 
     def wind_down(self) -> None:

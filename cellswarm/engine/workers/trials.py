@@ -65,6 +65,11 @@ class Workers:
         self._error: BaseException | None = None
 
     @property
+    def capacity(self) -> int:
+        """The workers that exist now."""
+        return self._executor.capacity
+
+    @property
     def free(self) -> int:
         """How many more evaluations can start now. A trial holds its worker until `finished` has returned it."""
         self._known_capacity = self._executor.capacity
