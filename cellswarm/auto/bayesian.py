@@ -5,6 +5,7 @@ from scipy.special import ndtr
 
 from cellswarm.arrays import Floats
 from cellswarm.auto.kriging import Kriging
+from cellswarm.auto.local.constraint_models import ConstraintModels
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext
@@ -14,22 +15,33 @@ _MOST_POINTS = 120  # in the model, whose cost grows as their cube
 _CANDIDATES = 120
 
 
+class Models:
+    """They are kept from point to point, since each fit starts from the lengths of the last."""
+
+    def __init__(self, context: SearchContext) -> None:
+        self.of_rank, self.of_constraints = Kriging(context.box.unordered, context.noisy), ConstraintModels(context)
+
+
 def search_by_model(context: SearchContext, evaluations: int) -> Asking[None]:
     """Spend about that many evaluations."""
-    model, end = Kriging(context.box.unordered, context.noisy), context.spent + evaluations
+    model, end = Models(context), context.spent + evaluations
     while context.spent < end and not context.exhausted:
         chosen = promising_genomes(context, model, context.cells or 1, np.empty((0, context.box.size)))
         yield from context.evaluate_genomes(chosen) if len(chosen) else context.explore(1)
 
 
-def promising_genomes(context: SearchContext, model: Kriging, count: int, under_way: Floats) -> Floats:
+def promising_genomes(context: SearchContext, models: Models, count: int, under_way: Floats) -> Floats:
     """Fit the model, and choose up to `count` genomes, apart from each other and from those under way."""
-    points, values = _data(context)
-    model.fit(points, values)
-    means = model.predict(points)[0]
-    leaders, width = points[means.argsort()[:4]], context.box.width
-    context.favourite = leaders[0]
-    genomes, promise = _candidates(context, model, leaders, means.min())
+    width = context.box.width
+    if context.constrained and not context.noisy and models.of_constraints.fit():
+        model, (genomes, promise) = models.of_constraints.of_value, models.of_constraints.candidates()
+    else:
+        model, (points, values) = models.of_rank, _data(context)
+        model.fit(points, values)
+        means = model.predict(points)[0]
+        leaders = points[means.argsort()[:4]]
+        context.favourite = leaders[0]
+        genomes, promise = _candidates(context, model, leaders, means.min())
     if not len(genomes):
         return genomes
     promise *= (1 - model.correlations(genomes / width, under_way[-_MOST_POINTS:] / width)).prod(axis=1)

@@ -1,7 +1,6 @@
 """The Gaussian process as a stage beside others. It keeps away from the points that are still open."""
 
-from cellswarm.auto.bayesian import promising_genomes
-from cellswarm.auto.kriging import Kriging
+from cellswarm.auto.bayesian import Models, promising_genomes
 from cellswarm.auto.opening import modelled_evaluations
 from cellswarm.auto.workers.trials import Trials
 from cellswarm.search.context import Asking, SearchContext
@@ -16,7 +15,7 @@ class Bayesian(Stateful):
 
     def __init__(self, context: SearchContext, trials: Trials) -> None:
         self._context, self._trials, self._offer = context, trials, Offer(self._draw)
-        self._model = Kriging(context.box.unordered, context.noisy)
+        self._model = Models(context)
         self._at_once = min(1 + context.workers // 3, _MOST_AT_ONCE)
         self.spent = 0
 
