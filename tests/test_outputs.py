@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tomlkit
+from serving import Server
 
 import cellswarm
 from cellswarm.calling.call_folder import CallFolder
@@ -116,13 +118,46 @@ def test_weights_outlast_a_resume(tmp_path):
     assert cellswarm.minimize(answer, BOX, out=tmp_path, **settings).x == cellswarm.minimize(answer, BOX, **settings).x
 
 
-@pytest.mark.parametrize("where", [{}, {"workers": 3}])
+@pytest.mark.parametrize("where", [{}, {"workers": 3}, {"shards": 2}])
 def test_the_best_folder_is_kept(tmp_path, where):
     result = cellswarm.run(job({"keep": "best"}, stop={"evaluations": 25}, **where), out=tmp_path)
     [folder] = (tmp_path / "kept").iterdir()
     assert [trial.files for trial in result.trials if trial.files] == [result.files] == [str(folder)]
     assert float((folder / "f.txt").read_text()) == result.outputs["speed"]
     assert (folder / "stdout.txt").read_text().endswith("done\n") and result.outputs.keys() == OUTPUTS.keys()
+
+
+def test_kept_folders_outlast_a_kill(tmp_path):
+    """The call that finds the file `fuse` kills the run, whose process id is in that file."""
+    fuse, out = tmp_path / "fuse", tmp_path / "out"
+    script = f"[ -d {out}/kept/5 ] && mv {fuse} pid 2>/dev/null && kill -9 $(cat pid); echo {{a}} | tee a.txt"
+    settings = {"objective": {"command": ["sh", "-c", script], "keep": "all"}, "variables": {"a": [0, 1]}}
+    (tmp_path / "job.json").write_text(json.dumps(settings | {"workers": 2, "stop": {"evaluations": 20}}))
+    first = subprocess.run(["sh", "-c", f"echo $$ > {fuse}; exec cellswarm run job.json --out out"], cwd=tmp_path)
+    assert first.returncode == -9
+    trials = cellswarm.resume(out).trials
+    assert len(trials) == 20 and all(float(Path(trial.files, "a.txt").read_text()) == trial.x["a"] for trial in trials)
+
+
+def test_outputs_over_http(tmp_path):
+    (tmp_path / "objectives.toml").write_text(tomlkit.dumps({"amplifier": job()["objective"]}))
+    with Server(tmp_path, "--objectives", tmp_path / "objectives.toml") as server:
+        client = cellswarm.Client(server.url, token=server.token)
+        registered = job(stop={"patience": 5}) | {"objective": {"registered": "amplifier", "value": "2 * area"}}
+        assert server.http.post("/jobs", json=registered | {"constraints": ["gian > 1"]}).status_code == 422
+        ended = client.wait(client.submit(registered))
+        assert ended["result"]["stopped"] == "patience"
+        assert ended["result"]["fun"] == 2 * ended["result"]["outputs"]["area"]
+        assert server.http.post(f"/jobs/{ended['id']}/resume", json={}).status_code == 409
+        assert client.wait(client.resume(ended, patience=20))["result"]["nfev"] > ended["result"]["nfev"]
+
+        external = job(constraints=[*LIMITS, "a >= b"], keep_feasible=True, stop={"evaluations": 12})
+        external = client.submit(external | {"objective": {"external": True, "value": "area"}})
+        while trials := client.ask(external):
+            assert all(trial["x"]["a"] >= trial["x"]["b"] for trial in trials)
+            client.tell(external, [{"id": trial["id"]} | circuit(trial["x"]) for trial in trials])
+        result = client.status(external)["result"]
+        assert result["fun"] == result["outputs"]["area"] and result["slack"].keys() == {*LIMITS, "a >= b"}
 
 
 def test_failed_folders_are_kept(tmp_path):

@@ -191,7 +191,7 @@ def test_a_late_slip_does_not_cost_the_run():
         ({"timeout": 0}, "timeout"),
         ({"callback": 3}, "callback"),
         ({"constraints": [3]}, "constraint 0"),
-        ({"constraints": "y <= 1"}, "'y'"),
+        ({"constraints": "x[9] <= 1"}, "constraints.0"),
         ({"constraints": LinearConstraint([1, 1, 1], 0, 1)}, "3 columns"),
         ({"constraints": NonlinearConstraint(sum, 1, 0)}, "at most its ub"),
         ({"out": __file__}, "not a folder"),

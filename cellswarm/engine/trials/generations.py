@@ -105,10 +105,6 @@ class GenerationQueue(TrialQueue):
         if self._miscounted:
             self._recount()
 
-    @property
-    def all_counted(self) -> bool:
-        return not (self.batch and self.batch.parts)
-
     def standing(self) -> Tally:
         tally = self.run.tally
         if not (self.batch and self.batch.parts):

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from cellswarm.calling.call_folder import AS_OUTPUT, CallFolder
 from cellswarm.engine.state.run import Run
+from cellswarm.engine.state.tally import Tally
 from cellswarm.engine.trials.logs import Chunk, rows_of
 from cellswarm.files.atomic import storage_errors
 from cellswarm.record.trial import KEPT, OK, kept_folder
+from cellswarm.scores import VIOLATION
 
 MOST_BYTES = 20 * 10**9  # of a run
 _FULL = f"keep: the kept folders have reached {MOST_BYTES // 10**9} GB, so later ones were not kept"
@@ -48,9 +50,9 @@ class KeptFolders:
     def folder_of(self, trial: int) -> str | None:
         return kept_folder(self.out, trial)
 
-    def prune(self) -> None:
-        """Call it when the tally has counted every trial that was told."""
-        if self._keep == "best":
+    def prune(self, standing: Tally) -> None:
+        """Within a generation, the order of infeasible trials may yet change with the weights of the constraints."""
+        if self._keep == "best" and (standing is self._run.tally or standing.score[0, VIOLATION] == 0):
             for path in self._path.glob("[0-9]*"):
-                if path.name.isdigit() and int(path.name) != self._run.tally.trial:
+                if path.name.isdigit() and int(path.name) != standing.trial:
                     shutil.rmtree(path, ignore_errors=True)

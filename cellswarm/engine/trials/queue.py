@@ -57,13 +57,8 @@ class TrialQueue:
         self._use(chunk, event, self.log.position)
         if self._miscounted:
             self._recount()
-        if self.kept and self.all_counted:
-            self.kept.prune()
-
-    @property
-    def all_counted(self) -> bool:
-        """Whether the run's tally has every result that was told."""
-        return True
+        if self.kept:
+            self.kept.prune(self.standing())
 
     def free_id(self) -> int:
         """For a trial that was measured unasked."""
