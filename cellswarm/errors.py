@@ -39,6 +39,13 @@ class RunError(_WithResult, RuntimeError):
         return self._with_best(super().__str__())
 
 
+def unknown_choice(text: str, choices: Iterable[Any]) -> str:
+    names = [str(choice) for choice in choices]
+    if text in names:
+        return f"the choice {text} is not text; write it without quotes"
+    return unknown("choice", text, names)
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Words for a name that is not among `known`, with the nearest one."""
     names = list(known)

@@ -97,7 +97,7 @@ class Resources(Settings):
 
 
 # Each kind of objective, with the keys that may stand beside it.
-_KINDS = {
+KINDS = {
     "benchmark": ("dimensions",),
     "formula": (),
     "fit": ("data", "sigma", "columns", "sheet", "decimal"),
@@ -158,7 +158,7 @@ class ObjectiveSettings(Settings):
 
     @property
     def kind(self) -> str:
-        return next(kind for kind in _KINDS if getattr(self, kind) is not None)
+        return next(kind for kind in KINDS if getattr(self, kind) is not None)
 
     @property
     def runs_users_code(self) -> bool:
@@ -167,10 +167,10 @@ class ObjectiveSettings(Settings):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         given = self.model_dump(exclude_none=True)
-        if sum(kind in given for kind in _KINDS) != 1:
-            raise ValueError(f"give exactly one of: {', '.join(_KINDS)}")
+        if sum(kind in given for kind in KINDS) != 1:
+            raise ValueError(f"give exactly one of: {', '.join(KINDS)}")
         for name in given:
-            if name != self.kind and name not in _KINDS[self.kind]:
+            if name != self.kind and name not in KINDS[self.kind]:
                 raise ValueError(f"{name!r} does not go with {self.kind!r}")
         return self
 

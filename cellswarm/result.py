@@ -55,13 +55,26 @@ class Result(ResultData):
         """Give `plot` more to draw than the history."""
         self._scene = scene
 
+    def importance(self) -> dict[str, float]:
+        """Each variable's share in how the value varies between the bounds, the largest first. The shares sum to 1.
+
+        It is empty where the trials are too few to support any; `plot("importance")` then says what is missing.
+        """
+        from cellswarm.pictures.sample import Sample
+        from cellswarm.pictures.trials.importance import importance_in
+
+        return importance_in(Sample(self.trials)).shares.copy()
+
     def plot(self, picture: str | None = None) -> "Figure":
         """A plotly figure: "convergence", or for a fit "fit", which is then the default.
 
-        A run that was given `out` also has "variables" and, as its method allows, "ring", "stretch", "spread",
-        "probabilities" and "bits".
+        A run with trials has "importance", "slices", "parallel" and "timeline". One that was given `out` also has
+        "variables" and, as its method allows, "ring", "stretch", "spread", "probabilities" and "bits".
         """
+        from cellswarm.pictures.sample import Sample
         from cellswarm.pictures.scene import Scene
         from cellswarm.pictures.view import plot
 
-        return plot(self._scene() if self._scene else Scene.of(self), picture)
+        scene = self._scene() if self._scene else Scene.of(self)
+        scene.trials = Sample(self.trials)
+        return plot(scene, picture)

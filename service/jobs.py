@@ -113,6 +113,13 @@ class Jobs:
                 raise Conflict("the job was cancelled; resume it, and tell again")
             return list(await self._ask_or_tell("tell", job_id, measurements, state in ENDED))
 
+    async def in_checker(self, method: str, *arguments: Any) -> Any:
+        """For work that would load numba into the server, or hold it up."""
+        try:
+            return await _call(self._checkers, _CHECK_SECONDS, method, *arguments)
+        except TimeoutError:
+            raise BadInput(f"the job could not be checked within {_CHECK_SECONDS:g} s") from None
+
     def _lock(self, subject: object) -> asyncio.Lock:
         return self._locks.setdefault(subject, asyncio.Lock())
 
@@ -146,10 +153,8 @@ class Jobs:
             raise QueueFull(f"the queue is full, with {self.config.max_queue:,} jobs; try again later")
         self._arriving += 1
         try:
-            outline: Outline = await _call(self._checkers, _CHECK_SECONDS, method, *arguments, self.scheduler.ray.cpus)
+            outline: Outline = await self.in_checker(method, *arguments, self.scheduler.ray.cpus)
             return outline
-        except TimeoutError:
-            raise BadInput(f"the job could not be checked within {_CHECK_SECONDS:g} s") from None
         finally:
             self._arriving -= 1
 

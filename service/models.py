@@ -95,6 +95,12 @@ class TrialPage(_Answer):
     """The `cursor` of the next page; null on the last."""
 
 
+class KeptFile(_Answer):
+    path: str
+    """Within the trial's folder."""
+    bytes: int
+
+
 class Measurement(Settings):
     model_config = ConfigDict(allow_inf_nan=True)
     id: Annotated[StrictInt, Field(ge=0, lt=2**62)] | None = None

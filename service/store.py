@@ -121,10 +121,15 @@ class Store:
     def with_key(self, idempotency_key: str | None) -> Record | None:
         return next(iter(self._select("idempotency_key = ?", idempotency_key)), None)
 
-    def page(self, state: State | None, before: int, limit: int) -> list[Record]:
-        if state:
-            return self._select("state = ? AND number < ? ORDER BY number DESC LIMIT ?", state, before, limit)
-        return self._select("number < ? ORDER BY number DESC LIMIT ?", before, limit)
+    def page(self, state: State | None, before: int, limit: int, search: str = "") -> list[Record]:
+        """`search` is words, each of which a job's name, method or id must hold."""
+        conditions: list[tuple[str, object]] = [("number < ?", before), *([("state = ?", state)] if state else [])]
+        if words := search.casefold().split():
+            self._database.create_function("casefold", 1, str.casefold)  # SQLite's own knows only ASCII
+            holds = "instr(casefold(coalesce(name, '') || ' ' || method || ' ' || id), ?)"
+            conditions += [(holds, word) for word in words]
+        clauses, values = zip(*conditions, strict=True)
+        return self._select(f"{' AND '.join(clauses)} ORDER BY number DESC LIMIT ?", *values, limit)
 
     def unfinished(self) -> list[Record]:
         return self._select("state IN ('queued', 'running') ORDER BY number")

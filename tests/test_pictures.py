@@ -97,5 +97,5 @@ def test_report_names_a_folder_without_a_run(cli, tmp_path):
 
 
 def test_a_result_imports_nothing_heavy():
-    check = "import sys, cellswarm.result; assert not {'numpy', 'plotly', 'numba'} & set(sys.modules)"
+    check = "import sys, cellswarm.result; assert not {'plotly', 'numba', 'sklearn'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0

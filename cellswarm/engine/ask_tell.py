@@ -253,7 +253,7 @@ class AskTell:
 
     def _after_telling(self) -> None:
         if self.folder and self._recording:
-            self._recording.take(list)
+            self._recording.take(list, at_once=True)
             self.folder.save_if_due()
 
     def finish(self, stopped: str | None = None, *, lasting: bool = False) -> Result:

@@ -43,11 +43,13 @@ def progress(queue: TrialQueue) -> Progress:
     run, tally, stop = queue.run, queue.standing(), queue.run.stop
     limits = (tally.nfev, run.limit), (run.tally.nit, stop.generations), (tally.seconds, stop.seconds)
     fraction = min(1.0, max(used / limit for used, limit in limits if limit))
+    recommended = run.recommendation() if run.problem.job.noisy else None
+    score = recommended[1] if recommended else tally.score[0]
     return Progress(
         nit=run.tally.nit,
         nfev=tally.nfev,
-        fun=finite(run.problem.sign * tally.score[0, VALUE]),
-        feasible=bool(tally.score[0, VIOLATION] == 0),
+        fun=finite(run.problem.sign * score[VALUE]),
+        feasible=bool(score[VIOLATION] == 0),
         failures=_failures(tally),
         seconds=tally.seconds,
         fraction=fraction,

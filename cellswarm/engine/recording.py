@@ -16,19 +16,21 @@ from typing import Any
 
 import numpy as np
 
-from cellswarm.arrays import Arrays, Floats
+from cellswarm.arrays import Arrays
 from cellswarm.engine import outcome, placement
 from cellswarm.engine.state.run import Run
+from cellswarm.engine.state.tally import HISTORY_ROWS
 from cellswarm.engine.trials.queue import TrialQueue
 from cellswarm.errors import BadInput, RunError
 from cellswarm.method import Cells
 from cellswarm.native.stopwatch import now
 from cellswarm.pictures.fit import with_fit, with_residuals
+from cellswarm.pictures.sample import in_box
 from cellswarm.pictures.scene import Scene, evenly
+from cellswarm.pictures.statement import job_table
 from cellswarm.pictures.tables import shard_tables
 from cellswarm.plans.search import Search
 from cellswarm.result import Result
-from cellswarm.space import LOGARITHMIC
 
 MOST_CELLS, MOST_FRAMES, MOST_BITS, MOST_VARIABLES = 200, 256, 256, 48
 _FEWEST_FRAMES, _FEWEST_CELLS = 6, 8
@@ -57,6 +59,8 @@ class Recording:
         self._present: Arrays = {}
         self._latest: Arrays = {}
         self._places: Places = []
+        self._estimates: deque[dict[str, Any]] = deque(maxlen=HISTORY_ROWS)
+        self._job_table = job_table(run.problem.job, run.problem.sign)
         self._due = 0  # in evaluations
         # The least of the last few counts: on a busy machine, one slow frame says little about the next.
         self._frame_costs: deque[float] = deque(maxlen=8)
@@ -66,21 +70,40 @@ class Recording:
     def generations_to_next(self) -> int:
         return max(1, -((self.run.tally.nfev - self._due) // self.run.plan.count))
 
-    def take(self, places: Callable[[], Places], *, last: bool = False) -> None:
-        """Call it whenever evaluations have ended, and once more with `last`. Then `illustrate` saves it."""
+    def take(self, places: Callable[[], Places], *, last: bool = False, at_once: bool = False) -> None:
+        """Call it whenever evaluations have ended, and once more with `last`. Then `illustrate` saves it.
+
+        `at_once` saves it now, for a caller who may not come back for days.
+        """
         run, began = self.run, now()
         replayed = bool(self._frames) and int(self._frames[-1]["nit"]) > run.tally.nit
-        due, saving = replayed or run.tally.nfev >= self._due, began >= self._save_at and not last
+        due = replayed or run.tally.nfev >= self._due
+        saving = at_once or (not last and began >= self._save_at and self.queue.standing().nfev != self._saved_nfev)
         if (due or saving or last) and run.search and run.generation:
             self._add_frame(run.search, keep=due, began=began)
         if (due and run.generation) or saving or last:
             self._places = places()
+        if (due or saving) and run.problem.job.noisy:
+            self._note_estimate()
         if saving:
             worked = time.thread_time()
-            if (nfev := self.queue.standing().nfev) != self._saved_nfev:
-                self.save(outcome.result(self.queue))
+            self._saved_nfev = self.save(outcome.result(self.queue)).nfev
             cost = min(time.thread_time() - worked, now() - began)  # neither waiting nor compiling counts
-            self._save_at, self._saved_nfev = now() + max(_SAVE_SECONDS, cost / _SAVE_SHARE), nfev
+            # Time without a save is not lost, so slow evaluations that end together are each saved.
+            self._save_at += max(_SAVE_SECONDS, cost / _SAVE_SHARE)
+
+    def _note_estimate(self) -> None:
+        progress = outcome.progress(self.queue)
+        if not self._estimates:
+            self._estimates.extend(row for row in self._stored_estimates() if row["nfev"] < progress.nfev)
+        if progress.fun is not None and not (self._estimates and self._estimates[-1]["fun"] == progress.fun):
+            self._estimates.append({"nfev": progress.nfev, "fun": progress.fun, "feasible": progress.feasible})
+
+    def _stored_estimates(self) -> list[dict[str, Any]]:
+        with suppress(BadInput):
+            if (stored := Scene.load(self.folder)).noisy:
+                return _rows(stored.history)
+        return []
 
     def _add_frame(self, search: Search, *, keep: bool, began: float) -> None:
         """It is the present frame. With `keep` it also stays when the next is taken."""
@@ -96,12 +119,13 @@ class Recording:
 
     def _frame(self, search: Search) -> Arrays:
         tally, portrait = self.run.tally, search.portrait(self._asked)
+        space, slots = self.run.problem.space, self._slots
         frame = {
             "nit": np.array(tally.nit),
             "nfev": np.array(tally.nfev),
             "violation": portrait["violation"][self._columns],
             "value": self.run.problem.sign * portrait["value"][self._columns],
-            "best": self._in_box() if tally.found else np.full(len(self._slots), np.nan),
+            "best": in_box(space, tally.point[None], slots)[0] if tally.found else np.full(len(slots), np.nan),
         }
         spaced = self._columns[: len(self._cells)]
         if "spread" in portrait:
@@ -111,14 +135,6 @@ class Recording:
             probabilities = portrait["probabilities"][:, self._bits][spaced].astype(np.float32)
             frame["bits"], self._latest = probabilities.mean(axis=0), {"probabilities": probabilities}
         return frame
-
-    def _in_box(self) -> Floats:
-        """Where the best point lies between its bounds, from 0 to 1."""
-        slots, chosen = self.run.problem.space.slots, self._slots
-        rows = np.array([slots.low[chosen], self.run.tally.point[chosen], slots.high[chosen]])
-        kinds = slots.kind[chosen]
-        low, point, high = np.log(rows, out=rows, where=np.isin(kinds, LOGARITHMIC))
-        return (point - low) / np.maximum(high - low, 5e-324)
 
     def _schedule(self, seconds: float) -> None:
         """Space the frames so that all of them cost their share of the time that the run is sure to last."""
@@ -143,7 +159,7 @@ class Recording:
             stored = Scene.load(self.folder).frames
             shapes = {name: array.shape for name, array in self._present.items()}
             if {name: array.shape[1:] for name, array in stored.items()} == shapes:
-                return [dict(zip(stored, row, strict=True)) for row in zip(*stored.values(), strict=True)]
+                return _rows(stored)
         return []
 
     def save(self, result: Result) -> Scene:
@@ -153,6 +169,7 @@ class Recording:
         problem = self.run.problem
         scene = Scene.of(
             result,
+            self._estimates,
             name=problem.job.name or result.method,
             sign=problem.sign,
             topology=self._topology,
@@ -168,7 +185,7 @@ class Recording:
         if not self._present and self.run.tally.nit:  # its search has yet to start afresh
             with suppress(BadInput):
                 scene = replace(Scene.load(self.folder), nfev=scene.nfev, history=scene.history, tables=scene.tables)
-        scene.tables += shard_tables(self._places)
+        scene.tables += [self._job_table, *shard_tables(self._places)]
         if problem.job.objective.fit and self.run.tally.found:
             scene = with_fit(scene, problem.objective, self.run.tally.point)
         elif len(residuals := self.queue.standing().residuals):
@@ -176,6 +193,10 @@ class Recording:
         with suppress(RunError, OSError):  # the run matters more than its pictures
             scene.save(self.folder)
         return scene
+
+
+def _rows(columns: Arrays) -> list[Arrays]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def illustrate(result: Result, run: Run, recording: Recording | None) -> None:

@@ -54,11 +54,15 @@ class Files:
     def read_text(self, name: str, setting: str, most: int) -> str:
         """The text of a file that may be packed, or a workbook. It is refused if it is longer than `most` bytes."""
         content = self.read(name, setting)
-        if name not in self.carried:
-            content = _unpacked(content, name, setting, most)
-        if len(content) > most:
-            raise BadInput(f"{name} holds more than {most >> 20} MiB of text, which is the limit", setting)
-        return text_of(content)
+        return text_of_file(content, name, setting, most, unpack=name not in self.carried)
+
+
+def text_of_file(content: bytes, name: str, setting: str, most: int, *, unpack: bool = True) -> str:
+    if unpack:
+        content = _unpacked(content, name, setting, most)
+    if len(content) > most:
+        raise BadInput(f"{name} holds more than {most >> 20} MiB of text, which is the limit", setting)
+    return text_of(content)
 
 
 def _unpacked(content: bytes, name: str, setting: str, most: int) -> bytes:

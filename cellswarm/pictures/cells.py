@@ -9,12 +9,13 @@ from cellswarm.pictures import style
 from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Figure, Picture, axis, figure
 
+_FEWEST_RANKED = 5
 _SPREADING = " A bright patch that widens is a good genome spreading."
 _POPULATIONS = {"ring": ("The ring", "cell"), "swarm": ("The swarm", "particle"), "whole": ("The population", "member")}
 
 
 def ring(scene: Scene) -> Picture | None:
-    if scene.topology not in _POPULATIONS or not _has_values(scene):
+    if scene.topology not in _POPULATIONS or not _has_ranks(scene):
         return None
     title, member = _POPULATIONS[scene.topology]
     caption = f"Each row ranks the {member}s of one generation by fitness."
@@ -28,14 +29,18 @@ def ring(scene: Scene) -> Picture | None:
 
 
 def stretch(scene: Scene) -> Picture | None:
-    if not scene.stretch or not _has_values(scene):
+    if not scene.stretch or not _has_ranks(scene):
         return None
     caption = f"{len(scene.stretch)} neighbours among {scene.count:,} cells, ranked by fitness in each row.{_SPREADING}"
     return Picture("The ring, close up", caption, _fitness(scene, scene.stretch, slice(len(scene.cells), None), "cell"))
 
 
-def _has_values(scene: Scene) -> bool:
-    return bool(scene.frames and np.isfinite(scene.frames["value"]).any())
+def _has_ranks(scene: Scene) -> bool:
+    """A ranking of very few members, or of equal ones, would be one block of colour."""
+    if not scene.frames or scene.count < _FEWEST_RANKED:
+        return False
+    values = scene.frames["value"]
+    return bool((np.fmax.reduce(values, axis=1) > np.fmin.reduce(values, axis=1)).any())
 
 
 def _fitness(scene: Scene, cells: list[int], columns: slice, member: str) -> Figure:
@@ -87,7 +92,7 @@ def spread(scene: Scene) -> Picture | None:
     caption = "How widely the automata sample, as a share of the box. It shrinks as they agree."
     drawn = figure(
         traces,
-        style.evaluations_axis(),
+        style.evaluations_axis(scene.nfev),
         axis("spread", type="log", minorloglabels="complete", nticks=6),
         showlegend=False,
     )

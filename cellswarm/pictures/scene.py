@@ -1,6 +1,7 @@
 """Everything that a run's pictures and tables are drawn from, and its file."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Self
@@ -10,12 +11,15 @@ import numpy as np
 from cellswarm.arrays import Arrays, Ints
 from cellswarm.errors import BadInput
 from cellswarm.files.atomic import replacing
+from cellswarm.pictures.sample import Sample
 from cellswarm.pictures.tables import Table, result_tables
 from cellswarm.record.result_data import ResultData
+from cellswarm.record.trials import Trials
 
 NAME = "recording.npz"
 FORMAT = 1
 _GROUPS = ("history", "frames", "latest", "fit")
+_NOT_IN_HEADER = (*_GROUPS, "trials")
 
 
 @dataclass(kw_only=True, eq=False)
@@ -46,16 +50,28 @@ class Scene:
     fit: Arrays = field(default_factory=dict)
     """observed and fitted; with one predictor also x, curve_x and curve. Or only index and residuals."""
     fit_axes: list[str] = field(default_factory=list)
+    noisy: bool = False
+    """Then `history` holds the estimates of the best point's value, which may also get worse."""
+    trials: Sample = field(default_factory=lambda: Sample(Trials()))
+    """They have a file of their own."""
 
     @classmethod
-    def of(cls, result: ResultData, **more: Any) -> Self:
+    def of(cls, result: ResultData, estimates: Iterable[dict[str, Any]] = (), **more: Any) -> Self:
         """What a result tells by itself."""
-        history = {name: np.array([row[name] for row in result.history]) for name in ("nfev", "fun", "feasible")}
-        known: dict[str, Any] = {"name": result.method, "tables": result_tables(result)}
+        rows = result.history
+        # Under noise the history holds lucky draws, and the result is not the luckiest.
+        noisy = bool(estimates) or bool(rows and result.fun is not None and rows[-1]["fun"] != result.fun)
+        if noisy:
+            rows = [*estimates, {"nfev": result.nfev, "fun": result.fun, "feasible": result.feasible}]
+        history = {name: np.array([row[name] for row in rows]) for name in ("nfev", "fun", "feasible")}
+        known: dict[str, Any] = {"name": result.method, "tables": result_tables(result), "noisy": noisy}
+        # A result does not state its sense, but its history only ever improves.
+        improved = [row["fun"] for row in result.history if row["feasible"]]
+        known["sign"] = -1.0 if improved and improved[-1] > improved[0] else 1.0
         return cls(nfev=result.nfev, history=history, **known | more)
 
     def save(self, folder: Path) -> None:
-        header = {part.name: getattr(self, part.name) for part in fields(self) if part.name not in _GROUPS}
+        header = {part.name: getattr(self, part.name) for part in fields(self) if part.name not in _NOT_IN_HEADER}
         arrays = {f"{group}.{name}": array for group in _GROUPS for name, array in getattr(self, group).items()}
         with replacing(folder / NAME, durable=False) as file:
             np.savez(file, header=json.dumps([FORMAT, header]).encode(), **arrays)

@@ -11,8 +11,11 @@ SERIES = ["#3d7eea", "#e8833a", "#1fa98c", "#d9548c", "#8d6ae0", "#b39b1d", "#35
 ACCENT, CONTRAST, MUTED, BAND, GRID = SERIES[0], SERIES[1], "#8a93a3", "rgba(61,126,234,0.16)", "rgba(138,147,163,0.2)"
 # From worst to best. It stays dark for long, so that only the good cells shine.
 FITNESS = ["#100f2e", "#171645", "#221d5e", "#342677", "#52308f", "#823a9b", "#c04c7c", "#f08a4b", "#fdeea0"]
+FAINT, FAILED, EARLY_LATE = "rgba(138,147,163,0.28)", SERIES[7], ["#2f55b4", "#45c4e8"]
 BOUNDARY = "#5ff0dc"
 SHARE = ["#173a7a", "#4f8fe0", "#d5d9e0", "#f0a04b", "#b8420f"]
+
+_MOST_ON_A_LINEAR_AXIS = 2000
 
 # plotly reads tags, `%{…}` and, in a notebook, `$…$`. It also reads these entities.
 _ENTITIES = {ord(character): f"&#{ord(character)};" for character in "&<>%$"}
@@ -36,7 +39,21 @@ def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": title, "standoff": 8}, **shared, **settings}
 
 
-def evaluations_axis() -> dict[str, Any]:
+def value_axis(values: Floats) -> dict[str, Any]:
+    """Logarithmic where the values fall through powers of ten. Far worse values are left outside its range."""
+    positive = values[values > 0]
+    if values.min() >= 0 and len(positive) and positive.min() < positive.max() / 100:
+        return axis("value", type="log", minorloglabels="none", hoverformat=".10~g")
+    low, high = float(values.min()), float(values.max())
+    room = high - low
+    limits = {"clipmin": low - room / 2, "clipmax": high + room / 2} if 0 < room < 1e300 else {}
+    return axis("value", type="linear", hoverformat=".10~g", autorangeoptions=limits)
+
+
+def evaluations_axis(count: int) -> dict[str, Any]:
+    """A long run changes fastest at its start, so its axis is logarithmic."""
+    if count <= _MOST_ON_A_LINEAR_AXIS:
+        return axis("evaluations", type="linear", rangemode="tozero", tickformat=",~g")
     return axis("evaluations", type="log", exponentformat="SI", minexponent=3, minorloglabels="none")
 
 
@@ -86,9 +103,19 @@ def band(x: Array, samples: Floats, name: str) -> list[dict[str, Any]]:
     ]
 
 
+def series_colour(number: int) -> str:
+    """Past the chosen colours, hues at the golden angle, which never repeat."""
+    if number < len(SERIES):
+        return SERIES[number]
+    return f"hsl({number * 137.508 % 360:.0f}, 55%, {(40, 52, 64)[number % 3]}%)"
+
+
+def scale(colours: list[str]) -> list[list[Any]]:
+    return [[index / (len(colours) - 1), colour] for index, colour in enumerate(colours)]
+
+
 def heatmap(z: Array, colours: list[str], ends: tuple[str, str], **trace: Any) -> dict[str, Any]:
     """`z` runs from 0 to 1, and `ends` names those two."""
-    scale = [[index / (len(colours) - 1), colour] for index, colour in enumerate(colours)]
     bar = {"thickness": 8, "outlinewidth": 0, "tickvals": [0, 1], "ticktext": list(ends), "xpad": 4}
     fixed = {"type": "heatmap", "zmin": 0, "zmax": 1, "hoverongaps": False}
-    return {**fixed, "z": z.astype(np.float32), "colorscale": scale, "colorbar": bar, **trace}
+    return {**fixed, "z": z.astype(np.float32), "colorscale": scale(colours), "colorbar": bar, **trace}

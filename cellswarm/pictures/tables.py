@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from itertools import combinations, islice
@@ -11,7 +12,7 @@ from cellswarm.files.spreadsheet import inert
 from cellswarm.record.result_data import ResultData
 from cellswarm.record.wording import with_limits
 
-MOST_ROWS, MOST_CHARACTERS = 200, 4000
+MOST_ROWS, MOST_CHARACTERS = 200, 10_000
 _STRONG, _MOST_CORRELATIONS = 0.5, 10
 
 
@@ -55,7 +56,7 @@ def result_tables(result: ResultData) -> list[Table]:
         ("Generations", f"{result.nit:,}"),
         ("Search time", f"{result.seconds:,.3f} s"),
     ]
-    about = [("Outcome", result.message), ("Method", result.method), ("Seed", result.seed)]
+    about: list[tuple[str, Any]] = [("Outcome", result.message), ("Method", result.method), ("Seed", result.seed)]
     about += [("Workers busy", f"{result.busy:.0%}")] if result.busy is not None else []
     about += [("Note", note) for note in result.notes]
     slack = [
@@ -66,32 +67,34 @@ def result_tables(result: ResultData) -> list[Table]:
     counts = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     failures = [(sample.cause, _brief(sample.x), sample.message.strip()) for sample in result.failure_samples]
     tables = [
-        _table("summary", "Result", [], summary),
-        _table("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
-        _table("slack", "Constraints", ["Constraint", "Slack", ""], slack),
-        _table("outputs", "Outputs", [], entries(with_limits(result.outputs, result.slack))),
-        _table("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),
-        _table("correlations", "Strongest correlations", [], strongest_correlations(result)),
-        _table("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
-        _table("run", "Run", [], about),
+        table_of("summary", "Result", [], summary),
+        table_of("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
+        table_of("slack", "Constraints", ["Constraint", "Slack", ""], slack),
+        table_of("outputs", "Outputs", [], entries(with_limits(result.outputs, result.slack))),
+        table_of("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),
+        table_of("correlations", "Strongest correlations", [], strongest_correlations(result)),
+        table_of("failures", "Failures", ["Cause", "At", "Message"], failures, f"{counts}. The first of each cause:"),
+        table_of("run", "Run", [], about),
     ]
     return [table for table in tables if table["rows"]]
 
 
 def shard_tables(places: list[dict[str, Any]]) -> list[Table]:
+    """Shards that hold cells have a row each. Workers are alike, so they are counted."""
+    if not places:
+        return []
+    if "first" not in places[0]:
+        return [
+            table_of("shards", "Workers", ["Host", "Workers"], Counter(place.get("host") for place in places).items())
+        ]
     rows = [
-        (
-            number,
-            f"{place['first']:,}–{place['end'] - 1:,}" if "first" in place else "any",
-            place.get("host"),
-            place.get("pid"),
-        )
+        (number, f"{place['first']:,}–{place['end'] - 1:,}", place.get("host"), place.get("pid"))
         for number, place in enumerate(places)
     ]
-    return [_table("shards", "Shards", ["Shard", "Cells", "Host", "Process"], rows)] if rows else []
+    return [table_of("shards", "Shards", ["Shard", "Cells", "Host", "Process"], rows)]
 
 
-def _table(key: str, title: str, header: list[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Table:
+def table_of(key: str, title: str, header: list[str], rows: Iterable[Sequence[Any]], caption: str = "") -> Table:
     shown = [[_text(cell) for cell in row] for row in islice(rows, MOST_ROWS + 1)]
     if len(shown) > MOST_ROWS:
         caption = f"The first {MOST_ROWS} rows."
@@ -104,8 +107,8 @@ def _text(value: Any, digits: int = 12) -> str:
     return text if len(text) <= MOST_CHARACTERS else "…" + text[-MOST_CHARACTERS:]
 
 
-def _brief(point: Any, most: int = 8) -> str:
-    parts = [f"{name} = {_text(value, 6)}" for name, value in islice(entries(point), most + 1)]
+def _brief(point: Any, most: int = MOST_ROWS) -> str:
+    parts = [f"{name} = {_text(value)}" for name, value in islice(entries(point), most + 1)]
     return ", ".join(parts[:most]) + (", …" if len(parts) > most else "")
 
 

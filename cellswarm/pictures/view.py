@@ -3,7 +3,7 @@
 import hashlib
 import json
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -15,6 +15,8 @@ from cellswarm.pictures import cells, fit, progress
 from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Picture
 from cellswarm.pictures.tables import Table
+from cellswarm.pictures.trials import variables, workers
+from cellswarm.pictures.trials.importance import importance_in
 
 _STATIC = Path(__file__).parent / "static"
 # The strictest Content-Security-Policy that plotly.js allows: it writes inline styles, and heatmaps as images.
@@ -23,43 +25,49 @@ POLICY = (
     "base-uri 'none'; form-action 'none'"
 )
 
-# In the order of a page. Each gives None for a run that it does not suit.
-PICTURES: dict[str, Callable[[Scene], Picture | None]] = {
-    "fit": fit.fit,
-    "stretch": cells.stretch,
-    "ring": cells.ring,
-    "convergence": progress.convergence,
-    "spread": cells.spread,
-    "probabilities": cells.probabilities,
-    "bits": cells.bits,
-    "variables": progress.variables,
+# The sections of the dashboard, with their pictures in order. Each gives None for a run that it does not suit.
+SECTIONS: dict[str, dict[str, Callable[[Scene], Picture | None]]] = {
+    "overview": {
+        "fit": fit.fit,
+        "stretch": cells.stretch,
+        "ring": cells.ring,
+        "convergence": progress.convergence,
+        "spread": cells.spread,
+        "probabilities": cells.probabilities,
+        "bits": cells.bits,
+        "variables": progress.variables,
+    },
+    "variables": {"importance": variables.importance, "slices": variables.slices, "parallel": variables.parallel},
+    "workers": {"timeline": workers.timeline},
 }
+PICTURES = {key: painter for painters in SECTIONS.values() for key, painter in painters.items()}
 
 
-def draw(scene: Scene) -> dict[str, Picture]:
-    return {key: picture for key, painter in PICTURES.items() if (picture := painter(scene))}
+def draw(scene: Scene, keys: Iterable[str] = PICTURES) -> dict[str, Picture]:
+    return {key: picture for key in keys if (picture := PICTURES[key](scene))}
 
 
 def plot(scene: Scene, key: str | None) -> Any:
     """One picture as a plotly figure; by default the fit, or else the convergence."""
     from plotly.graph_objects import Figure
 
-    if key is not None and key not in PICTURES:
+    key = key or ("fit" if scene.fit else "convergence")
+    if key not in PICTURES:
         raise BadInput(unknown("picture", key, PICTURES))
-    pictures = draw(scene)
-    if not pictures:
+    if picture := PICTURES[key](scene):
+        return Figure(picture.figure).update_layout(title=picture.title, template="none", margin_t=80)
+    if key == "importance":
+        raise BadInput(f"this run shows no importance. {importance_in(scene.trials).basis}")
+    if not (pictures := draw(scene)):
         raise BadInput("there is nothing to plot: this result has no history of values")
-    picture = pictures.get(key or ("fit" if scene.fit else "convergence"))
-    if picture is None:
-        hint = "" if scene.frames else "; a run records its cells only when it is given `out`"
-        raise BadInput(f"this run has no picture {key!r}, only {', '.join(pictures)}{hint}")
-    return Figure(picture.figure).update_layout(title=picture.title, template="none", margin_t=80)
+    hint = "" if scene.frames else "; a run records its cells only when it is given `out`"
+    raise BadInput(f"this run has no picture {key!r}, only {', '.join(pictures)}{hint}")
 
 
-def as_json(pictures: dict[str, Picture], tables: list[Table]) -> str:
+def as_json(pictures: dict[str, Picture], tables: list[Table], **more: Any) -> str:
     """What static/view.js shows."""
     listed = [{"key": key, **picture._asdict()} for key, picture in pictures.items()]
-    return json.dumps({"pictures": listed, "tables": tables}, default=_typed_array, allow_nan=False)
+    return json.dumps({"pictures": listed, "tables": tables, **more}, default=_typed_array, allow_nan=False)
 
 
 def _typed_array(array: Array) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cellswarm.arrays import Arrays, Floats, Genomes, Ints
 from cellswarm.method import Budget, Calibration, Procedure, Told
-from cellswarm.plans.one_thread import on_one_thread
+from cellswarm.native.one_thread import on_one_thread
 from cellswarm.plans.search import Diverged, Piece, Stepwise
 from cellswarm.scores import VALUE, VIOLATION
 

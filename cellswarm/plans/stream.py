@@ -8,7 +8,7 @@ import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Floats, Genomes, Ints
 from cellswarm.method import Budget, Calibration, Stream
-from cellswarm.plans.one_thread import on_one_thread
+from cellswarm.native.one_thread import on_one_thread
 from cellswarm.plans.procedure import stretched
 from cellswarm.plans.search import Diverged, Piece, Search
 from cellswarm.scores import VALUE

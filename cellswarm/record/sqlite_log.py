@@ -92,9 +92,29 @@ class LogReader:
     def row(self, trial: int) -> Row | None:
         return next((row for row in self.page(trial, 1) if row.id == trial), None)
 
+    def last_id(self) -> int:
+        """-1 if it holds no trial."""
+        return int(self._select("SELECT coalesce(max(trial), -1) FROM events")[0][0])
+
+    def count(self) -> int:
+        return int(self._select("SELECT count(DISTINCT trial) FROM events WHERE trial >= 0")[0][0])
+
+    def ids(self, skip: int, most: int, *, descending: bool) -> list[int]:
+        order = "DESC" if descending else "ASC"
+        query = f"SELECT DISTINCT trial FROM events WHERE trial >= 0 ORDER BY trial {order} LIMIT ? OFFSET ?"
+        return [trial for (trial,) in self._select(query, most, skip)]
+
+    def changed(self, after: int, until: int) -> Iterator[list[Row]]:
+        """In batches, the trials that have an event between these positions, as they stood at the second."""
+        query = "SELECT max(position) FROM events WHERE trial >= 0 AND position > ? AND position <= ? GROUP BY +trial"
+        query = f"SELECT * FROM events WHERE position IN ({query})"
+        with _errors(self.path, "read"), closing(self._database.execute(query, (after, until))) as found:
+            while batch := found.fetchmany(_ROWS_AT_ONCE):
+                yield [_decoded(stored)[1] for stored in batch]
+
     def spread(self, count: int) -> list[Row]:
         """Up to that many trials, from the first to the last. Most are early ones, which lie furthest apart."""
-        last = self._select("SELECT coalesce(max(trial), 0) FROM events")[0][0]
+        last = max(0, self.last_id())
         ids = range(last + 1) if count > last else (np.geomspace(1, last + 2 - count, count) + range(-1, count - 1))
         return list({row.id: row for first in ids for row in self.page(int(first), 1)}.values())
 
@@ -232,9 +252,13 @@ class LoggedRows(Sequence[Row]):
         return len(self._ids)
 
     def __getitem__(self, index: Any) -> Any:
-        index = range(len(self))[index]
+        return self.at([index])[0]
+
+    def at(self, indices: Sequence[int]) -> list[Row]:
+        """Several rows, for which the file is opened once."""
+        places = [range(len(self))[index] for index in indices]
         with closing(LogReader(self._path)) as log:
-            return _decoded(log._latest(int(self._ids[index]), 1, self._position)[0])[1]
+            return [_decoded(log._latest(int(self._ids[place]), 1, self._position)[0])[1] for place in places]
 
     def __iter__(self) -> Iterator[Row]:
         first = 0

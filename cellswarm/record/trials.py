@@ -93,7 +93,7 @@ class Trials(Sequence[Trial]):
 
     def __getitem__(self, index: int | slice) -> "Trial | Trials":
         if isinstance(index, slice):
-            return Trials([self.rows[at] for at in range(len(self))[index]], self.naming)
+            return Trials(self.rows_at(range(len(self))[index]), self.naming)
         return self._trial(self.rows[index])
 
     def __iter__(self) -> Iterator[Trial]:
@@ -108,6 +108,11 @@ class Trials(Sequence[Trial]):
 
     def __repr__(self) -> str:
         return f"<{len(self):,} trials>"
+
+    def rows_at(self, indices: Sequence[int]) -> list[Row]:
+        if isinstance(self.rows, sqlite_log.LoggedRows):
+            return self.rows.at(indices)
+        return [self.rows[index] for index in indices]
 
     def _trial(self, row: Row) -> Trial:
         assert self.naming

@@ -5,13 +5,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from cellswarm.api.client import MAX_JOB_BYTES
 from cellswarm.engine import placement
 from cellswarm.engine.saving import checkpoint
 from cellswarm.engine.state.run import Run
 from cellswarm.errors import BadInput, Contradiction, RunError
 from cellswarm.files.atomic import replacing, storage_errors
+from cellswarm.files.inputs import text_of_file
 from cellswarm.files.settings_file import parse_settings
-from cellswarm.job import Job, read_job
+from cellswarm.job import KINDS, Job, read_job
+from cellswarm.objectives.benchmark import BENCHMARKS
+from cellswarm.registry import load_method, method_names
 from service.children.preparing import prepare_served
 from service.config import JOB_FILE, Config
 from service.models import Extension
@@ -37,6 +41,20 @@ class Checker:
         )
         extended = job.with_changes(stop=stop, shards=extension.shards, workers=extension.workers)
         return self._keep(extended, folder, cpus, resumed=True)
+
+    def offer(self) -> dict[str, Any]:
+        """What the dashboard's form can choose from."""
+        unserved = {"python", "command"} if self.config.registered else {"python", "command", "registered"}
+        return {
+            "schema": Job.model_json_schema(),
+            "kinds": {kind: keys for kind, keys in KINDS.items() if kind not in unserved},
+            "benchmarks": list(BENCHMARKS),
+            "registered": list(self.config.registered),
+            "methods": {name: load_method(name).options.model_json_schema() for name in method_names()},
+        }
+
+    def text_of_file(self, content: bytes, name: str) -> str:
+        return text_of_file(content, name, "files", MAX_JOB_BYTES)
 
     def _keep(self, job: Job, folder: Path, cpus: int, *, resumed: bool = False) -> Outline:
         """`cpus` are those that shards can have."""

@@ -21,9 +21,9 @@ def report(folder: Path, out: Path | None) -> None:
     """
     from cellswarm.files.atomic import replacing
     from cellswarm.pictures import view
-    from cellswarm.pictures.scene import Scene
+    from cellswarm.pictures.reading import scene_in
 
-    page, out = view.report(Scene.load(folder)), out or folder / "report.html"
+    page, out = view.report(scene_in(folder)), out or folder / "report.html"
     with replacing(out, durable=False) as file:
         file.write(page)
     click.echo(out)

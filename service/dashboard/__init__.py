@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import Scope
 
 from cellswarm.pictures import view
-from service.dashboard.routes import router
+from service.dashboard import comparison, form, job, trials
 
 _HEADERS = {
     "Content-Security-Policy": f"{view.POLICY}; script-src 'self'; connect-src 'self'; frame-ancestors 'none'",
@@ -38,4 +38,5 @@ def mount(app: FastAPI) -> None:
         return FileResponse(Path(__file__).parent / "static" / "index.html", headers=_HEADERS)
 
     app.mount("/static", _Static(packages=[(__name__, "static"), ("cellswarm.pictures", "static")]))
-    app.include_router(router)
+    for module in job, trials, comparison, form:
+        app.include_router(module.router)

@@ -50,10 +50,11 @@ async def list_jobs(
     jobs: AllJobs,
     state: State | None = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-    cursor: Annotated[int, Query(ge=0, le=_NEWEST, description="`next` of the page before")] = _NEWEST,
+    cursor: Annotated[int | None, Query(ge=0, le=_NEWEST, description="`next` of the page before")] = None,
+    search: Annotated[str, Query(max_length=300, description="Words that the name, method or id must hold")] = "",
 ) -> Page:
     """A page of jobs, the newest first, without their results."""
-    records = jobs.store.page(state, cursor, limit + 1)
+    records = jobs.store.page(state, _NEWEST if cursor is None else cursor, limit + 1, search)
     following = str(records[limit - 1].number) if len(records) > limit else None
     return Page(jobs=[jobs.summary(record) for record in records[:limit]], next=following)
 

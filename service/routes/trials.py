@@ -1,22 +1,27 @@
 """A job's trials, and ask and tell for a job that the client evaluates."""
 
+import os
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Annotated, Literal
 
-from fastapi import Header, Query, Response
-from fastapi.responses import StreamingResponse
+from fastapi import Header, Query, Response, params
+from fastapi.responses import FileResponse, StreamingResponse
 from pydantic_core import to_json
 
 from cellswarm.record import sqlite_log
+from cellswarm.record.trial import KEPT
 from cellswarm.record.trials import Trials, page_of_trials, trials_in
 from service.auth import guarded_router
-from service.models import Ask, AskedTrials, Receipt, Tell, TrialPage
+from service.errors import NotFound
+from service.models import Ask, AskedTrials, KeptFile, Receipt, Tell, TrialPage
 from service.routes import AllJobs, JobFolder
 
 router = guarded_router(prefix="/jobs/{id}", tags=["trials"])
 _USUAL_PAGE, _LARGEST_PAGE = 100, 1000
 _LINES_AT_ONCE = 500
+TrialId = Annotated[int, params.Path(ge=0, lt=2**62)]
 
 
 @router.get("/trials", response_model=TrialPage, responses={200: {"content": {"text/csv": {}}}})
@@ -45,6 +50,34 @@ def _csv(trials: Trials) -> Response:
             yield piece.encode(errors="backslashreplace")
 
     return StreamingResponse(pieces(), media_type="text/csv")
+
+
+@router.get("/trials/{trial}/files")
+def kept_files(folder: JobFolder, trial: TrialId) -> list[KeptFile]:
+    """The files of a trial that the objective's `keep` kept; at most 1,000."""
+    root = folder.resolve() / KEPT / str(trial)
+    paths = (Path(parent, name) for parent, _, names in os.walk(root) for name in sorted(names))
+    found = islice(filter(_is_served, paths), _LARGEST_PAGE)
+    return [KeptFile(path=str(path.relative_to(root)), bytes=path.stat().st_size) for path in found]
+
+
+@router.get("/trials/{trial}/files/{path:path}", response_class=FileResponse)
+def kept_file(folder: JobFolder, trial: TrialId, path: str) -> Response:
+    """One of those files, as a download."""
+    root = folder.resolve() / KEPT / str(trial)
+    file = root / path
+    if not (file.is_relative_to(root) and _is_served(file)):
+        raise NotFound(f"trial {trial} has no kept file {path[:100]!r}")
+    headers = {"X-Content-Type-Options": "nosniff"}
+    return FileResponse(file, headers=headers, media_type="application/octet-stream", filename=file.name)
+
+
+def _is_served(path: Path) -> bool:
+    """Only a plain file that lies where its path says. A link or `..` could lead anywhere on the server."""
+    try:
+        return str(path).isprintable() and path.resolve() == path and path.is_file()
+    except (OSError, RuntimeError):  # a name that is too long, or a circle of links
+        return False
 
 
 @router.post("/ask")

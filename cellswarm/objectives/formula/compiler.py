@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
-from cellswarm.errors import unknown
+from cellswarm.errors import unknown, unknown_choice
 from cellswarm.objectives.formula.assembler import Known, Number, Stored, known
 from cellswarm.objectives.formula.decimals import DecimalAssembler, DecimalStage
 from cellswarm.objectives.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, REDUCTIONS
@@ -169,7 +169,7 @@ class Compiler:
         for chosen, text in (values, values[::-1]):
             if isinstance(chosen, Chosen) and isinstance(text, str) and isinstance(op, ast.Eq | ast.NotEq):
                 if text not in chosen.choices:
-                    self.source.refuse(left, unknown("choice", text, map(str, chosen.choices)))
+                    self.source.refuse(left, unknown_choice(text, chosen.choices))
                 values = [Stored(Op.POINT, chosen.indices), known(chosen.choices.index(text))]
         numbers = [self._as_number(value, side, scope) for value, side in zip(values, (left, right), strict=True)]
         return OPERATORS[type(op)](scope.stage, *numbers)

@@ -1,6 +1,7 @@
 // Shows a run's pictures and tables, in the dashboard and in a report. Strings only ever become text nodes.
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
+const WIDE_TABLES = ["failures", "job"]; // they go below the pictures, and the others beside them
 const config = { displaylogo: false, modeBarButtons: [["zoom2d", "pan2d", "resetScale2d", "toImage"]] };
 
 export function element(tag, properties = {}, ...children) {
@@ -36,7 +37,13 @@ export function setText(node, text) {
 }
 
 const resizing = new ResizeObserver((entries) => {
-  for (const { target } of entries) if (target.layout && target.offsetWidth) Plotly.relayout(target, { autosize: true });
+  for (const { target } of entries)
+    if (target.layout && target.offsetWidth) Plotly.relayout(target, { autosize: true });
+});
+
+// Paper has another width than the screen, and no observer runs while a page is printed.
+matchMedia("print").addEventListener("change", () => {
+  for (const plot of document.querySelectorAll(".plot")) Plotly.relayout(plot, { autosize: true });
 });
 
 dark.addEventListener("change", () => {
@@ -48,7 +55,13 @@ function ink() {
 }
 
 function card(className, body) {
-  return element("section", { className: `card ${className}` }, element("h2"), element("p", { className: "muted" }), body);
+  return element(
+    "section",
+    { className: `card ${className}` },
+    element("h2"),
+    element("p", { className: "muted" }),
+    body,
+  );
 }
 
 function caption(section, item) {
@@ -58,7 +71,9 @@ function caption(section, item) {
 
 function drawPicture(section, picture) {
   const plot = section.lastChild;
-  const { data, layout } = picture.figure;
+  const { data } = picture.figure;
+  const { height, ...layout } = picture.figure.layout; // the page sets the size, so that the plot follows its card
+  if (height) section.style.setProperty("--height", `${height}px`);
   caption(section, picture);
   layout.font.color = ink();
   layout.modebar = { bgcolor: "rgba(0,0,0,0)", color: ink(), activecolor: ink() };
@@ -83,14 +98,25 @@ function drawTable(section, table) {
 
 export function show(container, { pictures, tables }) {
   if (!container.children.length) {
-    container.append(element("div", { className: "pictures" }), element("div", { className: "tables" }));
+    container.append(...["pictures", "tables", "tables below"].map((className) => element("div", { className })));
   }
   const key = (item) => item.key;
   const newPlot = () => card("picture", element("div", { className: "plot" }));
   const newTable = () =>
-    card("", element("div", { className: "scroll", tabIndex: 0 }, element("table", {}, element("thead"), element("tbody"))));
+    card(
+      "",
+      element("div", { className: "scroll", tabIndex: 0 }, element("table", {}, element("thead"), element("tbody"))),
+    );
   container.className = "view";
-  reconcile(container.children[1], tables, key, newTable, drawTable);
+  const isWide = (table) => WIDE_TABLES.includes(table.key);
+  reconcile(
+    container.children[1],
+    tables.filter((table) => !isWide(table)),
+    key,
+    newTable,
+    drawTable,
+  );
+  reconcile(container.children[2], tables.filter(isWide), key, newTable, drawTable);
   // All cards take their places first: a plot is drawn to the size that its card has.
   reconcile(container.children[0], pictures, key, newPlot, caption);
   reconcile(container.children[0], pictures, key, newPlot, drawPicture);

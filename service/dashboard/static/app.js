@@ -1,13 +1,14 @@
 // Chooses the page from the address, and keeps it fresh.
 
-import { Refusal, keepToken } from "./api.js";
+import { Refusal, hasToken, keepToken } from "./api.js";
 import { comparePage } from "./compare.js";
-import { formPage } from "./form.js";
-import { jobPage } from "./job.js";
+import { formPage } from "./form/page.js";
+import { jobPage } from "./job/page.js";
 import { jobsPage } from "./jobs.js";
 import { discard, element } from "./view.js";
 
 const REFRESH_MS = 750;
+const REST_PER_WORK = 3; // a page that is slow to draw is refreshed less often
 const main = document.querySelector("main");
 const offline = document.getElementById("offline");
 
@@ -15,16 +16,25 @@ const offline = document.getElementById("offline");
 let current;
 
 function route() {
-  const token = /^#token=(.*)/.exec(location.hash);
-  if (token) {
-    keepToken(decodeURIComponent(token[1]));
+  if (location.hash.startsWith("#token=")) {
+    keepToken(location.hash);
     history.replaceState(null, "", "#/");
   }
-  const [, name, ...ids] = location.hash.split("/");
-  if (name === "new") open(formPage());
-  else if (name === "jobs" && ids[0]) open(jobPage(encodeURIComponent(ids[0])));
-  else if (name === "compare") open(comparePage(ids));
-  else open(jobsPage());
+  const [path, search] = location.hash.split("?");
+  const [, name, ...parts] = path.split("/");
+  const query = new URLSearchParams(search);
+  if (name === "jobs" && parts[0]) openJob(encodeURIComponent(parts[0]), parts[1], query);
+  else if (name === "new") open(formPage(query));
+  else if (name === "compare") open(comparePage(parts));
+  else open(jobsPage(query));
+}
+
+// The heading stays while the section changes.
+function openJob(id, section, query) {
+  const page = current?.id === id ? current : jobPage(id);
+  page.choose(section, query);
+  if (page === current) refresh(page);
+  else open(page);
 }
 
 async function open(page) {
@@ -33,8 +43,10 @@ async function open(page) {
   document.title = "cellswarm";
   main.append(page.root);
   while (page === current && page.refresh) {
+    const began = performance.now();
     if (!document.hidden) await refresh(page);
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    const rest = Math.min(Math.max(REFRESH_MS, REST_PER_WORK * (performance.now() - began)), 10 * REFRESH_MS);
+    await new Promise((resolve) => setTimeout(resolve, rest));
   }
 }
 
@@ -45,23 +57,28 @@ async function refresh(page) {
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     offline.hidden = !error.passing;
+    if (error.passing) offline.textContent = `${error.message} Trying again…`;
     if (page === current && !error.passing) open(error.status === 401 ? tokenPage() : messagePage(error.message));
   }
 }
 
 function tokenPage() {
-  const input = element("input", { type: "password", required: true, pattern: "[ -~]+", ariaLabel: "Token" });
+  const input = element("input", { type: "password", required: true, ariaLabel: "Token" });
   const onsubmit = (event) => {
     event.preventDefault();
     keepToken(input.value.trim());
     route();
   };
+  const advice =
+    "Paste the link that cellswarm serve printed, or its token. If the server was started with CELLSWARM_TOKEN, " +
+    "the token is that variable's value.";
   const root = element(
     "form",
     { className: "card empty", onsubmit },
     element("h1", {}, "This server needs its token"),
-    element("p", { className: "muted" }, "Open the link that cellswarm serve printed, or paste the token here."),
+    element("p", { className: "muted" }, advice),
     element("div", { className: "actions" }, input, element("button", { className: "primary" }, "Open")),
+    hasToken() && element("p", { className: "error", role: "alert" }, "That is not this server's token."),
   );
   return { root };
 }
@@ -72,4 +89,5 @@ function messagePage(message) {
 }
 
 addEventListener("hashchange", route);
+addEventListener("unauthorized", () => open(tokenPage()));
 route();

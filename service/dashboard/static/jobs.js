@@ -5,7 +5,7 @@ import * as status from "./status.js";
 import { element, reconcile, setText } from "./view.js";
 
 const PAGE = 50;
-const SEARCHED = 1000; // the server's largest page
+const MOST_COMPARED = 50;
 const COLUMNS = { pick: "", name: "Job", state: "State", bar: "Progress", control: "" };
 const FIGURES = [
   ["best", "Best value", status.bestValue],
@@ -17,26 +17,31 @@ const when = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric"
 // Puts the figures' cells before the last of the other columns.
 function row(tag, content, figure) {
   const cells = Object.keys(COLUMNS).map((className) => element(tag, { className }, ...content(className)));
-  const figures = FIGURES.map(([className, label]) => element(tag, { className: `number ${className}` }, figure(label)));
+  const figures = FIGURES.map(([className, label]) =>
+    element(tag, { className: `number ${className}` }, figure(label)),
+  );
   figures.forEach((cell, index) => (cell.dataset.label = FIGURES[index][1]));
   return element("tr", {}, ...cells.slice(0, -1), ...figures, cells.at(-1));
 }
 
-function jobRow(job, notice, picked, onpick) {
+function jobRow(job, notice, onpick) {
   const [badge, bar, controls] = [element("span"), element("progress"), status.controls(job.id, notice)];
   const name = status.nameOf(job);
+  const details = [job.method, job.objective, when.format(new Date(job.created)).replaceAll(" ", "\u00a0")];
   const content = {
-    pick: [element("input", { type: "checkbox", ariaLabel: `Compare ${name}`, checked: picked, onchange: onpick })],
-    name: [
-      element("a", { href: `#/jobs/${job.id}` }, name),
-      element("p", { className: "muted" }, [job.method, job.objective, when.format(new Date(job.created))].join(" · ")),
-    ],
+    pick: [element("input", { type: "checkbox", ariaLabel: `Compare ${name}`, onchange: onpick })],
+    name: [element("a", { href: `#/jobs/${job.id}` }, name), element("p", { className: "muted" }, details.join(" · "))],
     state: [badge],
     bar: [bar],
     control: controls.buttons,
   };
-  const node = row("td", (column) => content[column], () => "");
-  node.update = (latest) => {
+  const node = row(
+    "td",
+    (column) => content[column],
+    () => "",
+  );
+  node.update = (latest, picked) => {
+    content.pick[0].checked = picked;
     status.showState(badge, latest);
     status.showProgress(bar, latest);
     controls.update(latest);
@@ -46,34 +51,78 @@ function jobRow(job, notice, picked, onpick) {
 }
 
 function welcome() {
+  const example = element("a", { className: "button primary", href: "#/new?example=0" }, "Try an example");
+  const blank = element("a", { className: "button", href: "#/new" }, "Write your own");
   return element(
     "div",
     { className: "card empty", hidden: true },
     element("img", { src: "static/icon.svg", alt: "", width: 56, height: 56 }),
     element("h2", {}, "No jobs yet"),
     element("p", { className: "muted" }, "Run an example here, or send a job file with cellswarm submit."),
-    element("div", { className: "actions" }, element("a", { className: "button primary", href: "#/new" }, "Try an example")),
+    element("div", { className: "actions" }, example, blank),
   );
 }
 
-export function jobsPage() {
-  const picked = new Set();
-  const cursors = []; // of each page after the first, up to the one shown
-  let next = null;
+// The jobs that are ticked, by id. They stay for the tab, and are listed below the table, whatever it shows.
+function ticks(onchange) {
+  const names = new Map(JSON.parse(sessionStorage.getItem("ticked")));
+  const chips = element("div", { className: "chips" });
+  const compare = element("button", { className: "primary" }, "Compare");
+  const clear = element("button", {}, "Untick all");
+  const node = element("div", { className: "actions ticked" }, chips, clear, compare);
+
+  function changed() {
+    sessionStorage.setItem("ticked", JSON.stringify([...names]));
+    const chip = ([id, name]) =>
+      element("button", { className: "chip", ariaLabel: `Untick ${name}`, onclick: () => toggle(id) }, name);
+    chips.replaceChildren(...[...names].map(chip));
+    node.hidden = !names.size;
+    compare.disabled = names.size < 2 || names.size > MOST_COMPARED;
+    compare.title = `Tick 2 to ${MOST_COMPARED} jobs`;
+    onchange(names);
+  }
+
+  function toggle(id, name) {
+    if (!names.delete(id)) names.set(id, name);
+    changed();
+  }
+
+  compare.onclick = () => (location.hash = `#/compare/${[...names.keys()].join("/")}`);
+  clear.onclick = () => {
+    names.clear();
+    changed();
+  };
+  changed();
+  return { node, names, toggle };
+}
+
+export function jobsPage(query) {
+  const cursors = query.get("pages")?.split(",") ?? []; // of each page after the first, up to the one shown
+  let page = { jobs: [], next: null };
   let turn = 0;
 
   const notice = status.errorNotice();
   const search = element("input", { type: "search", placeholder: "Name, method or id", ariaLabel: "Filter by name" });
   const state = element("select", { ariaLabel: "Filter by state" }, new Option("All states", ""));
   state.append(...status.STATES.map((name) => new Option(name)));
-  const compare = element("button", { disabled: true, title: "Tick two or more jobs" }, "Compare");
-  const newer = status.actionButton("Newer", notice, () => (cursors.pop(), refresh()));
-  const older = status.actionButton("Older", notice, () => (cursors.push(next), refresh()));
+  Object.assign(search, { value: query.get("search") ?? "", maxLength: 300 });
+  state.value = query.get("state") ?? "";
+  const newer = status.actionButton("Newer", notice, () => turnTo(cursors.slice(0, -1)));
+  const older = status.actionButton("Older", notice, () => turnTo([...cursors, page.next]));
   const body = element("tbody");
-  const head = element("thead", {}, row("th", (column) => [COLUMNS[column]], (label) => label));
+  const head = element(
+    "thead",
+    {},
+    row(
+      "th",
+      (column) => [COLUMNS[column]],
+      (label) => label,
+    ),
+  );
   const table = element("div", { className: "card jobs", hidden: true }, element("table", {}, head, body));
-  const [none, noMatch] = [welcome(), element("p", { className: "card empty", hidden: true }, "No job matches.")];
-  const tools = element("div", { className: "actions" }, search, state, compare);
+  const [none, noMatch] = [welcome(), status.emptyCard("No job matches.")];
+  const tools = element("div", { className: "actions" }, search, state);
+  const ticked = ticks(drawRows);
   const root = element(
     "div",
     {},
@@ -83,36 +132,45 @@ export function jobsPage() {
     none,
     noMatch,
     element("div", { className: "actions pager" }, newer, older),
+    ticked.node,
   );
   newer.hidden = older.hidden = true;
 
-  const create = (job) =>
-    jobRow(job, notice, picked.has(job.id), () => {
-      if (!picked.delete(job.id)) picked.add(job.id);
-      compare.disabled = picked.size < 2;
-    });
+  function drawRows(picked) {
+    const label = (job) => `${status.nameOf(job)} · ${job.method}`;
+    const create = (job) => jobRow(job, notice, () => ticked.toggle(job.id, label(job)));
+    reconcile(
+      body,
+      page.jobs,
+      (job) => job.id,
+      create,
+      (node, job) => node.update(job, picked.has(job.id)),
+    );
+  }
+
+  function turnTo(pages) {
+    cursors.splice(0, Infinity, ...pages);
+    status.keepInAddress(Object.entries({ search: search.value, state: state.value, pages: cursors.join() }));
+    return refresh();
+  }
 
   async function refresh() {
-    const words = search.value.trim().toLowerCase();
-    const query = { limit: words ? SEARCHED : PAGE, state: state.value, cursor: cursors.at(-1) };
+    const filter = { search: search.value.trim(), state: state.value, cursor: cursors.at(-1) };
+    const given = Object.entries(filter).filter(([, value]) => value);
     const mine = ++turn;
-    const page = await request(`jobs?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`);
+    const answer = await request(`jobs?${new URLSearchParams([["limit", PAGE], ...given])}`);
     if (mine !== turn) return; // the filter has changed meanwhile
-    const jobs = page.jobs.filter((job) => [job.name ?? "", job.method, job.id].join(" ").toLowerCase().includes(words));
-    reconcile(body, jobs, (job) => job.id, create, (node, job) => node.update(job));
-    next = page.next;
-    table.hidden = !jobs.length;
-    none.hidden = Boolean(jobs.length || words || state.value || cursors.length);
+    page = answer;
+    drawRows(ticked.names);
+    notice.settle(page.jobs.map((job) => job.state).join());
+    table.hidden = !page.jobs.length;
+    none.hidden = Boolean(page.jobs.length || given.length);
     noMatch.hidden = !table.hidden || !none.hidden;
     tools.hidden = !none.hidden;
     newer.hidden = !cursors.length;
-    older.hidden = !next;
+    older.hidden = !page.next;
   }
 
-  compare.onclick = () => (location.hash = `#/compare/${[...picked].join("/")}`);
-  search.oninput = state.onchange = () => {
-    cursors.length = 0;
-    refresh().catch(() => {}); // the regular refresh reports what is wrong
-  };
+  search.oninput = state.onchange = () => turnTo([]).catch(() => {}); // the regular refresh reports what is wrong
   return { root, refresh };
 }

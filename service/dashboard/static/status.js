@@ -3,18 +3,32 @@
 import { request } from "./api.js";
 import { element, setText } from "./view.js";
 
+const [PASSING_ERROR_MS, ERROR_MS] = [3000, 20_000];
 export const STATES = ["queued", "running", "succeeded", "failed", "cancelled"];
 
 export const isActive = (job) => job.state === "queued" || job.state === "running";
 export const nameOf = (job) => job.name || job.id;
 export const count = (number) => (number ?? 0).toLocaleString("en-US");
 
+export function figure(number, digits = 8) {
+  const rounded = Number.isSafeInteger(number) ? number : Number(number.toPrecision(digits));
+  return rounded && Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
+}
+
 export function bestValue(job) {
   const { fun, feasible } = job.progress;
   if (fun === null) return "–";
-  const rounded = Number.isSafeInteger(fun) ? fun : Number(fun.toPrecision(8));
-  const text = rounded && Math.abs(rounded) < 1e-4 ? rounded.toExponential() : String(rounded);
-  return feasible ? text : `${text} (not feasible)`;
+  return feasible ? figure(fun) : `${figure(fun)} (not feasible)`;
+}
+
+// Keeps a page's filter in its address, so that Back and a reload find it again.
+export function keepInAddress(entries) {
+  const query = new URLSearchParams(entries.filter(([, value]) => value)).toString();
+  history.replaceState(null, "", (location.hash.split("?")[0] || "#/") + (query && `?${query}`));
+}
+
+export function emptyCard(text = "") {
+  return element("p", { className: "card empty", hidden: true }, text);
 }
 
 export function duration(seconds) {
@@ -48,14 +62,26 @@ export function actionButton(label, notice, action) {
   button.onclick = async () => {
     button.disabled = true;
     notice.textContent = "";
-    await action().catch((error) => (notice.textContent = error.message));
+    await action().catch(notice.report);
     button.disabled = false;
   };
   return button;
 }
 
+// `settle` is called after each refresh, with the state of what the page shows. It removes an error that has passed.
 export function errorNotice() {
-  return element("p", { className: "notice", role: "alert" });
+  const notice = element("p", { className: "notice", role: "alert" });
+  let state;
+  let until = Infinity;
+  notice.report = (error) => {
+    notice.textContent = error.message;
+    until = performance.now() + (error.passing ? PASSING_ERROR_MS : ERROR_MS);
+  };
+  notice.settle = (latest) => {
+    if (latest !== state || performance.now() > until) setText(notice, "");
+    state = latest;
+  };
+  return notice;
 }
 
 // Cancel and Resume, each shown when the job's state allows it.

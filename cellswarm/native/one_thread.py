@@ -1,4 +1,4 @@
-"""Runs a method's Python code with BLAS on one thread: with more, its sums would change their order."""
+"""Runs Python code with BLAS on one thread: with more, its sums would change their order."""
 
 import os
 import sys

@@ -1,0 +1,1 @@
+"""The pictures that are drawn from a run's trials."""

@@ -1,0 +1,1 @@
+"""The dashboard and a report, in a real browser."""
