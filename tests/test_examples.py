@@ -31,7 +31,7 @@ def test_unreliable_simulator(examples):
 @needs_ngspice
 def test_op_amp(examples, tmp_path):
     result = cellswarm.run(examples / "opamp" / "job.toml", out=tmp_path)
-    assert result.feasible and result.workers == 4 and result.fun == result.outputs["microwatts"] < 400
+    assert result.feasible and result.workers == 4 and result.fun == result.outputs["microwatts"] < 100
     assert all(trial.x["w_driver"] <= 30 * trial.x["w_mirror"] for trial in result.trials)
     assert Path(result.files, "response.txt").exists()
 
@@ -40,7 +40,7 @@ def test_op_amp(examples, tmp_path):
 @pytest.mark.skipif(not opamp.AMPLIFIER.exists(), reason="needs the benchmark's netlist")
 def test_op_amp_of_the_benchmark():
     result = cellswarm.run(opamp.OPAMP | {"stop": {"evaluations": 200}}, seed=1, workers=8)
-    assert result.feasible and result.outputs["gain"] >= 70 and result.fun < 113
+    assert result.feasible and result.outputs["gain"] >= 70 and result.fun < 80
 
 
 def test_pressure_vessel(examples):

@@ -61,6 +61,26 @@ def test_a_discrete_point_is_paid_for_once_and_a_resume_agrees(workers, tmp_path
     assert len(set(asked)) == len(asked) == 25 and {sum(x) for x in asked} == {7} and history(tmp_path) == asked
 
 
+@pytest.mark.parametrize("workers", [None, 8])
+def test_a_small_feasible_region_leads_to_the_same_optimum(workers):
+    def valley(x):
+        return float((100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum())
+
+    ball = "sum(v**2 for v in x) <= 2"
+    optimizer = cellswarm.Optimizer([(-2, 2)] * 6, constraints=ball, keep_feasible=True, workers=workers, seed=1)
+    for _ in range(1500):
+        for trial in optimizer.ask_trials(1):
+            optimizer.tell_trial(trial.id, valley(trial.x))
+    assert optimizer.result.fun == pytest.approx(1.2526006, rel=1e-4)
+
+
+def test_under_noise_the_answer_is_a_repaired_point():
+    rng = np.random.default_rng(1)
+    settings = {"constraints": "sum(x) == 1", "keep_feasible": True, "noisy": True, "evaluations": 200, "seed": 1}
+    result = cellswarm.minimize(lambda x: distance(x) + rng.normal(0, 0.01), BOX, **settings)
+    assert result.feasible and result.x.sum() == pytest.approx(1, abs=2e-6)
+
+
 def test_bits_keep_their_count():
     result = cellswarm.maximize(
         lambda x: x @ np.arange(60), cellswarm.Bits(60), constraints="sum(x) == 3", keep_feasible=True, evaluations=200

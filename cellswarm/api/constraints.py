@@ -57,6 +57,7 @@ class KeptConstraints:
 
     def __init__(self, constraints: list[Constraint], argument: Callable[[Floats], Any]) -> None:
         self._constraints, self._argument, self._count = constraints, argument, 0
+        self.labels: tuple[str, ...] = ()
 
     def __call__(self, points: Floats) -> Floats:
         rows = list(map(self._margins_at, points))
@@ -75,6 +76,7 @@ class KeptConstraints:
                 self._error = error
                 return []
             answer = constraint.added_to(answer, returned)
+        self.labels = answer.labels
         return list(answer.margins) or [0.0]
 
 

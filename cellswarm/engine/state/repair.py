@@ -1,37 +1,46 @@
 """For `keep_feasible`: moves a point to where the constraints on the variables alone hold.
 
-The result depends on nothing but the point, so a replay and any shards repair alike. A method is told the result of
-the repaired point in place of its own.
+The result depends on nothing but the point, so a replay and any shards repair alike.
 """
 
 import zlib
-from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
 from cellswarm.arrays import Array, Floats
 from cellswarm.coding import real_coding
 from cellswarm.engine.state.scoring import with_formulas
-from cellswarm.objectives.base import NO_CONSTRAINTS
+from cellswarm.method import Told
+from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled
 from cellswarm.problem import Problem
+from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.space import Space
 
-Margins = Callable[[Floats], Floats]
+
+class Functions(Protocol):
+    """A caller's constraint functions."""
+
+    labels: tuple[str, ...]
+
+    def __call__(self, points: Floats) -> Floats:
+        """A row of margins for each point."""
+
 
 _DIFFERENCE, _INSIDE, _SETTLED = 1e-5, 1e-11, 1e-13  # as shares of the box
 _NEWTON_STEPS, _WALK_STEPS, _HALVINGS = 30, 50, 30
 # A repaired point goes on past the boundary by a share of the way that it came. Otherwise many points would land on
-# the same corner, and nothing would tell a method how far outside it is.
+# the same corner, and each of them would be paid for.
 _REBOUNDS = np.array([0.25, 0.03, 0.0])
 _SAMPLES, _ATTEMPTS, _ANCHORS = 4096, 64, 32
 _MOST_NUMBERS = 4_000_000  # in one array of trial points
 
 
 class Repair:
-    """`margins` gives a row for each point. Inside, a point is its genes, each as a share of its range."""
+    """It keeps the formulas and the functions. Inside, a point is its genes, each as a share of its range."""
 
-    def __init__(self, space: Space, margins: Margins, starts: Floats) -> None:
-        self._space, self._margins_of = space, margins
+    def __init__(self, space: Space, formulas: Compiled, functions: Functions | None, starts: Floats) -> None:
+        self._space, self._formulas, self._functions = space, formulas, functions
         self._coding, self._width = real_coding(space, np.empty((0, space.size))), space.high - space.low
         self._reals, self._discrete = np.flatnonzero(space.levels == 0), np.flatnonzero(space.levels)
         self._most_rows = max(2, _MOST_NUMBERS // space.size)
@@ -56,6 +65,40 @@ class Repair:
         for row in broken.tolist():
             points[row] = self._repaired(points[row].astype(float))
         return points
+
+    def as_asked(self, asked: Array, told: Told, labels: list[str], weights: Floats) -> Told:
+        """What a method learns of the points that it asked for, from the results of the repaired ones.
+
+        With real variables a point shows its own breach, which leads the search back inside. Otherwise it
+        stands for its repair, since a method may seldom hit a feasible point by itself.
+        """
+        rows = np.flatnonzero(told.scores[:, VALUE] < np.inf)
+        if not (len(self._reals) and len(rows)):
+            return told
+        scores, margins = told.scores.copy(), told.margins.copy()
+        own, kept = self._margins_of(asked[rows].astype(float)), self._kept_among(labels)
+        if own.shape[1] == kept.sum():
+            own = np.where(np.isnan(own), np.inf, own)
+            margins[np.ix_(rows, kept)] = own
+            scores[rows, VIOLATION] += (own.clip(min=0) * weights[kept]).clip(max=1e300).sum(axis=1)
+        return Told(scores, margins)
+
+    def rescored(self, point: Floats, score: Floats, labels: list[str]) -> Floats | None:
+        """A recommendation's score and margins, for the repair of its point. None if they do not tell enough."""
+        score, own, kept = score.copy(), self._margins_of(self.repaired(point[None]))[0], self._kept_among(labels)
+        margins = score[2:]
+        if len(margins) != len(labels) or len(own) != kept.sum():
+            return None
+        margins[kept] = own
+        score[VIOLATION] = margins.clip(min=0).sum()
+        return score
+
+    def _kept_among(self, labels: list[str]) -> Array:
+        return np.isin(labels, [*(self._functions.labels if self._functions else ()), *self._formulas.labels])
+
+    def _margins_of(self, points: Floats) -> Floats:
+        of_functions = self._functions(points) if self._functions else np.empty((len(points), 0))
+        return with_formulas(self._formulas, np.ascontiguousarray(points), of_functions)
 
     def _repaired(self, point: Floats) -> Floats:
         shares, rng = self._shares(point), np.random.default_rng(zlib.crc32(point.tobytes()))
@@ -171,17 +214,9 @@ class Repair:
         return breaches
 
 
-def repair_for(problem: Problem, functions: Margins | None) -> Repair | None:
-    """`functions` gives the margins of the constraint functions that a caller wants kept."""
+def repair_for(problem: Problem, functions: Functions | None) -> Repair | None:
     formulas = problem.constraints if problem.job.keep_feasible else NO_CONSTRAINTS
-    if not (formulas.labels or functions):
-        return None
-
-    def margins(points: Floats) -> Floats:
-        of_formulas = with_formulas(formulas, np.ascontiguousarray(points), np.empty((len(points), 0)))
-        return np.hstack([of_formulas, functions(points)]) if functions else of_formulas
-
-    return Repair(problem.space, margins, problem.starts)
+    return Repair(problem.space, formulas, functions, problem.starts) if formulas.labels or functions else None
 
 
 def _moved_singly(shares: Floats, genes: Array, ends: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from cellswarm.arrays import Array, Floats, Genomes, Ints
 from cellswarm.engine.state import planning
 from cellswarm.engine.state.known import KnownPoints, assumed_labels, known_of, merged
-from cellswarm.engine.state.repair import Margins, repair_for
+from cellswarm.engine.state.repair import Functions, repair_for
 from cellswarm.engine.state.scoring import Scored, Traced
 from cellswarm.engine.state.tally import Tally
 from cellswarm.job import Stop
@@ -60,8 +60,8 @@ class Bookmark:
 class Run:
     """Raises BadInput if the method cannot solve the problem. Holds no cells until it has begun."""
 
-    def __init__(self, problem: Problem, kept_constraints: Margins | None = None) -> None:
-        """`kept_constraints` gives the margins of a caller's functions that no evaluated point may break."""
+    def __init__(self, problem: Problem, kept_constraints: Functions | None = None) -> None:
+        """`kept_constraints` are a caller's functions that no evaluated point may break."""
         self.repair = repair_for(problem, kept_constraints)
         problem.repairs = self.repair is not None
         self.problem, self.mark, self.budget, self.stop = problem, Bookmark(), Budget(None), problem.job.stop
@@ -149,9 +149,17 @@ class Run:
         """A point to report instead of the best one seen, and its score, which its margins may follow."""
         if self.mark.recommended:
             return np.array(self.mark.recommended[0]), np.array(self.mark.recommended[1])
-        if self.search and (recommended := self.search.recommendation()):
-            return self._points(recommended[0][None].copy())[0].astype(float), recommended[1]
-        return None
+        if not (self.search and (recommended := self.search.recommendation())):
+            return None
+        points = self.plan.coding.points(recommended[0][None].copy()).astype(float)
+        if not self.repair or self.repair.holds(points)[0]:
+            return points[0], recommended[1]
+        score = self.repair.rescored(points[0], recommended[1], self._all_labels)
+        return None if score is None else (self.repaired(points)[0], score)
+
+    @property
+    def _all_labels(self) -> list[str]:
+        return [*self.tally.labels, *self.problem.constraints.labels]
 
     def _points(self, genomes: Genomes) -> Array:
         return self.repaired(self.plan.coding.points(genomes))
@@ -159,6 +167,14 @@ class Run:
     def repaired(self, points: Array) -> Array:
         """What is evaluated when the search asks for these points."""
         return self.repair.repaired(points) if self.repair else points
+
+    def as_asked(self, asked: Array, told: Told) -> Told:
+        """What the search is told of these points, given the results of their repairs."""
+        if not self.repair:
+            return told
+        return self.repair.as_asked(
+            asked, told, self._all_labels, self.problem.weights.of_margins(len(self.tally.labels))
+        )
 
     def stopped(self) -> str | None:
         """The stop that has been reached, if any."""
@@ -219,7 +235,7 @@ class Run:
             if self.ended or self.generations_left() <= 0:
                 break
             genomes = search.ask(self.horizon())
-            self._asked = len(genomes)
+            self._asked = genomes
             if not self.known_points:
                 return self._points(genomes[: self.evaluations_left])
             points = self.known_points.unknown_among(self._points(genomes), self.evaluations_left)
@@ -239,7 +255,9 @@ class Run:
             residuals = self.known_points.by_asked_row(residuals)
             told = self.known_points.completed(told)
             self.mark.free += len(told.scores) - len(points)
-        if cut := self._asked - len(told.scores):
+        if self.repair:
+            told = self.as_asked(self.plan.coding.points(self._asked[: len(told.scores)]), told)
+        if cut := len(self._asked) - len(told.scores):
             scores, margins = np.full((cut, 2), np.inf), np.full((cut, told.margins.shape[1]), np.nan)
             told = Told(np.vstack([told.scores, scores]), np.vstack([told.margins, margins]))
         self._update_budget()

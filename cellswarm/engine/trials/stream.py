@@ -12,7 +12,7 @@ from cellswarm.engine.trials.logs import Chunk, Log
 from cellswarm.engine.trials.queue import Points, TrialQueue
 from cellswarm.engine.trials.recounting import comparable
 from cellswarm.job import Stop
-from cellswarm.method import Budget
+from cellswarm.method import Budget, Told
 from cellswarm.plans.stream import StreamRunner
 from cellswarm.record.rows import Event, Row
 
@@ -26,6 +26,8 @@ class StreamQueue(TrialQueue):
         super().__init__(run, log)
         self._replayed: dict[int, Floats] = {}
         """What a replay has proposed, and the log has yet to confirm."""
+        self._asked: dict[int, Floats] = {}
+        """What the search proposed for the open trials, before they were repaired."""
 
     @property
     def _search(self) -> StreamRunner:
@@ -54,16 +56,29 @@ class StreamQueue(TrialQueue):
         proposed: dict[int, Floats] = {}
         for _ in range(_MOST_FREE_ROUNDS):
             wanted = count - len(proposed)
-            points = self.run.repaired(search.propose(first, wanted, spent + len(proposed)))
+            asked = search.propose(first, wanted, spent + len(proposed))
+            points = self.run.repaired(asked)
+            if self.run.repair:
+                self._asked.update(enumerate(asked, first))
             for trial, point in enumerate(points, first):
                 if known_points and (known := known_points.result_at(point)):
-                    search.observe(trial, point, *known)
+                    search.observe(trial, point, *self._as_asked(trial, *known))
                 else:
                     proposed[trial] = point
             first += len(points)
             if len(points) < wanted or len(proposed) == count:
                 break
         return proposed, first
+
+    def _as_asked(self, trial: int, score: Floats, margins: Floats) -> tuple[Floats, Floats]:
+        if (asked := self._asked.pop(trial, None)) is None:
+            return score, margins
+        told = self.run.as_asked(asked[None], Told(score[None], margins[None]))
+        return told.scores[0], told.margins[0]
+
+    def discard_search(self) -> None:
+        super().discard_search()
+        self._asked.clear()
 
     def change_stop(self, stop: Stop) -> None:
         super().change_stop(stop)
@@ -73,6 +88,7 @@ class StreamQueue(TrialQueue):
     def _take_snapshot(self, position: int, budget: Budget | None = None) -> None:
         """A replay begins here, so the points that were remembered before are forgotten."""
         self._search.take_snapshot(budget)
+        self._asked.clear()
         self.run.mark.search_position, self.run.known_points = position, KnownPoints(self.run.problem)
 
     def _use(self, chunk: Chunk, event: Event, position: int) -> None:
@@ -89,7 +105,9 @@ class StreamQueue(TrialQueue):
             return
         search = self._search
         for row, trial in enumerate(chunk.ids.tolist()):
-            score, margins = scored.scores[row], scored.responses[row, 1:]
+            if event is not Event.TOLD:
+                self._asked.pop(trial, None)
+            score, margins = self._as_asked(trial, scored.scores[row], scored.responses[row, 1:])
             residuals = scored.evaluations.residuals.get(row)
             search.observe(trial, chunk.points[row], score, margins, residuals, moved=event is not Event.TOLD)
         run.known_points.remember(chunk.points, scored.scores, scored.responses[:, 1:])
