@@ -32,17 +32,17 @@ class Schedule(Stateful):
     def share(self, stage: int) -> float:
         return float(_FIXED * self._first[stage] + (1 - _FIXED) * self.probabilities[stage]) / self.doubts[stage]
 
-    def charge(self, stage: int, evaluations: int) -> None:
+    def charge(self, stage: int, evaluations: float) -> None:
         self.debts[stage] += evaluations / self.share(stage)
 
     def order(self) -> list[int]:
         """The stages that have a share, the one that is furthest behind first."""
         return [stage for stage in self.debts.argsort(kind="stable").tolist() if self._first[stage]]
 
-    def serve(self, stage: int, credit: int) -> None:
-        """Charge one evaluation. Stages that were passed over save up no more than the credit."""
+    def serve(self, stage: int, cost: float, credit: int) -> None:
+        """Charge for one evaluation. Stages that were passed over save up no more than the credit."""
         np.maximum(self.debts, self.debts[stage] - credit, out=self.debts)
-        self.charge(stage, 1)
+        self.charge(stage, cost)
 
     def reward(self, stage: int, among: int | None = None) -> None:
         """At the cost of the others, or only of those with a number below `among`."""

@@ -51,10 +51,10 @@ class Surrogate(Stateful):
     def forget(self) -> None:
         self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
 
-    def foresees_no_gain(self, scores: Floats) -> bool:
+    def foresees_no_gain(self, scores: Floats, *, futile: bool) -> bool:
         """The model is all but exact, and its minimum is no lower than the best point."""
         gap = scores[0, VALUE] - self._context.best_score[VALUE]
-        return bool(self._fitted and self.share < 0.5 and gap <= 1e-12 * np.ptp(self.values))
+        return bool(futile and self._fitted and self.share < 0.5 and gap <= 1e-12 * np.ptp(self.values))
 
     def _fit(self, gaussian: Gaussian) -> bool:
         context = self._context

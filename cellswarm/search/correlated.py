@@ -68,7 +68,7 @@ class Correlated(Stateful):
         self.gaussian.learn(draws)
         retraced = context.is_at_best(leader) or scores[0].tolist() == context.best_score.tolist()
         self.futile = retraced and self._trails()
-        self.running = not ((self.futile and self.sampler.foresees_no_gain(scores)) or self._over(scores))
+        self.running = not (self.sampler.foresees_no_gain(scores, futile=self.futile) or self._over(scores))
         return not self.running
 
     def begin(self, beginning: Beginning) -> None:

@@ -28,8 +28,8 @@ class Sampler(Protocol):
     def forget(self) -> None:
         """Called when a new run begins."""
 
-    def foresees_no_gain(self, scores: Floats) -> bool:
-        """Whether a run that has come back to the best point, with these scores, may end at once."""
+    def foresees_no_gain(self, scores: Floats, *, futile: bool) -> bool:
+        """Whether a run with these latest scores may end at once. It is `futile` if it is back at the best point."""
 
 
 class PlainSampler(Stateful):
@@ -49,7 +49,7 @@ class PlainSampler(Stateful):
     def forget(self) -> None:
         pass
 
-    def foresees_no_gain(self, scores: Floats) -> bool:
+    def foresees_no_gain(self, scores: Floats, *, futile: bool) -> bool:
         return False
 
 

@@ -9,8 +9,8 @@ from scipy.linalg import lapack
 
 from cellswarm.arrays import Floats
 
-_LINEAR, _QUADRATIC = 1e4, 300.0  # the prior variances of the trend's terms, beside the spline's
-_NUGGET = 1e-6  # lets the model pass between points that nearly coincide
+_LINEAR, _QUADRATIC = 1e5, 3e3  # the prior variances of the trend's terms, beside the spline's
+_NUGGET = 1e-8  # lets the model pass between points that nearly coincide
 
 
 class Interpolation:

@@ -17,7 +17,7 @@ _SCALE_POINTS = 2.0  # per gene
 _SLOPE_AS_CURVATURE = 0.1  # keeps the metric round where the function is nearly linear
 _FLATTEST = 1e-3  # of the greatest curvature, in one change of the metric
 _CAUTION = 0.1  # of a constraint's bend: how far inside it a step aims
-_LEAST_PENALTY = 1.0
+_LEAST_PENALTY = 2.0  # in slopes of the value, for each slope of a margin
 
 
 class Step(NamedTuple):

@@ -21,16 +21,17 @@ from cellswarm.search.state import Stateful
 _MOST_GENES, _MOST_POINTS = 40, 300
 _POINTS_PER_TERM = 2.0  # in the model, for each coefficient of a quadratic
 _FIRST_RADIUS = 0.3
-_LENGTHS = (0.5, 1.0, 2.0)  # of the steps, in radii
-_GROWTH, _SHRINKAGE = 3.0, 1.2  # the radius moves toward these multiples of a good step and of a bad one
+_LENGTHS = (0.4, 1.0, 2.5)  # of the steps, in radii
+_GROWTH, _SHRINKAGE = 3.0, 0.9  # the radius moves toward these multiples of a good step and of a bad one
 _STEP_SHARE = 0.25  # of the points
 _NEAREST, _FURTHEST = 0.3, 1.0  # from a step's end, in its lengths
 _LEAST_SPREAD = 0.6  # of the model's scale, where a step is shorter than that
-_METRIC_RATE = 1.5
-_FITS_PER_ROUND = 5  # while the open points come back
+_METRIC_RATE = 2.0
+_FITS_PER_ROUND = 8  # while the open points come back
 _BREADTH = 1.5  # open points, for each one in the model
 _PATIENCE = 1.5  # results without a gain, for each point in the model
 _JUMP = 0.3
+_FIRST_TRUST, _TRUST_RATE = 0.6, 0.05
 _RESOLUTION = 1e-13  # of values
 
 
@@ -42,7 +43,7 @@ class _Promise(NamedTuple):
 
 
 class ModelDescent(Stateful):
-    saved = ("root", "radius", "centre", "rested", "fruitless")
+    saved = ("root", "radius", "centre", "rested", "fruitless", "trust")
 
     def __init__(self, context: SearchContext) -> None:
         self._context, self._reals = context, context.box.reals
@@ -57,6 +58,8 @@ class ModelDescent(Stateful):
         """The best score, as it was when the descent last had no more to add to it."""
         self.fruitless = 0
         """The results since the last gain."""
+        self.trust = _FIRST_TRUST
+        """How often, of late, the model has foreseen a step's result. On a rugged function it seldom does."""
         self._neighbours, self._offer = Neighbours(context, 2 * self._modelled), Offer(self._draw)
         self._model: LocalModel | None = None
         self._steps: dict[float, Step] = {}
@@ -77,7 +80,7 @@ class ModelDescent(Stateful):
         arrivals = yield from context.collect(offer, awaited)
         for _, promise, outcome in arrivals:
             if promise:
-                self._adapt_radius(promise, outcome)
+                self._learn_from(promise, outcome)
         self.fruitless = 0 if _gained(before, context.best_score) else self.fruitless + len(arrivals)
         if arrivals and self.fruitless < _PATIENCE * self._modelled + 3 * offer.open and not self._converged():
             return False
@@ -146,9 +149,11 @@ class ModelDescent(Stateful):
         point[self._reals] = reals
         return self._context.box.genomes(point[None])[0]
 
-    def _adapt_radius(self, promise: _Promise, outcome: Floats) -> None:
+    def _learn_from(self, promise: _Promise, outcome: Floats) -> None:
         """The radius moves toward a multiple of the step's own length, so that a late result does no harm."""
         length, expected, gain = promise.step.length, promise.step.gain, promise.model.gain(outcome)
+        foreseen = abs(gain - expected) <= promise.model.variation
+        self.trust += _TRUST_RATE * (float(foreseen) - self.trust)
         if gain > 0.4 * expected:
             self.radius = min(max(self.radius, math.sqrt(self.radius * _GROWTH * length)), 4.0)
         elif not gain > 0.1 * expected:

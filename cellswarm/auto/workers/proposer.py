@@ -108,7 +108,7 @@ class SideBySide(Stateful):
                 if track.full:
                     full.append(track)
                 elif found := track.next_point(self.trials):
-                    schedule.serve(stage, self.context.workers)
+                    schedule.serve(stage, self.stages.cost(stage), self.context.workers)
                     return found
         return next(filter(None, (track.next_point(self.trials) for track in full)), None)
 

@@ -15,7 +15,8 @@ from cellswarm.search.sampler import Generation, drawn_inward
 from cellswarm.search.state import Stateful
 
 _PAIRS_AT_ONCE = 4
-_GENERATIONS_MODELLED = 2.0
+_NARROW, _SMOOTH = 0.02, 0.1
+_GENERATIONS_MODELLED = 5.0
 
 
 class FlowingSampler(Stateful):
@@ -33,6 +34,7 @@ class FlowingSampler(Stateful):
     def forget(self) -> None:
         self._offer = Offer(self._draw, recalls=True)
         self._points, self._values = np.empty((0, self._context.box.size)), np.empty(0)
+        self._misfit = 1.0
         self._unfitted = 0
         """How many results the model has not seen."""
 
@@ -49,8 +51,11 @@ class FlowingSampler(Stateful):
         draws *= np.minimum(1.0, longest / np.linalg.norm(draws, axis=1, keepdims=True))
         return Generation(draws[drawn_inward(order, points - inside)], inside[order[0]], scores[order])
 
-    def foresees_no_gain(self, scores: Floats) -> bool:
-        return False
+    def foresees_no_gain(self, scores: Floats, *, futile: bool) -> bool:
+        """The run has narrowed to a smooth basin. If that holds the best point, the model's descent is quicker."""
+        context = self._context
+        narrow = self._gaussian.deviations().max() < _NARROW
+        return bool(narrow and self._misfit < _SMOOTH and not (context.holds_best or context.noisy or len(context.box.discrete)))
 
     def _remember(self, points: Floats, values: Floats) -> None:
         valid, terms = values < np.inf, self._model.terms
@@ -66,7 +71,10 @@ class FlowingSampler(Stateful):
         draws[1::2] *= -1
         if len(self._values) > genes + 1 and self._unfitted > self._model.terms // 8:
             self._unfitted = 0
-            if self._model.fit(self._gaussian.draws(self._points), self._values):
+            modelled = self._gaussian.draws(self._points)
+            if self._model.fit(modelled, self._values):
+                if len(self._values) > 1.5 * self._model.terms:
+                    self._misfit = float(np.std(self._values - self._model.predict(modelled)) / np.std(self._values))
                 draws[0] = self._model.minimum(math.sqrt(genes) + 2)
         points = self._gaussian.points(draws)
         return list(zip(context.box.genomes(points), points, strict=True))

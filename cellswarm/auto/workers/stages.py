@@ -26,13 +26,15 @@ WIDE, DESCENTS, NEARBY, RING, MODEL, POLISH, AXES, BAYESIAN = range(8)
 # The first four stages never end, and the automaton moves shares among them. The others work only now and then.
 _LASTING = RING + 1
 _SHARES = {
-    "real": [0.7, 0.14, 0.1, 0.06, 2, 1, 4, 1.5],
+    "real": [0.7, 0.14, 0.1, 0.06, 14, 1, 30, 1.5],
     "mixed": [0.25, 0.3, 0.1, 0.35, 0.7, 0.7, 4, 1.5],
     "noisy": [0.7, 0, 0, 0, 0, 0, 0, 2],
     "noisy choices": [0.7, 0, 0, 0.3, 0, 0, 0, 2],
 }
+_CONSTRAINED_COSTS = {WIDE: 2.3, DESCENTS: 0.3, RING: 0.6, POLISH: 0.07}  # only the first result shows constraints
 _DELAYS = [0, 60, 60, 300]  # of the lasting stages, in evaluations per real gene
-_WIDE_CELLS, _NEARBY_CELLS, _MOST_NEARBY_CELLS = 0.4, 0.2, 32  # at least, per worker
+_WIDE_CELLS, _NEARBY_CELLS, _MOST_NEARBY_CELLS = 0.5, 0.2, 32  # at least, per worker
+_LEAST_TRUST, _DISTRUST = 0.15, 2.5
 _OPEN_GENERATIONS = 2.0  # beyond this, a run's results come too late to teach it much
 _WORKERS_PER_DESCENT, _MOST_DESCENTS = 6, 64
 
@@ -63,6 +65,12 @@ class Stages(Stateful):
             [Track(context, self.axes.step, lambda: self.axes.wanted, lambda: self.axes.breadth)],
             [Track(context, self.bayesian.step, lambda: self.bayesian.wanted)],
         ]
+
+    def cost(self, stage: int) -> float:
+        """What an evaluation counts for in the schedule. The dearer they are, the fewer a stage gets."""
+        if stage == MODEL:
+            return max(self.model.trust, _LEAST_TRUST) ** -_DISTRUST
+        return _CONSTRAINED_COSTS.get(stage, 1.0) if self._context.constrained and self._kind == "real" else 1.0
 
     def judge(self, stage: int, track: Track) -> None:
         """At the end of a spell, reward a lasting stage if it has moved the best point elsewhere."""
