@@ -10,6 +10,7 @@ from cellswarm.arrays import Floats
 from cellswarm.auto.local.constrained import Program
 from cellswarm.auto.local.curvature import bounded_newton_step
 from cellswarm.auto.local.interpolation import Interpolation
+from cellswarm.auto.local.ordered import OrderedGenes
 from cellswarm.scores import VALUE
 
 _TINY = 1e-150
@@ -82,12 +83,16 @@ class LocalModel:
         logs = np.log(np.maximum(curvatures / curvatures.max(), _FLATTEST))
         return (self._axes * np.exp(-0.5 * rate * (logs - logs.mean()))) @ self._axes.T
 
-    def step(self, radius: float, low: Floats, high: Floats) -> Step:
+    def step(self, radius: float, ordered: OrderedGenes) -> Step:
         """A damped Newton step of about that length at most, within the box and the modelled constraints."""
         root = self._to_move @ (self._axes / np.sqrt(self._curvatures + self._damping(radius / self._reach)))
-        gradients, room = self._gradients @ self._from_move, (low - self.origin, high - self.origin)
-        move = self._constrained_move(root, gradients, *room) if len(gradients) > 1 else None
-        move = bounded_newton_step(root, gradients[0], *room) if move is None else move
+        lower, upper = ordered.low - self.origin, ordered.high - self.origin
+        move = self._best_move(root, np.zeros(len(root)), lower, upper)
+        if len(ordered.stepped):
+            changes = (move + ordered.rounding(self.origin + move, root))[ordered.stepped]
+            move = ordered.move_by(changes, root).clip(lower, upper)
+            if len(ordered.stepped) < len(root):
+                move = self._best_move(ordered.along_reals(root), move, lower, upper)
         length = math.hypot(*self._from_move @ move) * self._reach
         if not length < np.inf:
             return Step(self.origin, 0.0, 0.0)
@@ -110,13 +115,15 @@ class LocalModel:
             damping += (length / radius - 1) * length * length / (step @ (step / (self._curvatures + damping)))
         return damping
 
-    def _constrained_move(self, root: Floats, gradients: Floats, lower: Floats, upper: Floats) -> Floats | None:
+    def _best_move(self, root: Floats, start: Floats, lower: Floats, upper: Floats) -> Floats:
         """It is solved again with the margins that the model expects, which bends it along the constraints."""
-        program = Program(root, gradients[0], gradients[1:], lower, upper)
-        margins = self._at_origin[1:] / self._units[1:]
-        if (solution := program.solve(margins)) is None:
-            return None
-        move, multipliers = solution
-        self._multipliers = np.nan_to_num(multipliers * self._units[0] / self._units[1:], posinf=0.0)
-        bend = self._spline.change(self._from_move @ move)[1:] - gradients[1:] @ move
-        return (program.solve(margins + bend + _CAUTION * np.abs(bend)) or program.solve(margins + bend) or solution)[0]
+        gradients, room = self._gradients @ self._from_move, (lower - start, upper - start)
+        normals, margins = gradients[1:], self._at_origin[1:] / self._units[1:] + gradients[1:] @ start
+        program = Program(root, gradients[0], normals, *room) if len(normals) else None
+        if program is None or (solution := program.solve(margins)) is None:
+            return start + bounded_newton_step(root, gradients[0], *room)
+        move = start + solution[0]
+        self._multipliers = np.nan_to_num(solution[1] * self._units[0] / self._units[1:], posinf=0.0)
+        bend = self._spline.change(self._from_move @ move)[1:] - normals @ move
+        bent = program.solve(margins + bend + _CAUTION * np.abs(bend)) or program.solve(margins + bend)
+        return start + bent[0] if bent else move

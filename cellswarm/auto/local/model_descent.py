@@ -12,6 +12,7 @@ import numpy as np
 from cellswarm.arrays import Floats
 from cellswarm.auto.local.local_model import LocalModel, Step
 from cellswarm.auto.local.neighbours import Neighbours
+from cellswarm.auto.local.ordered import OrderedGenes
 from cellswarm.auto.local.section import is_lost_in_rounding
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.context import Asking, SearchContext, score_of
@@ -46,8 +47,8 @@ class ModelDescent(Stateful):
     saved = ("root", "radius", "centre", "rested", "fruitless", "trust")
 
     def __init__(self, context: SearchContext) -> None:
-        self._context, self._reals = context, context.box.reals
-        genes = len(self._reals) if len(self._reals) <= _MOST_GENES and not context.noisy else 0
+        self._context, self._ordered = context, OrderedGenes(context.box, context.best)
+        genes = len(self._ordered.genes) if len(self._ordered.genes) <= _MOST_GENES and not context.noisy else 0
         self._terms = (genes + 1) * (genes + 2) // 2
         self._modelled = min(max(int(_POINTS_PER_TERM * self._terms), 12), _MOST_POINTS)
         self.breadth = _BREADTH * self._modelled
@@ -60,7 +61,7 @@ class ModelDescent(Stateful):
         """The results since the last gain."""
         self.trust = _FIRST_TRUST
         """How often, of late, the model has foreseen a step's result. On a rugged function it seldom does."""
-        self._neighbours, self._offer = Neighbours(context, 2 * self._modelled), Offer(self._draw)
+        self._neighbours, self._offer = Neighbours(context, self._ordered, 2 * self._modelled), Offer(self._draw)
         self._model: LocalModel | None = None
         self._steps: dict[float, Step] = {}
         self._steps_due = 0.0
@@ -90,19 +91,19 @@ class ModelDescent(Stateful):
     def _follow_best(self) -> None:
         """If another stage has found a better point far away, trust the model about as far as that."""
         context = self._context
-        move = (context.best - self.centre)[self._reals]
+        move = (context.best - self.centre)[self._ordered.genes]
         jump = math.hypot(*np.linalg.solve(self.root, move))
         far = jump > 4 * self.radius and not context.holds_best
-        if far or (context.best != self.centre)[context.box.discrete].any():
+        if far or (context.best != self.centre)[self._ordered.others].any():
             if self.radius < 1e-3 * math.hypot(*move):  # the metric was learned on too fine a scale
                 self.root, jump = np.eye(len(self.root)), math.hypot(*move)
             self.radius = min(max(_JUMP * jump, self.radius), _FIRST_RADIUS)
             self._neighbours.forget()
             self._model = None
-        self.centre = context.best
+        self.centre = self._ordered.centre = context.best
 
     def _fit(self) -> LocalModel | None:
-        points, outcomes = self._neighbours.near(self.centre, self.root)
+        points, outcomes = self._neighbours.near(self.root)
         previous, self._model, self._steps = self._model, None, {}
         if len(points) > len(self.root):
             self._model = LocalModel(points, outcomes, self._modelled, self.root, previous)
@@ -123,31 +124,28 @@ class ModelDescent(Stateful):
     def _draw(self) -> Drawn:
         model, rng = self._model, self._context.rng
         if model is None:
-            return [(self._genome_near(self.centre[self._reals], self.radius / 2), None)]
+            return [(self._genome_near(self.centre[self._ordered.genes], self.radius / 2), None)]
         drawn: Drawn = []
         length = _LENGTHS[rng.integers(len(_LENGTHS))]
         self._steps_due = min(self._steps_due + _STEP_SHARE, 2.0)
         if length not in self._steps:
-            box = self._context.box
-            self._steps[length] = model.step(length * self.radius, box.low[self._reals], box.high[self._reals])
+            self._steps[length] = model.step(length * self.radius, self._ordered)
             if self._steps_due >= 1:
                 self._steps_due -= 1
-                drawn.append((self._genome(self._steps[length].end), _Promise(model, self._steps[length])))
+                drawn.append((self._ordered.genome(self._steps[length].end), _Promise(model, self._steps[length])))
         step = self._steps[length]
         spread = max(step.length, min(_LEAST_SPREAD * model.scale, self.radius))
         spread *= _NEAREST * (_FURTHEST / _NEAREST) ** rng.random()
-        return [*drawn, (self._genome_near(step.end, spread), None)]
+        tries = 3 if len(self._ordered.stepped) == len(self.root) else 1  # rounded points are often old ones
+        return drawn + [(self._genome_near(step.end, spread), None) for _ in range(tries)]
 
-    def _genome_near(self, reals: Floats, distance: float) -> Floats:
-        """It is mirrored at the box's sides, since points that all lie on a side say nothing of the slope across it."""
-        box, direction = self._context.box, self._context.rng.standard_normal(len(reals))
-        moved = reals + self.root @ direction * (distance / math.sqrt(direction @ direction))
-        return self._genome(2 * moved.clip(box.low[self._reals], box.high[self._reals]) - moved)
-
-    def _genome(self, reals: Floats) -> Floats:
-        point = self.centre.copy()
-        point[self._reals] = reals
-        return self._context.box.genomes(point[None])[0]
+    def _genome_near(self, place: Floats, distance: float) -> Floats:
+        ordered, rng = self._ordered, self._context.rng
+        direction = rng.standard_normal(len(place))
+        moved = place + self.root @ direction * (distance / math.sqrt(direction @ direction))
+        # It is mirrored at the sides, since points that all lie on a side say nothing of the slope across it.
+        moved = 2 * moved.clip(ordered.low, ordered.high) - moved
+        return ordered.genome(moved + ordered.rounding(moved, self.root) if len(ordered.stepped) else moved)
 
     def _learn_from(self, promise: _Promise, outcome: Floats) -> None:
         """The radius moves toward a multiple of the step's own length, so that a late result does no harm."""

@@ -55,7 +55,9 @@ class FlowingSampler(Stateful):
         """The run has narrowed to a smooth basin. If that holds the best point, the model's descent is quicker."""
         context = self._context
         narrow = self._gaussian.deviations().max() < _NARROW
-        return bool(narrow and self._misfit < _SMOOTH and not (context.holds_best or context.noisy or len(context.box.discrete)))
+        return bool(
+            narrow and self._misfit < _SMOOTH and not (context.holds_best or context.noisy or len(context.box.discrete))
+        )
 
     def _remember(self, points: Floats, values: Floats) -> None:
         valid, terms = values < np.inf, self._model.terms

@@ -26,8 +26,8 @@ WIDE, DESCENTS, NEARBY, RING, MODEL, POLISH, AXES, BAYESIAN = range(8)
 # The first four stages never end, and the automaton moves shares among them. The others work only now and then.
 _LASTING = RING + 1
 _SHARES = {
-    "real": [0.7, 0.14, 0.1, 0.06, 14, 1, 30, 1.5],
-    "mixed": [0.25, 0.3, 0.1, 0.35, 0.7, 0.7, 4, 1.5],
+    "real": [0.7, 0.14, 0.1, 0.06, 14, 1, 60, 0.7],
+    "mixed": [0.25, 0.3, 0.1, 0.35, 4, 2, 30, 2],
     "noisy": [0.7, 0, 0, 0, 0, 0, 0, 2],
     "noisy choices": [0.7, 0, 0, 0.3, 0, 0, 0, 2],
 }
