@@ -209,10 +209,12 @@ def test_a_longer_budget_resumes_without_repeating(method, tmp_path):
     first, second = (
         cellswarm.minimize(noted, [(-1, 2)] * 8, method=method, evaluations=n, seed=1, out=tmp_path) for n in (400, 800)
     )
-    assert (first.nfev, second.nfev, len(seen)) == (400, 800, 800)
-    assert second.fun <= first.fun and seen[400:420] != seen[:20]
+    assert (first.nfev, second.nfev, len(seen)) == (400, 800, 805)
+    before, rechecked, after = seen[:400], seen[400:405], seen[405:]
+    assert all(point in before for point in rechecked)
+    assert second.fun <= first.fun and after[:20] != before[:20]
     if method in PRECISE:  # the papers' methods may draw a point twice in any run
-        assert not set(map(tuple, seen[:400])) & set(map(tuple, seen[400:]))
+        assert not set(map(tuple, before)) & set(map(tuple, after))
 
 
 def test_memory_stays_flat_over_ten_million_evaluations():
