@@ -22,7 +22,7 @@ import psutil
 import cellswarm
 from benchmarks.common import fastest, table
 from cellswarm.api.jobs import prepare
-from cellswarm.engine.advancing import WINDOW_SECONDS_PER_SHARD
+from cellswarm.engine.advancing.windows import WINDOW_SECONDS_PER_SHARD
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import actors
 from cellswarm.engine.saving import checkpoint

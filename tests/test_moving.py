@@ -6,7 +6,9 @@ import pytest
 from clusters import RING, SWARM, answer, driver_of
 
 import cellswarm
-from cellswarm.engine import advancing, moving, placement
+from cellswarm.engine import moving, placement
+from cellswarm.engine.advancing import batches
+from cellswarm.engine.advancing.windows import Windows
 from cellswarm.engine.on_ray import cluster
 
 
@@ -54,7 +56,7 @@ def test_a_run_goes_on_here_if_ray_cannot_start(eager, monkeypatch, caplog):
 
 
 def test_a_slow_command_moves_within_its_first_generation_and_repeats_no_call(eager, monkeypatch, tmp_path):
-    monkeypatch.setattr(advancing, "_PAUSE_SECONDS", 0.05)
+    monkeypatch.setattr(batches, "_PAUSE_SECONDS", 0.05)
     script = f"sleep 0.02; echo $1 >> {tmp_path}/calls; echo $1"
     job = RING | {"objective": {"command": ["sh", "-c", script, "sh", "{a}"]}, "variables": {"a": [0, 1]}}
     job["stop"] = {"generations": 1}
@@ -85,7 +87,7 @@ def test_when_a_move_pays(seconds_each, so_far, stop, expected):
     run = driver_of(RING | {"stop": stop}).run
     mover = moving.Mover(run)
     run.tally.nit, run.tally.nfev, run.tally.seconds = so_far, 23 * so_far, seconds_each * so_far
-    assert mover.shards_that_pay(advancing.Windows(run, 0, bool), cpus=8) == expected
+    assert mover.shards_that_pay(Windows(run, 0, bool), cpus=8) == expected
 
 
 def test_a_ring_too_large_for_one_process_starts_on_ray():

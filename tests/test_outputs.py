@@ -127,6 +127,15 @@ def test_the_best_folder_is_kept(tmp_path, where):
     assert (folder / "stdout.txt").read_text().endswith("done\n") and result.outputs.keys() == OUTPUTS.keys()
 
 
+def test_keep_may_be_added_on_resuming_but_removes_no_folder(tmp_path):
+    cellswarm.run(job(stop={"evaluations": 10}), out=tmp_path)
+    trials = cellswarm.run(job({"keep": "all"}, stop={"evaluations": 20}), out=tmp_path).trials
+    assert [bool(trial.files) for trial in trials] == [False] * 10 + [True] * 10
+    with pytest.raises(cellswarm.BadInput, match="would remove those folders"):
+        cellswarm.run(job({"keep": "best"}), out=tmp_path)
+    assert len(list((tmp_path / "kept").iterdir())) == 10
+
+
 def test_kept_folders_outlast_a_kill(tmp_path):
     """The call that finds the file `fuse` kills the run, whose process id is in that file."""
     fuse, out = tmp_path / "fuse", tmp_path / "out"

@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from cellswarm.engine import outcome, placement
-from cellswarm.engine.advancing import Batches, Dispatch, Windows, Work
+from cellswarm.engine.advancing.batches import Batches
+from cellswarm.engine.advancing.dispatch import Dispatch
+from cellswarm.engine.advancing.windows import Windows
+from cellswarm.engine.advancing.work import Work
 from cellswarm.engine.halting import Halt, Halted
 from cellswarm.engine.moving import Mover
 from cellswarm.engine.on_ray import cluster

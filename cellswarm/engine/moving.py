@@ -3,7 +3,9 @@
 import math
 
 from cellswarm.engine import placement
-from cellswarm.engine.advancing import Batches, Windows, Work
+from cellswarm.engine.advancing.batches import Batches
+from cellswarm.engine.advancing.windows import Windows
+from cellswarm.engine.advancing.work import Work
 from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.state.run import Run
 from cellswarm.method import Procedure

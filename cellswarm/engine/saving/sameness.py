@@ -28,7 +28,7 @@ from cellswarm.scores import VALUE
 
 FINGERPRINTS = "function.json"
 _MAY_CHANGE: Any = dict.fromkeys(("name", "shards", "workers", "stop", "known"), True)
-_MAY_CHANGE["objective"] = {"timeout", "resources"}
+_MAY_CHANGE["objective"] = {"timeout", "resources", "keep"}
 _FEW_POINTS, _FEW_SECONDS = 5, 0.2  # for the check that every resume makes
 _MANY_POINTS, _MANY_SECONDS = 1000, 5.0  # for that of a function whose code was edited
 _ROUNDING = 1e-7  # of a value, or of its usual distance from the best
@@ -47,6 +47,8 @@ def require_same_job(stored: Checkpoint, run: Run, folder: Path) -> None:
         texts = {json.dumps(settings[name], sort_keys=name != "variables") for settings in (before, now)}
         if len(texts) > 1:
             raise refusal(folder, f"it has another {name!r}{_difference(before[name], now[name])}")
+    if run.problem.job.objective.keep == "best" and (kept := stored.job.objective.keep) not in (None, "best"):
+        raise refusal(folder, f'it has keep = "{kept}", and "best" would remove those folders')
 
 
 def _difference(before: Any, now: Any) -> str:

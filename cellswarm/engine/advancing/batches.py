@@ -1,0 +1,91 @@
+"""Takes a run forward by having each generation evaluated."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from cellswarm.arrays import Array, Ints
+from cellswarm.engine.evaluators import CHUNK_SECONDS, Finished, Local
+from cellswarm.engine.halting import Halt
+from cellswarm.engine.on_ray.pool import Pool
+from cellswarm.engine.trials.generations import GenerationQueue
+from cellswarm.engine.trials.logs import Chunk, FolderLog
+from cellswarm.native.stopwatch import now
+from cellswarm.objectives.base import Compiled
+
+_TRIP_SECONDS = 0.003
+_PAUSE_SECONDS = 0.5  # within a slow generation, so that the rest of it can move to Ray
+
+
+class Batches:
+    """Has each generation evaluated, here or by a pool of `workers`. It calls `tick` whenever it has waited."""
+
+    def __init__(self, queue: GenerationQueue, workers: int, halt: Halt, tick: Callable[[], None], *, moved: bool):
+        self.queue, self._halt, self._tick, self._workers = queue, halt, tick, workers
+        problem = queue.run.problem
+        self.evaluator = Pool(problem, workers, halt, moved=moved) if workers else Local(problem)
+        # Our own compiled objectives cannot crash, so a batch that is quicker than a trip through Ray stays here.
+        harmless = isinstance(problem.objective, Compiled) and problem.job.objective.python is None
+        self._here = self.evaluator if isinstance(self.evaluator, Local) else Local(problem) if harmless else None
+        self._seconds_here = _TRIP_SECONDS if workers else CHUNK_SECONDS
+        self._singly = isinstance(queue.log, FolderLog)
+        """Whether each evaluation must be on disk before the next begins."""
+
+    def advance(self, most_generations: int) -> bool:
+        """One generation, or a part of a slow one."""
+        queue, halt = self.queue, self._halt
+        batch = queue.open_batch()
+        if batch is None:
+            ids, points = queue.handed_out()
+            self._evaluate(ids, points, np.arange(len(ids)))
+        elif self._singly or batch.parts or not self._here or self.evaluator.cost * batch.waiting > self._seconds_here:
+            self._evaluate(batch.ids, batch.points, np.flatnonzero(~batch.done))
+        else:
+            evaluations = halt.interruptibly(self._here.evaluate, batch.points, queue.run.tally.nit)
+            if evaluations and not halt.signals:
+                queue.tell_whole(batch, evaluations)
+            elif (finished := getattr(halt.interruption, "finished", None)) and (count := len(finished.responses)):
+                queue.tell(Chunk(batch.ids[:count], batch.points[:count], finished))
+        return queue.batch is None and not queue.run.open
+
+    def _evaluate(self, ids: Ints, points: Array, rows: Ints) -> None:
+        run, halt, began = self.queue.run, self._halt, now()
+        finished = self._finished(points, rows)
+        while chunk := halt.interruptibly(next, finished, None):
+            if halt.signals and not self._signal_got_through(finished):
+                break
+            done, evaluations = chunk
+            self.queue.tell(Chunk(ids[done], points[done], evaluations))
+            if self._workers:
+                run.tally.busy_seconds += evaluations.seconds
+        run.tally.worker_seconds += len(self.places()) * (now() - began)
+
+    def _signal_got_through(self, finished: Finished) -> bool:
+        """A function that catches KeyboardInterrupt returns the value of a simulation that was cut short."""
+        if isinstance(self.evaluator, Local):
+            self._halt.interruptibly(next, finished, None)
+            return self._halt.interruption is not None
+        return True
+
+    def _finished(self, points: Array, rows: Ints) -> Finished:
+        run = self.queue.run
+        seconds = (run.stop.seconds or math.inf) - run.tally.seconds
+        deadline = now() + (min(seconds, _PAUSE_SECONDS) if isinstance(self.evaluator, Local) else seconds)
+
+        def halted() -> bool:
+            self._halt.uninterrupted(self._tick)
+            return self._halt() or now() >= deadline
+
+        if len(rows):
+            yield from self.evaluator.map(points, rows, run.tally.nit, self._singly, halted)
+
+    def wind_down(self) -> None:
+        pass
+
+    def places(self) -> list[dict[str, Any]]:
+        return self.evaluator.places() if isinstance(self.evaluator, Pool) else []
+
+    def close(self, *, reuse: bool) -> None:
+        self.evaluator.close()
