@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellswarm.job import ObjectiveSettings
-from service.limits import MAX_GENES, MAX_QUEUE, MAX_WORKERS
+from service.limits import MAX_DISK, MAX_GENES, MAX_MEMORY, MAX_QUEUE, MAX_WORKERS
 
 JOB_FILE = "job.json"
 HISTORY_FILE = "history.csv"
@@ -22,6 +22,8 @@ class Config:
     max_genes: int = MAX_GENES
     max_workers: int = MAX_WORKERS
     max_queue: int = MAX_QUEUE
+    max_memory: int = MAX_MEMORY
+    max_disk: int = MAX_DISK
 
     def folder(self, job_id: str) -> Path:
         return self.data / "jobs" / job_id

@@ -14,7 +14,7 @@ from service.config import Config
 from service.errors import Conflict, QueueFull
 from service.messages import Standing
 from service.models import Ask, Extension, Measurement, State, Summary
-from service.processes import ChildLost, Pool
+from service.processes import ChildLost, OverMemory, Pool
 from service.scheduling.scheduler import Scheduler
 from service.store import Outline, Record, Store
 
@@ -177,7 +177,14 @@ async def _call(pool: Pool, seconds: float | None, method: str, *arguments: Any)
         async with pool.lend() as child, asyncio.timeout(seconds):
             return await child.call(method, *arguments)
 
-    for _ in range(_RETRIES):
-        with contextlib.suppress(ChildLost):
+    retries = _RETRIES
+    while True:
+        try:
             return await attempt()
-    return await attempt()
+        except OverMemory as error:
+            if pool.role == "checker" or retries < _RETRIES:  # at first, ask_tell held other jobs as well
+                raise BadInput(str(error)) from None
+        except ChildLost:
+            if not retries:
+                raise
+        retries -= 1

@@ -11,14 +11,19 @@ import sys
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
+import psutil
+
 from cellswarm.calling.killing import Watchdog
 from cellswarm.errors import RunError
 from service import logs
 from service.config import Config
+from service.limits import in_words
 from service.messages import LENGTH, Call, Reply, framed
 
 _WITHHELD = ("CELLSWARM_TOKEN", "RAY_ADDRESS")
 _RESTART_SECONDS = 0.5
+_WEIGHING_SECONDS = 0.05  # between two looks at a busy child's memory
+_KEPT_SHARE = 0.5  # of a job's memory: an idle child that holds more is replaced
 # A child ends itself when the server is gone, but not while an owner's C or Fortran code holds its interpreter lock.
 _END_GROUP_AFTER_SERVER = "sleep 1; kill -9 0"
 
@@ -28,6 +33,10 @@ class ChildLost(RunError):
 
     killed = False
     """Whether it was killed from outside, and did not crash by itself."""
+
+
+class OverMemory(ChildLost):
+    """A child process took more memory than a job may, and was ended."""
 
 
 class Child:
@@ -46,6 +55,8 @@ class Child:
                 pass_fds=[theirs.fileno()],
                 process_group=0,
             )
+        self._usage, self._max_memory = psutil.Process(self._process.pid), config.max_memory
+        self._over_memory = False
         self._watchdog = None
         if config.registered and role == "runner":
             self._watchdog = Watchdog(_END_GROUP_AFTER_SERVER, process_group=self._process.pid)
@@ -60,6 +71,13 @@ class Child:
     def alive(self) -> bool:
         return not self._closed
 
+    @property
+    def memory(self) -> int:
+        try:
+            return int(self._usage.memory_info().rss)
+        except psutil.Error:
+            return 0
+
     async def ready(self) -> None:
         """Wait, once, until it has loaded its role."""
         await self._reply()
@@ -68,7 +86,11 @@ class Child:
         """`listener` gets what the child sends before its reply."""
         self._listener = listener
         self._send(Call(method, arguments))
-        return await self._reply()
+        cap = asyncio.create_task(self._cap_memory())
+        try:
+            return await self._reply()
+        finally:
+            cap.cancel()
 
     def urge(self, method: str, *arguments: Any) -> None:
         self._send(Call(method, arguments, urgent=True))
@@ -78,6 +100,13 @@ class Child:
         self._closed = True
         if self._writer:
             self._writer.close()
+
+    async def _cap_memory(self) -> None:
+        """A limit set in the kernel would count address space, and would pass on to the owner's simulators."""
+        while self.memory <= self._max_memory:
+            await asyncio.sleep(_WEIGHING_SECONDS)
+        self._over_memory = True
+        self._process.kill()
 
     def _send(self, message: Any) -> None:
         if self._writer and self.alive and not self._writer.is_closing():
@@ -114,6 +143,9 @@ class Child:
             logs.warning("child lost", role=self.role, pid=self._process.pid, status=status)
         loss = ChildLost(f"the {self.role} process {how}")
         loss.killed = status == -signal.SIGKILL
+        if self._over_memory:
+            limit = in_words(self._max_memory)
+            loss = OverMemory(f"the job took more memory than this server's limit of {limit} (--max-memory)")
         self._replies.put_nowait(Reply(error=loss))
 
     def _reap(self) -> int:
@@ -155,6 +187,9 @@ class Pool:
             try:
                 yield child
             finally:
+                # What one job left behind must not count against the next. Only ask_tell holds jobs between calls.
+                if self.role != "ask_tell" and child.memory > self.config.max_memory * _KEPT_SHARE:
+                    child.close()
                 self._offer(child)
         finally:
             self._wanted -= 1

@@ -34,7 +34,7 @@ def test_after_kill_9_nothing_lives_on_and_nothing_is_lost(tmp_path):
         assert len(server.descendants("raylet/raylet")) >= 1
         client.cancel(sharded)
         crowd = SMALL | {"shards": 10_000, "method": {"name": "ccla-ec", "cells": 10_000}}
-        assert "cannot be placed" in client.wait(client.submit(crowd))["error"]
+        assert server.http.post("/jobs", json=crowd).json()["field"] == "shards"
         running, queued = server.submit(ENDLESS), server.submit(SMALL)
         processes = server.descendants()
         server.kill()

@@ -10,7 +10,7 @@ from cellswarm.method import Cells, Stream
 from cellswarm.objectives.base import Called, Compiled
 
 _GENES_IN_ONE_PROCESS = 100_000_000
-_ACTOR_BYTES = 150 << 20  # Python, Ray and numba, before any cells
+ACTOR_BYTES = 150 << 20  # Python, Ray and numba, before any cells
 
 
 def fused(run: Run) -> bool:
@@ -59,7 +59,7 @@ def first_shards(run: Run, address: str | None, cpus: int | None) -> int:
         return 0
     connection, shards = connect(run, address), initial_shards(run, address, cpus)
     if connection.embedded:
-        if shards > (fitting := psutil.virtual_memory().total // _ACTOR_BYTES):
+        if shards > (fitting := psutil.virtual_memory().total // ACTOR_BYTES):
             raise RunError(f"{shards:,} shards cannot be placed: this machine has memory for at most {fitting:,}")
     elif shards > (most := cluster.most_cpus()):
         raise RunError(f"{shards:,} shards cannot be placed: each takes a CPU, and the cluster has at most {most:,}")

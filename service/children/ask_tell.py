@@ -12,6 +12,7 @@ from cellswarm.engine.trials.stream import StreamQueue
 from cellswarm.job import read_job
 from service.children.preparing import prepare_served, standing_with
 from service.config import JOB_FILE, Config
+from service.limits import disk
 from service.messages import Standing
 from service.models import Ask, Measurement
 
@@ -27,6 +28,7 @@ class ExternalJobs:
         self._sessions: dict[Path, AskTell] = {}
 
     def ask(self, folder: Path, request: Ask) -> tuple[list[dict[str, Any]], Standing]:
+        disk.require_room(folder, self.config.max_disk)
         with self._session(folder) as session:
             space = session.run.problem.space
             count = min(request.count or ALL, _MOST_TRIALS, max(1, _MOST_NUMBERS // space.size))
@@ -37,6 +39,8 @@ class ExternalJobs:
 
     def tell(self, folder: Path, measurements: list[Measurement], has_ended: bool) -> tuple[list[int], Standing]:
         """Values that come after the job's end are kept too, and may change its result."""
+        if any(told.id is None or told.amend for told in measurements):  # what was asked for is always taken
+            disk.require_room(folder, self.config.max_disk)
         with self._session(folder, has_ended=has_ended) as session:
             before = session.queue.standing().score.tolist()
             ids = session.tell([_report(told) for told in measurements])

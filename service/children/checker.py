@@ -18,6 +18,7 @@ from cellswarm.objectives.benchmark import BENCHMARKS
 from cellswarm.registry import load_method, method_names
 from service.children.preparing import prepare_served
 from service.config import JOB_FILE, Config
+from service.limits import disk, estimate
 from service.models import Extension
 from service.store import Outline
 
@@ -58,6 +59,7 @@ class Checker:
 
     def _keep(self, job: Job, folder: Path, cpus: int, *, resumed: bool = False) -> Outline:
         """`cpus` are those that shards can have."""
+        estimate.require_room_to_prepare(job, self.config)
         run = prepare_served(job, self.config)
         cells, genes = run.plan.count, run.plan.coding.width
         if cells * genes > self.config.max_genes:
@@ -65,7 +67,10 @@ class Checker:
             raise BadInput(reason, "method")
         if job.objective.registered and not self.config.address and (job.workers or 0) > self.config.max_workers:
             raise BadInput(f"this server gives a job at most {self.config.max_workers:,}", "workers")
+        shards = placement.initial_shards(run, self.config.address, cpus)
+        estimate.require_room_to_run(run, shards, cpus, self.config)
         if resumed:
+            disk.require_room(folder, self.config.max_disk)
             _require_work_left(run, folder)
         with storage_errors(folder):
             folder.mkdir(parents=True, exist_ok=True)
@@ -73,7 +78,6 @@ class Checker:
             file.write(
                 job.model_copy(update={"seed": run.problem.job.seed}).model_dump_json(exclude_unset=True).encode()
             )
-        shards = placement.initial_shards(run, self.config.address, cpus)
         may_move = not shards and placement.may_move(run)
         return Outline(job.name, job.objective.kind, job.method.name, None if may_move else shards)
 

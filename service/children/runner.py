@@ -19,6 +19,7 @@ from cellswarm.job import read_job
 from cellswarm.objectives.base import Called
 from service.children.preparing import prepare_served, standing_with
 from service.config import JOB_FILE, Config
+from service.limits.disk import DiskWatch
 from service.messages import NeedsRay, Report, Standing
 
 _REPORT_SECONDS = 0.1
@@ -31,6 +32,7 @@ class Runner:
         self.config, self._send = config, send
         self._tickets: SimpleQueue[dict[str, str] | RunError] = SimpleQueue()
         self._driver: Driver | None = None
+        self._disk: DiskWatch
         self._nfev: int
         self._reported: float
         self._published: float
@@ -44,12 +46,14 @@ class Runner:
 
     def run(self, folder: Path, shards: int | None) -> Standing:
         run = prepare_served(read_job(folder / JOB_FILE).model_copy(update={"shards": shards}), self.config)
+        self._disk = DiskWatch(folder, self.config.max_disk)
         self._driver = driver = Driver(run, out=folder, watch=self._watch, report=self._report, served=True)
         try:
             driver.cpus = self._cpus
             if self._halt:
                 driver.halt(self._halt)
-            return standing_with(driver.execute(), driver.progress())
+            standing = standing_with(driver.execute(), driver.progress())
+            return standing if standing.finished else standing._replace(error=self._disk.excess)
         except (BadInput, RunError) as error:
             result, error.result = error.result, None
             if result and result.nfev and not driver.shards and not isinstance(error, WorkerLost):
@@ -64,6 +68,8 @@ class Runner:
 
     def _report(self, driver: Driver) -> None:
         """A run of slow evaluations reports each: the next chance may be an hour away."""
+        if self._disk.is_over():
+            driver.halt("interrupted")
         now, tally = time.monotonic(), driver.run.tally
         is_slow = tally.seconds > _SLOW_SECONDS * tally.nfev
         if now - self._reported < _REPORT_SECONDS and not is_slow:

@@ -3,11 +3,27 @@
 from pathlib import Path
 
 import click
+from pydantic import ByteSize, TypeAdapter
 
 from cellswarm.engine.on_ray.address import default_address
-from service.limits import MAX_GENES, MAX_QUEUE, MAX_WORKERS
+from service.limits import MAX_DISK, MAX_GENES, MAX_MEMORY, MAX_QUEUE, MAX_WORKERS, in_step_with_genes, in_words
 
 _POSITIVE = click.IntRange(min=1)
+_LEAST_MEMORY = 500_000_000  # a child process takes half of this before it has a job
+
+
+def _size(text: str) -> int:
+    try:
+        size = TypeAdapter(ByteSize).validate_python(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a size such as 8GB") from None
+    return int(size)
+
+
+def _memory(text: str) -> int:
+    if (size := _size(text)) < _LEAST_MEMORY:
+        raise ValueError(f"{in_words(size)} is too little for any job; give at least {in_words(_LEAST_MEMORY)}")
+    return size
 
 
 @click.command(context_settings={"show_default": True})
@@ -34,6 +50,18 @@ _POSITIVE = click.IntRange(min=1)
 @click.option("--max-queue", type=_POSITIVE, default=MAX_QUEUE, help="The most jobs that may wait.")
 @click.option("--max-genes", type=_POSITIVE, default=MAX_GENES, help="The most cells x variables of a job.")
 @click.option("--max-workers", type=_POSITIVE, default=MAX_WORKERS, help="The most workers of a job on this machine.")
+@click.option(
+    "--max-memory",
+    type=_memory,
+    metavar="SIZE",
+    help=f"The most memory of a job. Default: {in_words(MAX_MEMORY)}, or more in step with --max-genes.",
+)
+@click.option(
+    "--max-disk",
+    type=_size,
+    metavar="SIZE",
+    help=f"The most disk of a job. Default: {in_words(MAX_DISK)}, or more in step with --max-genes.",
+)
 def serve(
     host: str,
     port: int,
@@ -44,6 +72,8 @@ def serve(
     max_queue: int,
     max_genes: int,
     max_workers: int,
+    max_memory: int | None,
+    max_disk: int | None,
 ) -> None:
     """Take jobs over HTTP, and show them on a dashboard.
 
@@ -71,5 +101,7 @@ def serve(
         max_genes=max_genes,
         max_workers=max_workers,
         max_queue=max_queue,
+        max_memory=max_memory or in_step_with_genes(MAX_MEMORY, max_genes),
+        max_disk=in_step_with_genes(MAX_DISK, max_genes) if max_disk is None else max_disk,
     )
     run_server(config, host, port)

@@ -13,7 +13,7 @@ from service import logs
 from service.config import Config
 from service.messages import Standing
 from service.models import State
-from service.processes import ChildLost, Pool
+from service.processes import ChildLost, OverMemory, Pool
 from service.scheduling import fairness
 from service.scheduling.fairness import Claim
 from service.scheduling.shared_ray import SharedRay
@@ -160,6 +160,8 @@ class Scheduler:
         if turn.halted:
             return None
         logs.warning("turn broken off", job=job_id, cause=str(fault))
+        if isinstance(fault, OverMemory):
+            return str(fault)
         if turn.claim.shards and await self.ray.to_blame():
             return None
         if isinstance(fault, ChildLost | WorkerLost):

@@ -1,0 +1,145 @@
+"""A job of a few bytes takes neither a server's memory, nor its disk, nor its queue."""
+
+import tracemalloc
+from pathlib import Path
+
+import pytest
+from serving import EXTERNAL, SMALL, Server
+
+from cellswarm import BadInput, Client
+from cellswarm.api.jobs import prepare
+from cellswarm.job import Job
+from cellswarm.registry import method_names
+from service.children.checker import Checker
+from service.config import Config
+from service.limits import MAX_GENES, MAX_MEMORY, estimate, in_step_with_genes
+
+PADDED = {"y": [0, 1], "pad": {"low": 0, "high": 0, "size": 200_000}}
+ONE = {"objective": {"formula": "y"}, "variables": {"y": [0, 1]}}
+MANY_CELLS = {"name": "auto", "cells": 100_000_000}
+MODEL = """
+def greedy(point):
+    import time
+    taken = b"x" * 900_000_000
+    time.sleep(1000)
+
+def talkative(point):
+    return {"fun": point["a"], "outputs": {"text": "x" * 500}}
+"""
+OBJECTIVES = """
+greedy = { python = "model.py:greedy" }
+talkative = { python = "model.py:talkative" }
+littering = { command = ["sh", "-c", "head -c 500000 /dev/urandom > mesh; echo {a}"], keep = "all" }
+"""
+LIMITS = "--cpus", 1, "--max-memory", "800MB", "--max-disk", "3MB"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("server")
+    (folder / "model.py").write_text(MODEL)
+    (folder / "objectives.toml").write_text(OBJECTIVES)
+    with Server(folder, "--objectives", folder / "objectives.toml", *LIMITS) as server:
+        yield server
+
+
+@pytest.fixture
+def client(server):
+    with Client(server.url, server.token) as client:
+        yield client
+        for job in [*client.jobs("queued"), *client.jobs("running")]:
+            client.cancel(job)
+
+
+def accept(job, folder, **limits):
+    body = Job.parse(job).model_dump_json(exclude_unset=True).encode()
+    return Checker(Config(data=folder, cpus=2, **limits), print).accept(folder / "job", body, False, 2)
+
+
+@pytest.mark.parametrize(
+    ("field", "job"),
+    [
+        (
+            "method",
+            {"objective": {"benchmark": "onemax", "dimensions": 400_000}, "method": {"cells": 200}},
+        ),
+        ("method", ONE | {"method": MANY_CELLS}),
+        ("method", ONE | {"method": MANY_CELLS, "workers": 2}),
+        ("method", ONE | {"method": MANY_CELLS, "noisy": True}),
+        ("method", ONE | {"variables": PADDED, "method": MANY_CELLS | {"cells": 2000}}),
+        ("method", ONE | {"variables": PADDED, "workers": 10_000}),
+        ("method", ONE | {"method": MANY_CELLS | {"cells": 10**6}, "constraints": [f"y < {n}" for n in range(500)]}),
+        ("start", ONE | {"variables": PADDED, "start": [{"y": 0}] * 2000}),
+        ("known", ONE | {"variables": PADDED, "known": [{"x": {"y": 0}, "fun": 0}] * 2000}),
+        ("known", ONE | {"variables": PADDED, "known": "old.csv", "files": {"old.csv": "y,fun\n" + "0,0\n" * 2000}}),
+        ("variables", ONE | {"variables": {"y": [0, 1], "x": {"choices": ["a" * 100_000], "size": 100_000}}}),
+        ("variables", ONE | {"variables": {"y": {"low": 0, "high": 1, "size": 5_000_000, "bits": 52}}}),
+        ("objective.dimensions", {"objective": {"benchmark": "sphere", "dimensions": 10_000_000}}),
+        ("shards", SMALL | {"method": {"name": "ccla-ec", "cells": 100}, "shards": 100}),
+    ],
+)
+def test_a_job_that_needs_gigabytes_is_refused_before_they_are_taken(tmp_path, field, job):
+    accept(ONE | {"method": "adaptive-cla-ec"}, tmp_path)  # loading the modules is not the job's doing
+    tracemalloc.start()
+    try:
+        with pytest.raises(BadInput, match=r"GB of memory, and this server's limit is 3.0 GB|TB of memory") as refusal:
+            accept(job, tmp_path)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert refusal.value.field == field
+    assert peak < 200_000_000
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_the_estimate_of_cells_is_the_size_of_their_arrays(method):
+    try:
+        run = prepare(Job.parse({"objective": {"benchmark": "sphere", "dimensions": 50}, "method": method}), None)
+    except BadInput:
+        pytest.skip("the method needs another kind of problem")
+    if not hasattr(run.plan, "model"):
+        pytest.skip("the method has no cells")
+    taken = sum(array.nbytes for array in run.begin().arrays().values())
+    assert taken <= estimate._state_bytes(run.plan) <= 1.5 * taken
+
+
+def test_the_most_genes_fit_the_memory_that_goes_with_them(tmp_path):
+    for genes in MAX_GENES, 10 * MAX_GENES:
+        job = {"objective": {"benchmark": "sphere", "dimensions": 1000}}
+        job["method"] = {"name": "ccla-ec", "cells": genes // 1000}
+        assert (
+            accept(job, tmp_path, max_genes=genes, max_memory=in_step_with_genes(MAX_MEMORY, genes)).method == "ccla-ec"
+        )
+    assert in_step_with_genes(MAX_MEMORY, 10) == MAX_MEMORY
+
+
+def test_a_job_that_outgrows_its_estimate_fails_alone(client):
+    failed = client.wait(client.submit(EXTERNAL | {"objective": {"registered": "greedy"}}))
+    assert (failed["state"], "limit of 800.0 MB (--max-memory)" in failed["error"]) == ("failed", True)
+    assert client.wait(client.submit(SMALL))["state"] == "succeeded"
+
+
+def test_a_checkpoint_that_cannot_fit_is_refused(client):
+    with pytest.raises(BadInput, match=r"MB of disk, and this server's limit is 3.0 MB"):
+        client.submit(SMALL | {"method": {"name": "ccla-ec", "cells": 100_000}})
+
+
+@pytest.mark.parametrize("objective", ["talkative", "littering"])
+def test_trials_and_kept_folders_end_a_job_at_the_limit_with_its_result(client, objective):
+    endless = EXTERNAL | {"objective": {"registered": objective}, "shards": 0, "stop": {"evaluations": 10**9}}
+    failed = client.wait(client.submit(endless))
+    assert (failed["state"], "--max-disk" in failed["error"]) == ("failed", True)
+    assert failed["result"]["fun"] == min(trial["fun"] for trial in client.trials(failed))
+    with pytest.raises(BadInput, match="--max-disk"):
+        client.resume(failed)
+
+
+def test_a_full_external_job_takes_only_the_results_that_it_asked_for(server, client):
+    job = client.submit(EXTERNAL)
+    [trial] = client.ask(job, 1)
+    Path(server.data, "jobs", job["id"], "ballast").write_bytes(bytes(3_000_000))
+    with pytest.raises(BadInput, match="--max-disk"):
+        client.ask(job)
+    with pytest.raises(BadInput, match="--max-disk"):
+        client.tell(job, [{"x": {"a": 0}, "fun": 1}])
+    assert client.tell(job, [{"id": trial["id"], "fun": 1}])["accepted"] == 1
