@@ -1,5 +1,6 @@
 """Calibrations as Python residuals: NIST's 27, some that `auto` was tuned on, and some that it was not."""
 
+import math
 import tomllib
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -20,7 +21,7 @@ class Calibration(NamedTuple):
     bounds: list[tuple[float, float]]
     target: float
     """A sum of squares that only the best fit reaches."""
-    certified_errors: Floats | None = None
+    certified_errors: Floats = np.empty(0)
 
 
 def _nist(name: str) -> Calibration:
@@ -141,5 +142,74 @@ def tuned_on() -> dict[str, Calibration]:
             [5e-16, 1500, 4100],
             [(0, 1e-10), (0, 1e5), (0, 1e5)],
             30,
+        ),
+    }
+
+
+@cache
+def held_out() -> dict[str, Calibration]:
+    """These were first run when the tuning was over."""
+    t, hertz, amperes = np.linspace(0, 20, 81), np.geomspace(1e2, 1e6, 60), np.geomspace(1e-7, 0.1, 25)
+    shifts = np.linspace(400, 700, 151)
+
+    def van_der_pol(x: float, speed: float, damping: float, stiffness: float) -> Any:
+        return speed, damping * (1 - x * x) * speed - stiffness * x
+
+    def brusselator(x: float, y: float, a: float, b: float, rate: float) -> Any:
+        return rate * (a + x * x * y - (b + 1) * x), rate * (b * x - x * x * y)
+
+    def drug(gut: float, blood: float, uptake: float, most: float, half: float) -> Any:
+        return -uptake * gut, uptake * gut - most * blood / (half + abs(blood))
+
+    def pendulum(angle: float, speed: float, stiffness: float, friction: float) -> Any:
+        return speed, -stiffness * math.sin(angle) - friction * speed
+
+    def band_pass(resistance: float, inductance: float, capacity: float) -> Floats:
+        reactance = 2 * np.pi * hertz * inductance - 1 / (2 * np.pi * hertz * capacity)
+        return 20 * np.log10(50 / np.hypot(50 + resistance, reactance))
+
+    def lines(*x: float) -> Any:
+        return x[9] + sum(x[at] / (1 + ((shifts - x[at + 1]) / x[at + 2]) ** 2) for at in (0, 3, 6))
+
+    return {
+        "Van der Pol": _measured(
+            lambda *x: _solved(van_der_pol, x[2:], t, *x[:2])[:, 0],
+            [1.5, 2.2, 1.0, -0.5],
+            [(0.05, 5), (0.1, 10), (-3, 3), (-3, 3)],
+            0.1,
+        ),
+        "Brusselator": _measured(
+            lambda *x: _solved(brusselator, [1, 1], t, *x).T, [1.1, 3.2, 1.4], [(0.1, 4), (0.1, 6), (0.1, 4)], 0.1
+        ),
+        "Saturated elimination": _measured(
+            lambda *x: _solved(drug, [x[3], 0], t[::3], *x[:3])[:, 1],
+            [1.3, 9, 14, 80],
+            [(0, 20), (0, 200), (0.01, 500), (0, 1000)],
+            0.5,
+        ),
+        "Pendulum": _measured(
+            lambda *x: _solved(pendulum, [x[2], 0], t, *x[:2])[:, 0] + x[3],
+            [7.5, 0.12, 2.1, 0.05],
+            [(0.5, 30), (0, 2), (-3, 3), (-1, 1)],
+            0.05,
+        ),
+        "Band-pass filter": _measured(band_pass, [12, 4.7e-3, 3.3e-8], [(0, 1e3), (1e-6, 1), (1e-12, 1e-5)], 0.2),
+        "Diode": _measured(
+            lambda leak, ideality, series: ideality * 0.02585 * np.log1p(amperes / leak) + series * amperes,
+            [2.5e-9, 1.75, 0.6],
+            [(1e-15, 1e-5), (0.5, 3), (0, 100)],
+            0.001,
+        ),
+        "Chirp": _measured(
+            lambda a, w, sweep, phase: a * np.cos(w * t + sweep * t * t + phase),
+            [1.5, 1.2, 0.06, -0.8],
+            [(0, 5), (0.1, 5), (0, 0.2), (-np.pi, np.pi)],
+            0.15,
+        ),
+        "Three Lorentzian lines": _measured(
+            lines,
+            [80, 470, 9, 45, 545, 14, 120, 620, 6, 10],
+            [(0, 300), (400, 700), (1, 50)] * 3 + [(0, 100)],
+            2,
         ),
     }

@@ -18,8 +18,8 @@ def infected(rates):
     return odeint(change, [1 - rates["first_cases"], rates["first_cases"]], DAYS)[:, 1]
 
 
-def misfit(rates, observed):
-    return np.sum((infected(rates) - observed) ** 2)
+def residuals(rates, observed):
+    return infected(rates) - observed
 
 
 def calibrate():
@@ -30,9 +30,11 @@ def calibrate():
         "recovery": {"low": 0.01, "high": 5, "log": True},
         "first_cases": {"low": 1e-6, "high": 1e-2, "log": True},
     }
-    return cellswarm.minimize(misfit, bounds, args=(observed,), evaluations=2000, seed=1)
+    return cellswarm.fit(residuals, bounds, args=(observed,), seed=1)
 
 
 if __name__ == "__main__":
-    print(calibrate())
-    print("   truth:", TRUTH)
+    result = calibrate()
+    print(f"{result.message}, after {result.nfev:,} solves")
+    for name, error in result.details["standard_errors"].items():
+        print(f"{name} = {result.x[name]:.4g} ± {error:.2g} (the truth is {TRUTH[name]})")

@@ -14,7 +14,10 @@ needs_ngspice = pytest.mark.skipif(not (shutil.which("ngspice") or os.environ.ge
 
 def test_ode_calibration(examples):
     example = runpy.run_path(examples / "ode_calibration.py")
-    assert example["calibrate"]().x == pytest.approx(example["TRUTH"], rel=0.1)
+    result = example["calibrate"]()
+    assert result.stopped == "converged" and result.nfev < 2000
+    for name, truth in example["TRUTH"].items():
+        assert abs(result.x[name] - truth) < 3 * result.details["standard_errors"][name] < 0.1 * truth
 
 
 def test_feature_selection(examples):

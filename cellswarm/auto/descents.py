@@ -3,9 +3,9 @@
 import numpy as np
 
 from cellswarm.arrays import Floats
+from cellswarm.auto.fit.least_squares import LeastSquares
 from cellswarm.auto.local.constrained import Constrained
 from cellswarm.auto.local.descent import Descent, End
-from cellswarm.auto.local.least_squares import LeastSquares
 from cellswarm.auto.local.quasi_newton import QuasiNewton
 from cellswarm.auto.local.section import Section
 from cellswarm.auto.starts import draw_starts
@@ -40,7 +40,7 @@ class Descents(Stateful):
     def step(self) -> Asking[bool]:
         """A descent from anywhere, or from a hop away from the best point."""
         context = self._context
-        starts = draw_starts(context, fit=context.calibration.present)
+        starts = draw_starts(context)
         outcomes = yield from context.evaluate(starts)
         self.futile = not (yield from self._descend(starts[ranking(outcomes)[0]], _LONG))
         return True

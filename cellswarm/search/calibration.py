@@ -16,13 +16,25 @@ from cellswarm.search.known import KnownGenomes
 from cellswarm.search.state import Stateful, under, within
 
 _NEAR = 0.03  # standard errors: slopes that were measured this near the best point hold there too
+_ASSUMED_ROUGHNESS = 1e-12
 _NONE = np.empty(0)
 
 
 class FitMemory(Stateful):
     """A `Calibration`. Residuals are large, so it keeps only those that were announced, until they are taken."""
 
-    saved = ("genome", "score", "residuals", "column_norms", "roughness", "probed_at", "anchor", "leeway", "converged")
+    saved = (
+        "genome",
+        "score",
+        "residuals",
+        "jacobian",
+        "linear",
+        "roughness",
+        "probed_at",
+        "anchor",
+        "leeway",
+        "converged",
+    )
 
     def __init__(self, problem: Problem, box: Box, known: KnownGenomes) -> None:
         self._usable = problem.sign > 0 and not problem.job.noisy and len(box.reals) > 0
@@ -32,9 +44,11 @@ class FitMemory(Stateful):
         self._announced: dict[bytes, Floats | None] = {}
         self.genome, self.score, self.residuals = _NONE, np.full(2, np.inf), _NONE
         """The best point whose residuals are known."""
-        self.column_norms = _NONE
-        """Those of the latest Jacobian at a best point."""
-        self.roughness, self.probed_at = 0.0, np.inf
+        self.jacobian = np.zeros((len(box.reals), 0))
+        """A descent's latest at a best point, with a row per real gene."""
+        self.linear = np.zeros(len(box.reals), bool)
+        """The real genes that were found to be coefficients of the model's terms."""
+        self.roughness, self.probed_at = 0.0 if self.formula else _ASSUMED_ROUGHNESS, np.inf
         """The residuals' noise as a share of their size, and their sum of squares where that was measured."""
         self._slopes: Slopes | None = None
         self.anchor, self.leeway = _NONE, 0.0

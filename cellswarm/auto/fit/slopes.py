@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cellswarm.arrays import Floats
-from cellswarm.auto.local.differences import Differences, norm, row_norms
+from cellswarm.arrays import Array, Floats, Ints
+from cellswarm.auto.fit.differences import Differences, norm, row_norms
 from cellswarm.auto.local.section import EPSILON, Section
 from cellswarm.method import Slopes
 from cellswarm.search.archive import MARGINS, widened
@@ -27,7 +27,7 @@ def measure_slopes(context: SearchContext) -> Asking[None]:
     differences = Differences(Section(context, genome / box.width))
     point = differences.section.start
     sizes, outcome = differences.sizes(point), (yield from context.evaluate_genomes(genome[None]))[0]
-    norms = memory.column_norms if len(memory.column_norms) else np.zeros(len(point))
+    norms = row_norms(memory.jacobian)
     reach = np.fmin(norm(residuals) / norms, 1.0)  # the move that changes the residuals by their own size
     lengths = np.maximum(sizes, np.minimum(reach, 1e3 * sizes))
     noise = yield from differences.noise(point, residuals, np.fmin(reach, _NOISE_STEP * lengths), _NOISE_ORDER)
@@ -63,8 +63,8 @@ def _balanced(noise: float, slopes: Floats, lengths: Floats) -> Floats:
 
 
 def _derivatives(
-    differences: Differences, centre: Floats, genes: np.ndarray, steps: Floats
-) -> Asking[tuple[Floats, Floats, np.ndarray]]:
+    differences: Differences, centre: Floats, genes: Ints, steps: Floats
+) -> Asking[tuple[Floats, Floats, Array]]:
     """The first and second derivatives of the residuals and margins along these genes, from two more points each.
 
     Near a bound both points lie on one side.

@@ -13,7 +13,8 @@ from cellswarm.search.context import Asking
 _LEAST_STEP, _MOST_STEP = 3e-8, 0.05  # as shares of a parameter's size
 _PROBE_STEP = 1e-6
 _SIZE_AT_ZERO = 1e-4  # of the box
-_GROWTH = 100.0  # of a step that changed too little
+_PROBE_GROWTH, _STEP_GROWTH = 30.0, 1e4  # of a step that changed too little
+_MOST_LENGTHENING = 5e3  # of the step of a gene with little effect
 
 
 def norm(vector: Floats) -> float:
@@ -36,8 +37,12 @@ class Differences:
 
     def residuals(self, points: Floats) -> Asking[Floats]:
         """A row per point, which is NaN if it gave none."""
+        return self.residuals_of_whole(self.section.whole(points))
+
+    def residuals_of_whole(self, points: Floats) -> Asking[Floats]:
+        """For points of the whole box."""
         context, memory = self.context, self.memory
-        genomes = context.box.genomes(self.section.whole(points))
+        genomes = context.box.genomes(points)
         if memory.formula:
             self.outcomes = yield from context.evaluate_genomes(genomes)
             rows = memory.formula(genomes)
@@ -53,10 +58,8 @@ class Differences:
 
     def residuals_near(self, point: Floats) -> Asking[tuple[Floats, Floats]]:
         """The point and its residuals. If only its score was kept, a point right beside it stands in."""
-        memory = self.memory
-        if np.array_equal(
-            memory.genome / self.context.box.width[: len(memory.genome)], self.section.whole(point[None])[0]
-        ):
+        memory, whole = self.memory, self.section.whole(point[None])[0]
+        if len(memory.genome) and np.array_equal(memory.genome / self.context.box.width, whole):
             return point, memory.residuals
         residuals = (yield from self.residuals(point[None]))[0]
         if np.isnan(residuals[0]) and self.outcomes[0, VALUE] < np.inf:
@@ -95,7 +98,7 @@ class Differences:
             # Few printed digits hide a short step, and their noise with it.
             if (rows[1:] != rows[:-1]).sum() > 0.5 * order * (rows[-1] != rows[0]).sum() and moved > 3 * noise:
                 break
-            steps = steps * _GROWTH**0.75
+            steps = steps * _PROBE_GROWTH
         self.memory.probed_at = float(residuals @ residuals)
         return noise
 
@@ -106,8 +109,8 @@ class Differences:
         """By forward differences. `norms` are those of an earlier Jacobian's rows. A row that failed is zero."""
         sizes = self.sizes(point)
         share = np.full(len(point), max(_LEAST_STEP, math.sqrt(self.memory.roughness)))
-        if norms is not None and (effects := norms * sizes).max() > 0:
-            share *= np.minimum(np.sqrt(effects.max() / effects), 1 / _LEAST_STEP**0.5)
+        if norms is not None and 0 < (effects := norms * sizes).max() < np.inf:
+            share *= np.minimum(np.sqrt(effects.max() / effects), _MOST_LENGTHENING)
         steps = np.maximum(np.minimum(share, _MOST_STEP) * sizes, 64 * EPSILON * np.abs(point))
         steps, genes = self.inward(point, self.varied(steps)), np.arange(len(point))
         jacobian = np.zeros((len(point), len(residuals)))
@@ -118,7 +121,7 @@ class Differences:
             usable = np.isfinite(lengths) & (lengths > 0)
             jacobian[genes[usable]] = changes[usable] / (moved - point).sum(axis=1)[usable, None]
             lost = lengths <= 1e3 * EPSILON * norm(residuals)
-            steps[genes[lost]] = np.minimum(np.abs(steps[genes[lost]]) * _GROWTH**2, _MOST_STEP)
+            steps[genes[lost]] = np.minimum(np.abs(steps[genes[lost]]) * _STEP_GROWTH, _MOST_STEP)
             steps[genes[~np.isfinite(lengths)]] *= -1
             steps, genes = self.inward(point, steps), genes[lost | ~np.isfinite(lengths)]
             if not len(genes):
