@@ -10,9 +10,10 @@ from cellswarm import BadInput, Client
 from cellswarm.api.jobs import prepare
 from cellswarm.job import Job
 from cellswarm.registry import method_names
+from service.children import estimate
 from service.children.checker import Checker
 from service.config import Config
-from service.limits import MAX_GENES, MAX_MEMORY, estimate, in_step_with_genes
+from service.limits import MAX_GENES, MAX_MEMORY, in_step_with_genes
 
 PADDED = {"y": [0, 1], "pad": {"low": 0, "high": 0, "size": 200_000}}
 ONE = {"objective": {"formula": "y"}, "variables": {"y": [0, 1]}}

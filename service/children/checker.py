@@ -16,9 +16,10 @@ from cellswarm.files.settings_file import parse_settings
 from cellswarm.job import KINDS, Job, read_job
 from cellswarm.objectives.benchmark import BENCHMARKS
 from cellswarm.registry import load_method, method_names
+from service.children import estimate
 from service.children.preparing import prepare_served
 from service.config import JOB_FILE, Config
-from service.limits import disk, estimate
+from service.limits import disk
 from service.models import Extension
 from service.store import Outline
 
