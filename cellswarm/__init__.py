@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cellswarm.api.bounds import Bits
+    from cellswarm.api.bounds import Bits, Permutation
     from cellswarm.api.client import Client
     from cellswarm.api.jobs import resume, run
     from cellswarm.api.optimize import fit, maximize, minimize
@@ -25,6 +25,7 @@ __all__ = [
     "Client",
     "Job",
     "Optimizer",
+    "Permutation",
     "Result",
     "RunError",
     "fit",
@@ -38,6 +39,7 @@ _HOMES = {
     "BadInput": "errors",
     "RunError": "errors",
     "Bits": "api.bounds",
+    "Permutation": "api.bounds",
     "Client": "api.client",
     "Job": "job",
     "Result": "result",

@@ -18,10 +18,22 @@ Count = Annotated[int, Field(ge=1, le=10**15)]
 Choice = StrictBool | StrictInt | StrictFloat | StrictStr | None
 
 
+_NUMBER_KEYS = ("low", "high"), ("log", "step", "integrality", "bits")
+# For each type of variable: the keys that it needs, and those that it may have besides.
+_VARIABLE_KEYS = {
+    "real": _NUMBER_KEYS,
+    "int": _NUMBER_KEYS,
+    "bit": ((), ()),
+    "choice": (("choices",), ()),
+    "permutation": ((), ("items",)),
+    "shares": ((), ("low", "high", "most")),
+}
+
+
 class Variable(Settings):
     """`[low, high]`, a fixed number, or a table."""
 
-    type: Literal["real", "int", "bit", "choice"] = "real"
+    type: Literal["real", "int", "bit", "choice", "permutation", "shares"] = "real"
     low: float | list[float] | None = None
     """A list gives each element of a vector its own bound."""
     high: float | list[float] | None = None
@@ -34,6 +46,17 @@ class Variable(Settings):
     """Which elements of a vector are whole numbers."""
     bits: Annotated[int, Field(ge=1, le=52)] | None = None
     """The length of its code, for methods that search bits."""
+    items: Annotated[list[Choice], Field(min_length=1, max_length=10_000)] | None = None
+    """What a permutation orders. Left out: the numbers from 0 to `size` - 1."""
+    most: Annotated[int, Field(ge=1, le=MAX_VARIABLES)] | None = None
+    """How many of the shares may be above 0."""
+    when: Annotated[str, Field(max_length=10_000)] | None = None
+    """A condition on other variables, such as "model == 'svc'". Where it does not hold, the variable is absent."""
+
+    @property
+    def offered(self) -> list[Choice] | None:
+        """The choices or the items. A slot holds an index into them."""
+        return self.choices or self.items
 
     @classmethod
     def expand(cls, given: Any) -> Any:
@@ -49,20 +72,23 @@ class Variable(Settings):
             _refuse_rounded(given.get("low"), given.get("high"))
         if isinstance(given, dict) and given.get("choices") is not None:
             return {"type": "choice", **given}
+        if isinstance(given, dict) and given.get("items") is not None:
+            return {"type": "permutation", **given}
         return given
 
     @model_validator(mode="after")
     def _keys_suit_type(self) -> Self:
-        needed = {"real": ("low", "high"), "int": ("low", "high"), "bit": (), "choice": ("choices",)}[self.type]
-        allowed = (*needed, "log", "step", "integrality", "bits") if "low" in needed else needed
+        needed, optional = _VARIABLE_KEYS[self.type]
         for name in needed:
             if getattr(self, name) is None:
                 raise ValueError(f"a variable of type {self.type!r} needs {name!r}")
         for name in self.model_dump(exclude_defaults=True):
-            if name not in (*allowed, "type", "size"):
+            if name not in (*needed, *optional, "type", "size", "when"):
                 raise ValueError(f"a variable of type {self.type!r} takes no {name!r}")
         if self.log and self.step is not None:
             raise ValueError("a variable takes 'log' or 'step', not both")
+        if self.items and len(set(map(repr, self.items))) < len(self.items):
+            raise ValueError("a permutation's items must differ from each other")
         return self
 
 

@@ -13,7 +13,11 @@ from cellswarm.compiling import Kernel
 from cellswarm.errors import BadInput
 from cellswarm.problem import Problem
 from cellswarm.settings import Settings
-from cellswarm.space import BIT, CHOICE, LOG, LOG_INT, REAL, STEPPED
+from cellswarm.space import BIT, CHOICE, LOG, LOG_INT, ORDERING, REAL, SHARE, STEPPED
+
+PLAIN_KINDS = REAL, LOG, STEPPED, LOG_INT, CHOICE, BIT
+EVERY_KIND = *PLAIN_KINDS, ORDERING, SHARE
+_KIND_NAMES = {ORDERING: ", a permutation", SHARE: ", one of some shares"}
 
 
 def _no_arrays(cells: int) -> Any:
@@ -188,14 +192,16 @@ Plan = Cells | Procedure | Stream
 class Supports(NamedTuple):
     """What a method can do. A new feature is off by default, so that no older method claims it."""
 
-    kinds: tuple[int, ...] = (REAL, LOG, STEPPED, LOG_INT, CHOICE, BIT)
-    """The kinds of variable, from `cellswarm.space`."""
+    kinds: tuple[int, ...] = PLAIN_KINDS
+    """The kinds of variable, from `cellswarm.space`. Only `real_coding` decodes permutations and shares."""
     many_choices: bool = True
     """A variable with three or more choices, which have no order."""
     all_bits: bool = True
     """A job whose variables are all bits."""
     no_barrier: bool = False
     """Whether it can plan a Stream for a job with `workers`. Otherwise they are a pool for its generations."""
+    conditions: bool = False
+    """Variables with `when`."""
 
     def check(self, problem: Problem) -> None:
         """Raise BadInput if the problem needs anything else."""
@@ -204,7 +210,10 @@ class Supports(NamedTuple):
             raise BadInput("it searches numbers, and these variables are all bits; use 'auto', 'la-pso' or 'cla-ec'")
         foreign = space.free[~np.isin(space.kinds, self.kinds)]
         if len(foreign):
-            raise BadInput(f"it cannot search a variable of the kind of {space.name_of(foreign[0])!r}; use 'auto'")
+            name, kind = space.name_of(foreign[0]), _KIND_NAMES.get(space.slots.kind[foreign[0]], "")
+            raise BadInput(f"it cannot search a variable of the kind of {name!r}{kind}; use 'auto'")
+        if space.conditions and not self.conditions:
+            raise BadInput(f"it cannot search {next(iter(space.conditions))!r}, which has a `when`; use 'auto'")
         unordered = space.free[(space.kinds == CHOICE) & (space.levels > 2)]
         if len(unordered) and not self.many_choices:
             name = space.name_of(unordered[0])

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from cellswarm.coding import Coding, real_coding
-from cellswarm.method import Budget, Method, Procedure
+from cellswarm.method import EVERY_KIND, Budget, Method, Procedure, Supports
 from cellswarm.problem import Problem
 from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.correlated import WIDE, Beginning, Correlated, first_run
@@ -66,4 +66,4 @@ def plan(problem: Problem, options: Options) -> Procedure:
     )
 
 
-METHOD = Method(Options, plan)
+METHOD = Method(Options, plan, Supports(kinds=EVERY_KIND, conditions=True))

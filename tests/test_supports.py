@@ -9,12 +9,17 @@ from cellswarm.job import Job
 from cellswarm.method import Method, Stream, Supports
 from cellswarm.problem import Problem
 from cellswarm.registry import load_method, method_names, plan_method
-from cellswarm.space import BIT, LOG, LOG_INT, REAL, STEPPED
+from cellswarm.space import BIT, LOG, LOG_INT, ORDERING, REAL, SHARE, STEPPED
 
 WHOLE = {"type": "int", "low": 1, "high": 9}
 NUMBERS = {"a": [0, 1], "b": WHOLE, "c": WHOLE | {"log": True}, "d": {"low": 1, "high": 9, "log": True}}
 # The variables of a job for each column of the table, but the last.
 COLUMNS = [NUMBERS, {"a": [0, 1], "b": {"type": "bit"}}, {"a": {"type": "bit"}}, {"a": {"choices": [1, 2, 3]}}]
+COLUMNS += [
+    {"a": [0, 1], "b": WHOLE | {"when": "a > 0.5"}},
+    {"a": [0, 1], "b": {"type": "permutation", "size": 6}},
+    {"a": [0, 1], "b": {"type": "shares", "size": 3}},
+]
 
 
 def problem_of(variables, **settings):
@@ -30,7 +35,8 @@ def documented():
 
 def declared(supports):
     numbers, bits = {REAL, LOG, STEPPED, LOG_INT} <= set(supports.kinds), BIT in supports.kinds
-    return [numbers, bits, supports.all_bits, supports.many_choices, supports.no_barrier]
+    structures = [supports.conditions, ORDERING in supports.kinds, SHARE in supports.kinds]
+    return [numbers, bits, supports.all_bits, supports.many_choices, *structures, supports.no_barrier]
 
 
 def test_the_table_lists_what_each_of_our_methods_declares():
@@ -58,6 +64,6 @@ def test_a_kind_that_is_not_declared_is_refused_with_the_variables_name():
         Supports(kinds=(REAL,)).check(problem_of(NUMBERS))
 
 
-def test_a_method_that_declares_nothing_takes_every_variable_and_keeps_its_barrier():
+def test_a_method_that_declares_nothing_takes_the_plain_variables_and_keeps_its_barrier():
     options, plan, _ = load_method("pso")
-    assert declared(Method(options, plan).supports) == [True, True, True, True, False]
+    assert declared(Method(options, plan).supports) == [True, True, True, True, False, False, False, False]

@@ -17,9 +17,16 @@ class Bits:
     size: int
 
 
+@dataclass(frozen=True)
+class Permutation:
+    """As `bounds`: the function takes an integer array that holds 0 to `size` - 1, each once."""
+
+    size: int
+
+
 def variables_of(bounds: Any, integrality: Any, starts: list[Any]) -> dict[str, Any]:
     """Unless `bounds` is a dict, they are one vector, named x."""
-    if not isinstance(bounds, Mapping | Bits):
+    if not isinstance(bounds, Mapping | Bits | Permutation):
         return {"x": _box(_pairs(bounds, starts), integrality)}
     if integrality is not None:
         raise BadInput('it goes with pairs or Bounds; in a dict, write {"type": "int", …}', "integrality")
@@ -40,7 +47,7 @@ def _box(bounds: Any, integrality: Any) -> dict[str, Any]:
         given = list(bounds)
         low, high = np.array(given, float).reshape(len(given), 2).T
     except (TypeError, ValueError, OverflowError):
-        forms = "a (low, high) pair per variable, SciPy's Bounds, Bits or a dict"
+        forms = "a (low, high) pair per variable, SciPy's Bounds, Bits, Permutation or a dict"
         raise BadInput(f"expected {forms}, but got {shown(bounds)}", "bounds") from None
     if not len(low):
         raise BadInput("there are no variables", "bounds")
@@ -62,7 +69,7 @@ def starts_of(x0: Any, bounds: Any) -> list[Any]:
     """`x0` is one point, or several."""
     if x0 is None:
         return []
-    x0 = plain(x0)
+    x0 = plain(list(x0) if isinstance(x0, range) else x0)
     if isinstance(bounds, Mapping):
         return x0 if isinstance(x0, list) else [x0]
     several = isinstance(x0, list) and all(isinstance(point, list) for point in x0)
@@ -71,8 +78,8 @@ def starts_of(x0: Any, bounds: Any) -> list[Any]:
 
 def plain(value: Any) -> Any:
     """With Python's own numbers and lists in place of NumPy's."""
-    if isinstance(value, Bits):
-        return {"type": "bit", "size": plain(value.size)}
+    if isinstance(value, Bits | Permutation):
+        return {"type": "bit" if isinstance(value, Bits) else "permutation", "size": plain(value.size)}
     if isinstance(value, Mapping):
         return {key: plain(part) for key, part in value.items()}
     if isinstance(value, list | tuple):

@@ -41,8 +41,19 @@ def fingerprints(call: Call) -> Fingerprints:
     parts.code["the constraints"] = parts.digest_of(limits)
     for constraint in call.constraints:
         parts.add_data(f"the data of {constraint.name}", constraint.function)
+    for name, by_label in call.objects.items():
+        parts.add_data(f"the choices of {name}", by_label)
     parts.follow_references()
     return Fingerprints(parts.code, parts.data)
+
+
+def digest_of(thing: Any) -> str:
+    """A short digest of an object's contents, and of the user's functions in it."""
+    parts = _Parts()
+    parts.add_data("", thing)
+    functions = [[each.__code__, each.__defaults__, _closure(each)] for each in parts.functions()]
+    parts.add_data("its functions", functions)
+    return parts.digest_of(parts.data)[:8]
 
 
 def is_users(module: str | None) -> bool:
@@ -87,6 +98,10 @@ class _Parts:
             self._names[part] = name if self._namesakes[name] == 1 else f"{name} ({self._namesakes[name]})"
             self._waiting.append((part, self._names[part]))
         return self._names[part]
+
+    def functions(self) -> list[FunctionType]:
+        """The user's functions that were met so far."""
+        return [part for part in self._names if isinstance(part, FunctionType)]
 
     def follow_references(self) -> None:
         while self._waiting:

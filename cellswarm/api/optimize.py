@@ -29,8 +29,9 @@ _DOCSTRING = """Find the x within `bounds` that {sense}s `fun(x, *args)`.
 
     fun: returns a number, or {{"fun": number, "constraints": list or dict, "outputs": dict}}. NaN, infinity or an
         exception is a failure, which ranks last. A numba-compiled function runs inside the compiled loop.
-    bounds: (low, high) pairs or SciPy's Bounds, for a float array; Bits(n), for an array of 0 and 1; or a dict
-        like a job's [variables], for a dict. The result's x has the same form.
+    bounds: (low, high) pairs or SciPy's Bounds, for a float array; Bits(n), for an array of 0 and 1;
+        Permutation(n), for an array of 0 to n - 1; or a dict like a job's [variables], for a dict, where a choice
+        may be any object. The result's x has the same form.
     method: a name, or a dict of "name" and the method's options.
     evaluations, generations, seconds, target: the first one reached ends the run.
     patience: so do that many evaluations without a better point.
@@ -122,7 +123,7 @@ def _optimizer(name: str, sense: str, docstring: str):  # type: ignore[no-untype
             tolerance=tolerance,
         )
         args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
-        call = Call(fun, args, statement.constraints, bool(vectorized), gives_residuals=name == "fit")
+        call = Call(fun, args, statement.constraints, bool(vectorized), name == "fit", statement.objects)
         execute = partial(_execute, call, statement, Watch(statement, callback), address)
         if not (timeout or workers or resources or value) and (compiled := jitted.compiled(call, statement.form)):
             try:
@@ -145,7 +146,9 @@ def _called(call: Call, statement: Statement, address: str | None, timeout: floa
     task: Task | bytes = call
     if timeout or statement.job.shards != 0:
         task = packed(jitted.as_task(call, statement.form), call.args, with_modules=cluster.is_elsewhere(address))
-    return UserCode(task=task, form=statement.form, timeout=timeout, vectorized=call.vectorized, may_move=bool(timeout))
+    return UserCode(
+        task=task, form=statement.labelled_form, timeout=timeout, vectorized=call.vectorized, may_move=bool(timeout)
+    )
 
 
 def _execute(call: Call, statement: Statement, watch: Watch, address: str | None, objective: Objective) -> Result:

@@ -172,7 +172,7 @@ class Optimizer:
 
     def _named(self, x: Any) -> dict[str, Any] | None:
         if x is None or isinstance(x, Mapping):
-            return x if x is None else plain(x)
+            return x if x is None else plain(self._statement.labeller.point(x))
         if list(self._statement.job.variables) != ["x"]:
             raise BadInput(f"expected a dict of the variables, but got {shown(x)}", "x")
         return {"x": plain(x)}

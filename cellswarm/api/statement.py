@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cellswarm.api.bounds import Bits, plain, starts_of, variables_of
+from cellswarm.api.bounds import Bits, Permutation, plain, starts_of, variables_of
+from cellswarm.api.choices import Labeller, with_labels
 from cellswarm.api.constraints import KeptConstraints, functions_of, listed, wants_keeping
 from cellswarm.api.jobs import PathLike, aligned
 from cellswarm.arrays import Floats
@@ -43,7 +44,10 @@ class Statement:
         **settings: Any,
     ) -> None:
         self.out, self._folder = absolute(out) if out else None, absolute(".")
-        self._known, self.vectorized = known, vectorized
+        bounds, self.objects = with_labels(bounds)
+        self.labeller = Labeller(self.objects, bounds)
+        self._known, self.vectorized = self.labeller.known(known), vectorized
+        x0 = list(map(self.labeller.point, x0)) if isinstance(x0, list | tuple) else self.labeller.point(x0)
         self._earlier: Earlier | None = None
         constraints, starts = listed(constraints), starts_of(x0, bounds)
         job = Job.parse(
@@ -60,7 +64,10 @@ class Statement:
         for start in self.job.start:
             space.point_of(start, "x0")
         # Bits are signed, so that 2 * x - 1 means what it says.
-        self.form: Form = Named(space) if named else Rows(np.int64 if isinstance(bounds, Bits) else np.float64)
+        rows = Rows(np.int64 if isinstance(bounds, Bits | Permutation) else np.float64)
+        self.form: Form = Named(space, self.objects) if named else rows
+        self.labelled_form: Form = Named(space) if named else rows
+        """For a `Call`, which puts in the objects itself."""
         self.constraints = functions_of(
             constraints, self.job.tolerance, None if named else space, partial(self._probes, space)
         )

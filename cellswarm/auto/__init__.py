@@ -13,7 +13,7 @@ from cellswarm.auto.workers.barrier import InBatches
 from cellswarm.auto.workers.contests import Contests
 from cellswarm.auto.workers.proposer import SideBySide
 from cellswarm.coding import real_coding
-from cellswarm.method import Budget, Cells, Method, Plan, Procedure, Stepper, Stream, Supports
+from cellswarm.method import EVERY_KIND, Budget, Cells, Method, Plan, Procedure, Stepper, Stream, Supports
 from cellswarm.problem import Problem
 from cellswarm.registry import plan_method
 from cellswarm.search.stepper import default_budget
@@ -66,4 +66,4 @@ def _choose(problem: Problem, cells: int | None) -> Plan:
     return Procedure(create=create, count=_USUAL_WORKERS, coding=coding, evaluations=evaluations)
 
 
-METHOD = Method(Options, plan, Supports(no_barrier=True))
+METHOD = Method(Options, plan, Supports(kinds=EVERY_KIND, conditions=True, no_barrier=True))

@@ -2,9 +2,9 @@
 
 import math
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ from cellswarm.calling.answers import (
 from cellswarm.errors import BadInput
 
 _OUR_CODE = str(Path(__file__).parent)
+Objects = dict[str, dict[str, Any]]
+"""By variable and label: the choices that are objects of any kind."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,11 @@ class Call:
     vectorized: bool = False
     gives_residuals: bool = False
     """Whether a bare array that the function returns is residuals."""
+    objects: Objects = field(default_factory=dict)
+    """They travel with the function, so that in another process too they are the very ones that it knows."""
 
     def opened(self, scratch: str | None) -> AbstractContextManager[Answering]:
-        usual = not (self.constraints or self.vectorized or self.gives_residuals)
+        usual = not (self.constraints or self.vectorized or self.gives_residuals or self.objects)
         return nullcontext(partial(map, self._plain() if usual else self.answer))
 
     def _plain(self) -> Callable[[Any], Answer]:
@@ -86,11 +90,12 @@ class Call:
         return answer
 
     def answer(self, x: Any) -> Any:
+        x = with_objects(x, self.objects) if self.objects else x
         count = self.vectorized and len(next(iter(x.values())) if isinstance(x, dict) else x)
         try:
             # Each gets its own copy, since any of them may change it.
-            returned = self.function(own_copy(x) if self.constraints else x, *self.args)
-            limited = [constraint.function(own_copy(x)) for constraint in self.constraints]
+            returned = self.function(own_copy(x, self.objects) if self.constraints else x, *self.args)
+            limited = [constraint.function(own_copy(x, self.objects)) for constraint in self.constraints]
         except Exception as error:
             return raised(error)
         if self.gives_residuals and not isinstance(returned, Mapping):
@@ -132,9 +137,27 @@ def _unless_malformed(read: Callable[..., Any], *returned: Any) -> Any:
         return Failure("no number", str(error))
 
 
-def own_copy(x: Any) -> Any:
+def with_objects(x: dict[str, Any], objects: Objects) -> dict[str, Any]:
+    """A point, or the columns of many, with each label replaced by its object."""
+
+    def replaced(value: Any, by_label: dict[str, Any]) -> Any:
+        if isinstance(value, list):
+            return [by_label.get(label, label) for label in value]
+        if isinstance(value, np.ndarray):
+            chosen = (by_label.get(label, label) for label in value.flat)
+            return np.fromiter(chosen, object, value.size).reshape(value.shape)
+        return by_label.get(value, value)
+
+    return {name: replaced(value, objects[name]) if name in objects else value for name, value in x.items()}
+
+
+def own_copy(x: Any, objects: Container[str] = ()) -> Any:
+    """The variables in `objects` keep their very values."""
     if isinstance(x, dict):
-        return {name: value.copy() if isinstance(value, np.ndarray | list) else value for name, value in x.items()}
+        return {
+            name: value.copy() if isinstance(value, np.ndarray | list) and name not in objects else value
+            for name, value in x.items()
+        }
     return x.copy()
 
 

@@ -20,7 +20,7 @@ from cellswarm.calling.answers import LONGEST_MESSAGE, Answer, Answering, Constr
 from cellswarm.calling.bundle import Bundle
 from cellswarm.calling.call_folder import AS_OUTPUT, CallFolder, end_of
 from cellswarm.calling.child import describe_exit
-from cellswarm.calling.placeholders import arguments_for, filled, placeholders
+from cellswarm.calling.placeholders import arguments_for, filled, kept_arguments, kept_text, placeholders
 from cellswarm.calling.reading import WINDOW, Output, read_line, read_output, scan
 from cellswarm.errors import BadInput
 
@@ -40,6 +40,8 @@ class Program:
     keeps_folder: bool
     timeout: float | None
     """Set where the folder of a call that took too long is wanted. Otherwise the run ends the whole worker."""
+    conditional: frozenset[str] = frozenset()
+    """The variables that a call may lack."""
     start: "Callable[..., subprocess.Popen[bytes]]" = subprocess.Popen
     """Each worker puts its own here, which adds its environment and takes the error output."""
     kill: Callable[[], object] = bool
@@ -57,14 +59,15 @@ class Program:
             for values in points:
                 with self.bundle.unpacked(scratch) as folder:
                     for name, text in self.templates.items():
-                        (folder / name).write_bytes(filled(text, values).encode(errors="surrogateescape"))
+                        kept = kept_text(text, absent) if (absent := self.conditional - values.keys()) else text
+                        (folder / name).write_bytes(filled(kept, values).encode(errors="surrogateescape"))
                     answer = self._call(list(self._arguments(values, folder, at_home)), folder, scratch)
                 yield answer
 
         yield answers
 
     def _arguments(self, values: dict[str, Any], folder: Path, at_home: bool) -> Iterator[str]:
-        for index, text in enumerate(self.command):
+        for index, text in kept_arguments(self.command, self.conditional - values.keys()).items():
             if name := self.code.get(index):
                 yield str(self.bundle.files[name].origin if at_home and name not in self.templates else folder / name)
             else:

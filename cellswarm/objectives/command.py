@@ -52,6 +52,7 @@ def build(job: Job, files: Files) -> UserCode:
         has_value_formula=settings.value is not None,
         keeps_folder=settings.keep is not None,
         timeout=own_timeout,
+        conditional=frozenset(space.conditions),
     )
     timeout = own_timeout + _PACKING_SECONDS if own_timeout else settings.timeout
     return UserCode(task=pickled(program), form=Named(space), timeout=timeout, is_function=False, may_move=True)
@@ -72,7 +73,7 @@ def _outputs(job: Job) -> dict[str, Output]:
 def require_plain_choices(job: Job) -> None:
     """For variables that come from a request: their text must not become an option, a path or part of a script."""
     for name, variable in job.variables.items():
-        for choice in variable.choices or ():
+        for choice in variable.offered or ():
             if isinstance(choice, str) and not _PLAIN_WORD.fullmatch(choice):
                 reason = f"a choice for this command must be one word of letters, digits and ._+-, not {choice!r:.60}"
                 raise BadInput(reason, f"variables.{name}")
@@ -120,13 +121,14 @@ def _check_placeholders(texts: list[str], space: Space, job: Job) -> None:
 def _first_unused(matches: list[re.Match[str]], space: Space, job: Job) -> str | None:
     """A searched variable that cannot affect the answer. One that an equality ties to the others does."""
     used = np.zeros(space.size, bool)
-    for name in OutputFormulas(job, space).variables:
-        place = space.places[name]
-        used[place.first : place.first + place.size] = True
+    for name in OutputFormulas(job, space).variables | space.deciding:
+        used[space.places[name].span] = True
     for match in matches:
         place = space.places[match["name"]]
         elements = used[place.first : place.first + place.size]
         elements[int(match["index"]) if match["index"] else slice(None)] = True
+    for place in (*space.orderings, *space.shares):
+        used[place.span] = used[place.span].any()
     if not used[space.free].all():
         used = tied_by_equalities(job.constraints, space, used)
     unused = space.free[~used[space.free]]
@@ -138,7 +140,7 @@ def _check_use(match: re.Match[str], space: Space) -> None:
     place = space.places[name]
     if match["index"] and (not place.vector or int(match["index"]) >= place.size):
         raise BadInput(f"{match[0]}: {name} has no such element", _SETTING)
-    for value in place.variable.choices or [0 if place.whole else 0.0]:
+    for value in place.variable.offered or [0 if place.whole else 0.0]:
         try:
             words(match, {name: [value] * place.size if match["index"] else value})
         except (TypeError, ValueError):

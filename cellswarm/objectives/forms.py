@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cellswarm.arrays import Array
+from cellswarm.arrays import Array, Ints
+from cellswarm.calling.function import Objects, with_objects
 from cellswarm.space import Space
 
 
@@ -17,6 +18,9 @@ class Rows:
         return points.astype(self.dtype)
 
     each = together
+
+    def alike(self, points: Array) -> list[Ints]:
+        return [np.arange(len(points))]
 
     def of(self, named: dict[str, Any]) -> Array:
         """A point of a result."""
@@ -33,13 +37,29 @@ class Rows:
 
 
 class Named:
-    def __init__(self, space: Space) -> None:
-        self.places = space.places
-        listed = {name: place.variable.choices for name, place in space.places.items()}
+    """Without `objects`, a choice that is an object stays its label."""
+
+    def __init__(self, space: Space, objects: Objects | None = None) -> None:
+        self.places, self._space, self._objects = space.places, space, objects or {}
+        listed = {name: place.variable.offered for name, place in space.places.items()}
         self._choices = {name: np.array(choices, object) for name, choices in listed.items() if choices}
 
+    def alike(self, points: Array) -> list[Ints]:
+        """The rows in groups, in each of which the same variables are present."""
+        if not self._space.conditions:
+            return [np.arange(len(points))]
+        patterns = np.column_stack(list(self._space.present(points).values()))
+        distinct, groups = np.unique(patterns, axis=0, return_inverse=True)
+        return [np.flatnonzero(groups == group) for group in range(len(distinct))]
+
     def together(self, points: Array) -> dict[str, Array]:
-        """An array per variable, with a row per point."""
+        """An array per variable, with a row per point. The points are `alike`."""
+        present = self._space.present(points) if self._space.conditions else {}
+        return {
+            name: column for name, column in self._columns(points).items() if name not in present or present[name].all()
+        }
+
+    def _columns(self, points: Array) -> dict[str, Array]:
         columns = {}
         for name, (_, first, size, vector, whole) in self.places.items():
             part = points[:, first : first + size] if vector else points[:, first]
@@ -47,15 +67,20 @@ class Named:
                 columns[name] = self._choices[name][part.astype(np.int64)]
             else:
                 columns[name] = part.astype(np.int64 if whole else np.float64)
-        return columns
+        return with_objects(columns, self._objects) if self._objects else columns
 
     def each(self, points: Array) -> list[dict[str, Any]]:
-        columns = self.together(points)
+        columns = self._columns(points)
         listed = [column if self._is_array(name) else column.tolist() for name, column in columns.items()]
-        return [dict(zip(columns, values, strict=True)) for values in zip(*listed, strict=True)]
+        named = [dict(zip(columns, values, strict=True)) for values in zip(*listed, strict=True)]
+        for name, present in self._space.present(points).items() if self._space.conditions else ():
+            for row in np.flatnonzero(~present).tolist():
+                del named[row][name]
+        return named
 
     def of(self, named: dict[str, Any]) -> dict[str, Any]:
-        return {name: np.array(value) if self._is_array(name) else value for name, value in named.items()}
+        named = {name: np.array(value) if self._is_array(name) else value for name, value in named.items()}
+        return with_objects(named, self._objects) if self._objects else named
 
     def of_uncertainty(self, details: dict[str, Any]) -> dict[str, Any]:
         """A vector's standard errors as an array, with NaN for what is unknown."""

@@ -55,6 +55,11 @@ class UserCode(Called):
 
     def _together(self, answering: Answering, points: Array) -> list[Answer]:
         """A call that fails is repeated row by row: else a point's fate would depend on how the batch was shared."""
+        if len(groups := self.form.alike(points)) > 1:
+            by_row: dict[int, Answer] = {}
+            for rows in groups:
+                by_row.update(zip(rows.tolist(), self._together(answering, points[rows]), strict=True))
+            return [by_row[row] for row in range(len(points))]
         if len(points) == points.shape[1] > 1:  # given a square, a function that works by columns would pass unseen
             return self._together(answering, points[:1]) + self._together(answering, points[1:])
         [answers] = answering([self.form.together(points)])

@@ -15,7 +15,7 @@ from cellswarm.record.earlier_columns import ABSENT, FIELD, Columns, check_size,
 from cellswarm.record.earlier_layout import Layout, layout_of
 from cellswarm.record.trial import OK, OPEN
 from cellswarm.record.trials import holds_trials, known_in
-from cellswarm.space import DISCRETE, LOGARITHMIC, Space
+from cellswarm.space import DISCRETE, LOGARITHMIC, Space, broken_rule, rule_of
 
 _WENT_WELL = {OK, "", "done", "good", "success", "succeeded", "complete", "completed", "finished"}
 _STILL_OPEN = {OPEN, "pending", "planned", "running", "waiting", "todo"}
@@ -28,7 +28,7 @@ class Earlier(NamedTuple):
     """A row for each trial that has ended."""
 
     points: Floats
-    """The nearest point of the space, where the trial does not fit."""
+    """Where the trial does not fit, the nearest values. They may still be no permutation, or no shares."""
     exact: Array
     """Whether the trial is that very point, so that its result holds."""
     values: Floats
@@ -89,9 +89,9 @@ def _given_points(columns: Columns, layout: Layout, space: Space) -> Floats:
     """NaN where a trial lacks a variable. A choice is its index, or _NOT_OFFERED."""
     given = np.full((columns.count, space.size), np.nan, order="F")
     choices_by_slot = {
-        slot: place.variable.choices
+        slot: place.variable.offered
         for place in space.places.values()
-        if place.variable.choices is not None
+        if place.variable.offered is not None
         for slot in range(place.first, place.first + place.size)
     }
     for slot, position in layout.slots.items():
@@ -154,7 +154,7 @@ def _fitted(given: Floats, space: Space, misfits: _Misfits, *, fixed_may_lack: b
     is_fixed, is_discrete = slots.low == slots.high, np.isin(slots.kind, DISCRETE)
     is_choice = np.zeros(space.size, bool)
     for place in space.places.values():
-        is_choice[place.first : place.first + place.size] = place.variable.choices is not None
+        is_choice[place.span] = place.variable.offered is not None
     geometric_middle = np.sqrt(np.abs(slots.low)) * np.sqrt(np.abs(slots.high))
     middle = np.where(np.isin(slots.kind, LOGARITHMIC), geometric_middle, (slots.low + slots.high) / 2)
     lacking, not_offered = np.isnan(given), is_choice & (given == _NOT_OFFERED)
@@ -166,13 +166,19 @@ def _fitted(given: Floats, space: Space, misfits: _Misfits, *, fixed_may_lack: b
     allowed = _PRINTED * np.abs(points) + np.where(is_discrete, 1e-9 * step_size, 0)
     moved = (np.abs(given - points) > np.minimum(allowed, np.where(is_discrete, step_size / 4, np.inf))) & ~not_offered
     outside = moved & ((given < slots.low) | (given > slots.high))
-    for reason, cells in {
+    present = ~space.absent_slots(points)
+    space.blank_absent(points)
+    for name, place in space.places.items():
+        broken = broken_rule(place.variable, points[:, place.span]) & present[:, place.first]
+        misfits.add(f"where {name} does not {rule_of(place.variable)}", broken)
+    for reason, faulty in {
         "without a value for a variable": lacking & ~is_fixed if fixed_may_lack else lacking,
         "with a choice that is not offered": not_offered,
         "with another value of a fixed variable": moved & is_fixed,
         "outside the bounds": outside & ~is_fixed,
         "between steps": moved & ~outside,
     }.items():
+        cells = faulty & present
         at_fault = np.flatnonzero(cells.any(axis=0)).tolist()
         names = [space.name_of(slot) for slot in at_fault[:_NAMES_IN_A_NOTE]]
         if len(at_fault) > len(names):

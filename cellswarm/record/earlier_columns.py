@@ -89,7 +89,7 @@ class TableColumns:
                 form for bare in (elements if place.vector else [name]) for form in (bare, cell_of(column_of(bare)))
             ]
             names += spellings
-            if place.variable.choices is not None:
+            if place.variable.offered is not None:
                 texts.update(spellings)
         self._table = table = read_table(
             files, Request(file=file, setting=FIELD, required=["fun"], optional=names, texts=texts)

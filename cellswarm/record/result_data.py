@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 from pydantic_core import to_jsonable_python
 
@@ -68,7 +69,7 @@ class ResultData(BaseModel):
 
     @field_serializer("x", "outputs", "failure_samples", "details", when_used="json")
     def _plain(self, value: Any) -> Any:
-        return to_jsonable_python(value, inf_nan_mode="null", fallback=lambda array: array.tolist())
+        return to_jsonable_python(value, inf_nan_mode="null", fallback=_as_data)
 
     @property
     def status(self) -> int:
@@ -102,6 +103,11 @@ class ResultData(BaseModel):
 
     def __setitem__(self, name: str, value: Any) -> None:
         setattr(self, name, value)
+
+
+def _as_data(value: Any) -> Any:
+    """For what JSON lacks: an array, or a choice that is an object."""
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else getattr(value, "__name__", repr(value))
 
 
 def finite(number: float) -> float | None:

@@ -118,14 +118,19 @@ class Trials(Sequence[Trial]):
         assert self.naming
         return self.naming.trial(row)
 
+    def _plain(self) -> "Trials":
+        """In a table, a choice that is an object stands as its label."""
+        return Trials(self.rows, self.naming and replace(self.naming, form=dict))
+
     def csv_lines(self) -> Iterator[str]:
-        return trial_csv.csv_lines(self, trial_csv.columns_of(self))
+        return trial_csv.csv_lines(self._plain(), trial_csv.columns_of(self._plain()))
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row per trial, and the columns of the CSV file. It needs pandas."""
         import pandas
 
-        return pandas.DataFrame(list(map(trial_csv.row_of, self)), columns=trial_csv.columns_of(self))
+        trials = self._plain()
+        return pandas.DataFrame(list(map(trial_csv.row_of, trials)), columns=trial_csv.columns_of(trials))
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write a table that `known` reads back exactly."""

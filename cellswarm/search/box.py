@@ -7,8 +7,10 @@ import math
 
 import numpy as np
 
-from cellswarm.arrays import Floats
+from cellswarm.arrays import Array, Floats
+from cellswarm.coding import real_coding
 from cellswarm.space import CHOICE, LOG, LOG_INT, Space
+from cellswarm.space.enumeration import every_point
 
 
 class Box:
@@ -25,6 +27,10 @@ class Box:
         self._logarithmic = np.flatnonzero(space.kinds == LOG_INT)
         self._first = np.where(space.kinds == LOG_INT, space.slots.low[space.free], 0.0)[self.discrete]
         self._gene_low, self._gene_high = space.low, space.high
+        self.space, self._coding = space, real_coding(space, np.empty((0, space.size)))
+        self._points = every_point(space) if space.structured else None
+        if space.structured:
+            self.count = math.inf if self._points is None else len(self._points)
 
     def genomes(self, points: Floats) -> Floats:
         return self.snapped(points * self.width)
@@ -32,7 +38,24 @@ class Box:
     def snapped(self, genomes: Floats) -> Floats:
         """The nearest genomes in the box, such that equal points have equal bytes."""
         genomes = np.fmin(np.fmax(genomes, self._gene_low), self._gene_high) + 0.0
-        return self.at_levels(genomes, self.levels_of(genomes)) if len(self.discrete) else genomes
+        if self.space.orderings or self.space.shares:
+            self._coding.canonical(genomes)
+        return (
+            self.at_levels(genomes, self.levels_of(genomes)) if len(self.discrete) or self.space.conditions else genomes
+        )
+
+    def every_genome(self) -> Floats:
+        """For a box whose `count` is small."""
+        if self._points is not None:
+            return self.snapped(self._coding.genomes_of(self._points))
+        levels = np.indices(self.levels.tolist(), float).reshape(self.size, -1).T
+        return self.at_levels(np.empty(levels.shape), levels)
+
+    def absent(self, genomes: Floats) -> Array:
+        """A mask of the genes whose variables are absent."""
+        if not self.space.conditions:
+            return np.zeros(genomes.shape, bool)
+        return self.space.absent_slots(self._coding.points(np.ascontiguousarray(genomes)))[:, self.space.free]
 
     def levels_of(self, genomes: Floats) -> Floats:
         """Which of its values each discrete gene has, counted from 0."""
@@ -44,7 +67,7 @@ class Box:
         """Set the discrete genes, in place."""
         genomes[:, self.discrete] = levels.clip(0, self.levels[self.discrete] - 1) + self._first
         genomes[:, self._logarithmic] = np.log(genomes[:, self._logarithmic])
-        return genomes
+        return self._coding.canonical(genomes) if self.space.structured else genomes
 
     def clipped(self, points: Floats) -> Floats:
         return np.fmin(np.fmax(points, self.low), self.high)

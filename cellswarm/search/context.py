@@ -178,9 +178,7 @@ class SearchContext(Stateful):
         if box.count > min(self._capacity + self.known.count, 4 * (self.archive.distinct + count)):
             return self.archive.unseen(box.genomes(box.latin(self.rng, count)))
         # Few points are left, and chance would be slow to find them.
-        levels = np.indices(box.levels.tolist(), float).reshape(box.size, -1).T
-        unseen = self.archive.unseen(box.at_levels(np.empty(levels.shape), levels))
-        return self.rng.permutation(unseen)[: max(count, len(levels) // 32)]
+        return self.rng.permutation(self.archive.unseen(box.every_genome()))[: max(count, int(box.count) // 32)]
 
     def _filled(self, genomes: Floats) -> Floats:
         """Workers that a batch would leave idle try points around the best, or else anywhere."""

@@ -13,6 +13,7 @@ from cellswarm.coding import Coding
 from cellswarm.problem import Problem
 from cellswarm.scores import VALUE
 from cellswarm.search.state import Stateful, under, within
+from cellswarm.space.enumeration import every_point
 
 MEMORY = 2**16  # at least so many of the latest points are remembered
 _DRAWS, _MUTANTS, _UNIFORM_DRAWS = 4, 12, 2_000  # the attempts to find a new point in each way
@@ -64,6 +65,9 @@ class Distinct(Stateful):
         self._size = (
             math.prod(levels.tolist()) if levels.all() and np.log2(levels).sum() <= math.log2(2 * MEMORY) else 0
         )
+        self._points = every_point(problem.space) if problem.space.structured else None
+        if problem.space.structured:
+            self._size = 0 if self._points is None else len(self._points)
         self._enumerated, self._exhausted = 0, False
         best = slice(min(rules.members, int((known.scores[:, VALUE] < np.inf).sum())))
         for genome, score in zip(coding.genomes_of(known.points[best]), known.scores[best], strict=True):
@@ -169,6 +173,8 @@ class Distinct(Stateful):
 
     def _numbered(self, number: int) -> Genomes:
         """The genome of that point of a discrete space."""
+        if self._points is not None:
+            return np.asarray(self._coding.genomes_of(self._points[number, None])[0])
         slots, steps = self._space.slots, np.zeros(self._space.size)
         steps[self._space.free] = np.unravel_index(number, tuple(self._space.levels))
         point = np.clip((slots.origin + steps * slots.step) / slots.scale, slots.low, slots.high)

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from cellswarm.coding import real_coding
-from cellswarm.method import Cells, Method, Plan, Stream, Supports
+from cellswarm.method import EVERY_KIND, Cells, Method, Plan, Stream, Supports
 from cellswarm.problem import Problem
 from cellswarm.registry import check_plan
 from cellswarm.search.distinct import Distinct
@@ -57,4 +57,4 @@ def _ring(problem: Problem, options: Options) -> Cells:
     )
 
 
-METHOD = Method(Options, plan, Supports(no_barrier=True))
+METHOD = Method(Options, plan, Supports(kinds=EVERY_KIND, conditions=True, no_barrier=True))

@@ -35,7 +35,7 @@ def write(run: Run, file: IO[bytes]) -> None:
     groups = {"tally": _whole(arrays)}
     if len(run.recovered.points):
         groups["recovered"] = _whole(run.recovered._asdict())
-    if not isinstance(run.plan, Stream) and len((paid := run.known_points.remembered())["points"]):
+    if not isinstance(run.plan, Stream) and (paid := run.known_points.remembered()):
         groups["paid"] = _whole(paid)  # a stream's come back with its replay
     if search and (run.generation or not isinstance(run.plan, Cells)):
         groups["search"] = search.pieces()
@@ -102,7 +102,7 @@ class Checkpoint:
             run.replan()
         if paid := {name: array for name, _, array in self.pieces("paid")}:
             run.known_points = KnownPoints(run.problem)
-            run.known_points.remember(**paid)
+            run.known_points.restore(**paid)
         was_stream = self._header.get("stream", False)
         if (was_stream or isinstance(run.plan, Stream)) and self.job.workers != run.problem.job.workers:
             run.mark.stale = True

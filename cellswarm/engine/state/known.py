@@ -1,11 +1,15 @@
 """Earlier trials, scored under the present job. A point among them is never paid for again."""
 
 import re
+from collections.abc import Iterable
+from hashlib import blake2b
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Floats, Ints
+from cellswarm.coding import real_coding
 from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.state.tally import Best
 from cellswarm.method import Told
@@ -16,7 +20,7 @@ from cellswarm.record.known import Known
 from cellswarm.scores import VALUE, VIOLATION
 
 _COMPARISON = re.compile("[<>]|==")
-_MOST_HINTS, _MOST_REMEMBERED = 1000, 10_000
+_MOST_HINTS, _LEAST_REMEMBERED = 1000, 500_000
 
 
 def assumed_labels(problem: Problem) -> list[str]:
@@ -43,8 +47,11 @@ def known_of(problem: Problem, labels: list[str]) -> tuple[Known, Best | None]:
     scored = Scored(problem, earlier.points, Evaluations(responses, tuple(labels)))
     problem.weights, order = scored.weights, ranking(scored.scores)
     rows = order[holds[order]]
-    hints = _distinct(earlier.points, order[~holds[order] & valid[order]])[:_MOST_HINTS]
-    known = Known(earlier.points[rows], scored.scores[rows], scored.responses[rows, 1:], earlier.points[hints])
+    hints = earlier.points[_distinct(earlier.points, order[~holds[order] & valid[order]])[:_MOST_HINTS]]
+    if problem.space.structured:
+        coding = real_coding(problem.space, hints[:0])
+        hints = coding.points(coding.genomes_of(hints))
+    known = Known(earlier.points[rows], scored.scores[rows], scored.responses[rows, 1:], hints)
     if not len(rows) or known.scores[0, VALUE] == np.inf:
         return known, None
     return known, Best(known.points[0], responses[rows[0], 1:], earlier.outputs[rows[0]])
@@ -85,68 +92,95 @@ def _keys(points: Array) -> list[bytes]:
 class KnownPoints:
     """Answers the points that a method asks for again. It is empty under noise, and for a compiled objective.
 
-    Where repairs can lead to the same discrete point twice, it also remembers the points that the run has paid for.
+    Where different genomes often lead to one point, as with conditions, orderings, shares and repairs of discrete
+    variables, it also remembers the latest points that the run has paid for.
     """
 
     def __init__(self, problem: Problem) -> None:
-        self._known = known = problem.known
+        self._known, space = problem.known, problem.space
         usable = not (problem.job.noisy or isinstance(problem.objective, Compiled))
-        self._rows = dict(zip(_keys(known.points), range(len(known.points)), strict=True)) if usable else {}
-        self._first_paid = len(known.points)
-        self._remembers = usable and problem.repairs and bool(problem.space.levels.any())
+        self._rows = {key: row for row, key in enumerate(_keys(self._known.points))} if usable else {}
+        self._remembers = usable and (space.structured or (problem.repairs and bool(space.levels.any())))
+        self._paid: dict[bytes, bytes] = {}
+        """By a point's digest: its score and its margins."""
+        self._columns = 2 + self._known.margins.shape[1]
 
     def __bool__(self) -> bool:
         return bool(self._rows) or self._remembers
 
     def unknown_among(self, points: Array, most: int) -> Array:
         """Up to `most` of the points that are not known. The points after those are left unanswered."""
-        keys = _keys(points)
-        found = np.array([self._rows.get(key, -1) for key in keys], np.int64)
-        coming: dict[bytes, int] = {}  # the rows that `completed` will add
-        for row in np.flatnonzero(found < 0).tolist() if self._has_room else ():
-            found[row] = coming.get(keys[row], -1)
-            coming.setdefault(keys[row], len(self._known.points) + len(coming))
-        self._found = found[np.cumsum(found < 0) <= most]
-        self._unknown: Array = points[np.flatnonzero(self._found < 0)]
-        return self._unknown
-
-    @property
-    def _has_room(self) -> bool:
-        return self._remembers and len(self._known.points) - self._first_paid < _MOST_REMEMBERED
+        self._sources: list[Floats | int] = []  # for each point its result, or which of the unknown points it is
+        self._unknown: list[int] = []
+        coming: dict[bytes, int] = {}
+        for row, key in enumerate(_keys(points)):
+            source = coming[key] if key in coming else self._result(key)
+            if source is None:
+                if len(self._unknown) == most:
+                    break
+                source = len(self._unknown)
+                self._unknown.append(row)
+                if self._remembers:
+                    coming[key] = source
+            self._sources.append(source)
+        return points[self._unknown]
 
     def remember(self, points: Array, scores: Floats, margins: Floats) -> None:
-        if not (self._has_room and len(points)):
-            return
-        known, first = self._known, len(self._known.points)
-        if known.margins.shape[1] != margins.shape[1]:  # only failures came before the objective's own constraints
-            known = known._replace(margins=np.full((first, margins.shape[1]), FAILED_MARGIN))
-        points_now, scores_now = np.vstack([known.points, points]), np.vstack([known.scores, scores])
-        self._known = Known(points_now, scores_now, np.vstack([known.margins, margins]), known.hints)
-        self._rows.update(zip(_keys(points), range(first, first + len(points)), strict=True))
+        if self._remembers and len(points):
+            self._remember(map(_digest, _keys(points)), np.hstack([scores, margins]))
+
+    def _remember(self, digests: Iterable[bytes], results: Floats) -> None:
+        self._columns = results.shape[1]
+        self._paid.update(zip(digests, map(np.ndarray.tobytes, results), strict=True))
+        if len(self._paid) > 2 * _LEAST_REMEMBERED:
+            self._paid = dict(islice(self._paid.items(), _LEAST_REMEMBERED, None))
 
     def remembered(self) -> Arrays:
-        """The arguments with which `remember` brings a new object to this state."""
-        return {name: getattr(self._known, name)[self._first_paid :] for name in ("points", "scores", "margins")}
+        """The arguments with which `restore` brings a new object to this state; none if it has nothing."""
+        if not self._paid:
+            return {}
+        size = 8 * self._columns
+        results = (each if len(each) == size else self._widened(each).tobytes() for each in self._paid.values())
+        return {
+            "digests": np.frombuffer(b"".join(self._paid), np.uint8).reshape(len(self._paid), -1),
+            "results": np.frombuffer(b"".join(results)).reshape(len(self._paid), -1),
+        }
 
-    def completed(self, paid: Told) -> Told:
+    def restore(self, digests: Array, results: Floats) -> None:
+        self._remember(map(np.ndarray.tobytes, digests), results)
+
+    def completed(self, points: Array, paid: Told) -> Told:
         """The answer to the last points: `paid` for those that were unknown, and the known results between."""
-        self.remember(self._unknown, paid.scores, paid.margins)
-        found, is_known = self._found, self._found >= 0
-        scores, margins = np.empty((len(found), 2)), np.empty((len(found), paid.margins.shape[1]))
-        scores[~is_known], margins[~is_known] = paid
-        if is_known.any():
-            scores[is_known], margins[is_known] = (
-                self._known.scores[found[is_known]],
-                self._known.margins[found[is_known]],
-            )
-        return Told(scores, margins)
+        self.remember(points, *paid)
+        if len(self._sources) == len(self._unknown):
+            return paid
+        own = np.hstack(paid)
+        results = np.full((len(self._sources), own.shape[1]), FAILED_MARGIN)
+        for result, source in zip(results, self._sources, strict=True):
+            given = own[source] if isinstance(source, int) else source[: len(result)]
+            result[: len(given)] = given
+        return Told(results[:, :2].copy(), results[:, 2:].copy())
 
     def by_asked_row(self, paid: dict[int, Floats]) -> dict[int, Floats]:
         """What the unknown points gave, by their rows among all the last points."""
-        rows = np.flatnonzero(self._found < 0).tolist()
-        return {rows[row]: given for row, given in paid.items()}
+        return {self._unknown[row]: given for row, given in paid.items()}
 
     def result_at(self, point: Floats) -> tuple[Floats, Floats] | None:
         """The score and the margins."""
-        row = self._rows.get(_keys(point[None])[0])
-        return None if row is None else (self._known.scores[row], self._known.margins[row])
+        result = self._result(_keys(point[None])[0])
+        return None if result is None else (result[:2], result[2:])
+
+    def _result(self, key: bytes) -> Floats | None:
+        if (row := self._rows.get(key)) is not None:
+            return np.append(self._known.scores[row], self._known.margins[row])
+        paid = self._paid.get(_digest(key)) if self._paid else None
+        return None if paid is None else self._widened(paid)
+
+    def _widened(self, result: bytes) -> Floats:
+        """A failure may have come before the objective's own constraints did."""
+        given = np.frombuffer(result)[: self._columns]
+        return np.append(given, [FAILED_MARGIN] * (self._columns - len(given)))
+
+
+def _digest(key: bytes) -> bytes:
+    return blake2b(key, digest_size=16).digest()

@@ -253,7 +253,7 @@ class Run:
         told, residuals = Told(scored.scores, scored.responses[:, 1:]), evaluations.residuals
         if self.known_points:
             residuals = self.known_points.by_asked_row(residuals)
-            told = self.known_points.completed(told)
+            told = self.known_points.completed(points, told)
             self.mark.free += len(told.scores) - len(points)
         if self.repair:
             told = self.as_asked(self.plan.coding.points(self._asked[: len(told.scores)]), told)

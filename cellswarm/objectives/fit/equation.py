@@ -8,8 +8,9 @@ import numpy as np
 from cellswarm.arrays import Array, Floats
 from cellswarm.errors import BadInput
 from cellswarm.objectives.formula.assembler import Number, known
-from cellswarm.objectives.formula.compiler import MAX_OPERATIONS, Compiler, Scope
+from cellswarm.objectives.formula.compiler import MAX_OPERATIONS, Compiler
 from cellswarm.objectives.formula.machine import Op, Program, execute
+from cellswarm.objectives.formula.scope import Scope
 from cellswarm.objectives.formula.source import Source
 from cellswarm.space import Space
 

@@ -1,10 +1,9 @@
 """From a formula's syntax tree to stages. What is not handled here is refused."""
 
 import ast
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,47 +12,20 @@ from cellswarm.errors import unknown, unknown_choice
 from cellswarm.objectives.formula.assembler import Known, Number, Stored, known
 from cellswarm.objectives.formula.decimals import DecimalAssembler, DecimalStage
 from cellswarm.objectives.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, REDUCTIONS
+from cellswarm.objectives.formula.lists import Table, table_of
 from cellswarm.objectives.formula.machine import Op
+from cellswarm.objectives.formula.scope import Scope, Sequence, in_lanes, narrowed
 from cellswarm.objectives.formula.source import Source
-from cellswarm.space import Place, Space
+from cellswarm.objectives.formula.variables import Absences, Chosen, element
+from cellswarm.space import Space
 
 MAX_OPERATIONS = 10_000_000  # with every range expanded
-
-
-class Chosen(NamedTuple):
-    """A choice variable, whose slots hold an index into its choices."""
-
-    choices: list[Any]
-    indices: Ints
-
-
-class Sequence(NamedTuple):
-    """A vector, a range or a list. `item(lanes, positions)` gives the item at each position, as seen from its lane."""
-
-    length: Ints
-    item: Callable[[Ints, Ints], Any]
-
-
-@dataclass(frozen=True)
-class Scope:
-    stage: DecimalStage
-    names: dict[str, Any]
-    """Loop variables, and a fit's columns."""
-    live: Array | bool = True
-    """The lanes that the `if`s around this place let through."""
-
-
-def _in_lanes(value: Any, lanes: Ints) -> Any:
-    """What a name stands for in an inner scope, whose lanes come from these."""
-    if type(value) is list:
-        return [_in_lanes(part, lanes) for part in value]
-    *kind, array = value
-    return type(value)(*kind, array[lanes] if array.ndim else array)
 
 
 class Compiler:
     def __init__(self, space: Space, limit: int = MAX_OPERATIONS, *, in_constraints: bool = False) -> None:
         self.space, self.assembler = space, DecimalAssembler(space, in_constraints=in_constraints)
+        self.absences = Absences(self.assembler)
         self.source: Source
         self._limit, self._operations = limit, 0
 
@@ -61,6 +33,7 @@ class Compiler:
         """Begin another program, which shares the limit on operations with the earlier ones."""
         self.source = source
         self.assembler = DecimalAssembler(self.space, in_constraints=self.assembler.in_constraints)
+        self.absences = Absences(self.assembler)
 
     def scope(self, lanes: int = 1, names: dict[str, Any] | None = None) -> Scope:
         return Scope(DecimalStage(self.assembler, lanes), names or {})
@@ -79,8 +52,11 @@ class Compiler:
         if isinstance(value, Chosen):
             if not all(isinstance(choice, int | float) and abs(choice) < 1e308 for choice in value.choices):
                 self.source.refuse(node, "its choices are not numbers; compare it with one, as in solver == 'cg'")
-            return scope.stage.look_up(np.array(value.choices, float), Stored(Op.POINT, value.indices))
-        if isinstance(value, Sequence | list):
+            chosen = scope.stage.look_up(np.array(value.choices, float), Stored(Op.POINT, value.indices))
+            return self.absences.read(scope.stage, chosen, value.indices)
+        if isinstance(value, Stored) and value.where == Op.POINT:
+            return self.absences.read(scope.stage, value, value.indices)
+        if isinstance(value, Sequence | Table | list):
             self.source.refuse(node, "a number is needed here; take one element, as in x[0], or use sum(...)")
         if isinstance(value, str):
             self.source.refuse(node, "text can only be compared with a choice variable")
@@ -113,17 +89,16 @@ class Compiler:
                 parts = [partial(self.number, part) for part in node.values]
                 return self._short_circuit(parts, scope, on=isinstance(node.op, ast.Or))
             case ast.IfExp():
-                test = self.number(node.test, scope)
+                test = self.absences.zero_if_absent(scope.stage, self.number(node.test, scope), self.source, node.test)
                 branches = (
-                    self.number(node.body, _where(scope, test, 1)),
-                    self.number(node.orelse, _where(scope, test, 0)),
+                    self.number(node.body, narrowed(scope, test, 1)),
+                    self.number(node.orelse, narrowed(scope, test, 0)),
                 )
                 return scope.stage.apply(Op.SELECT, test, *branches)
             case ast.Subscript():
                 return self._subscript(node, scope)
             case ast.List() | ast.Tuple():
-                table = np.array([self._known(item, self.scope()).item() for item in node.elts])
-                return Sequence(np.array(len(table)), lambda lanes, positions: known(np.append(table, 0)[positions]))
+                return table_of(node, self.source, lambda item: self._known(item, self.scope()).item())
             case ast.Call(func=ast.Name() as function, keywords=[]):
                 return self._call(self.source.name(function), node, scope)
         self.source.refuse(node, "this is not part of the formula language")
@@ -134,8 +109,8 @@ class Compiler:
             return scope.names[name]
         if name in self.space.places:
             place = self.space.places[name]
-            element = partial(_element, place)
-            return Sequence(np.array(place.size), element) if place.vector else element(None, np.array(0))
+            item = partial(element, place)
+            return Sequence(np.array(place.size), item) if place.vector else item(None, np.array(0))
         if name not in CONSTANTS:
             self.source.refuse(node, unknown("name", name, [*scope.names, *self.space.places, *CONSTANTS]))
         return known(CONSTANTS[name])
@@ -158,7 +133,7 @@ class Compiler:
         """`or`, which stops on a true part, or `and`, which stops on a false one."""
         number = parts[0](scope)
         for part in parts[1:]:
-            scope = _where(scope, number, not on)
+            scope = narrowed(scope, number, not on)
             number = scope.stage.apply(Op.SELECT, number, *((number, part(scope)) if on else (part(scope), number)))
         return number
 
@@ -172,28 +147,42 @@ class Compiler:
                     self.source.refuse(left, unknown_choice(text, chosen.choices))
                 values = [Stored(Op.POINT, chosen.indices), known(chosen.choices.index(text))]
         numbers = [self._as_number(value, side, scope) for value, side in zip(values, (left, right), strict=True)]
-        return OPERATORS[type(op)](scope.stage, *numbers)
+        truth = OPERATORS[type(op)](scope.stage, *numbers)
+        return self.absences.zero_if_absent(scope.stage, truth, self.source, left, right)
 
-    def _known(self, node: ast.expr, scope: Scope) -> Array:
-        number = self.number(node, scope)
+    def _known(self, node: ast.expr, scope: Scope, number: Number | None = None) -> Array:
+        """`number` is the node's, if that has been compiled already."""
+        number = number or self.number(node, scope)
         if not isinstance(number, Known):
             self.source.refuse(node, "this must be known before the search, so it cannot depend on a variable")
         return number.values
 
-    def _whole(self, node: ast.expr, scope: Scope) -> Ints:
-        values = np.where(scope.live, self._known(node, scope), 0)
+    def _whole(self, node: ast.expr, scope: Scope, number: Number | None = None) -> Ints:
+        values = np.where(scope.live, self._known(node, scope, number), 0)
         if not ((values == np.rint(values)) & (np.abs(values) < 2**53)).all():
             self.source.refuse(node, "a whole number is needed here")
         return np.broadcast_to(values, scope.stage.lanes).astype(np.int64)
 
     def _sequence(self, node: ast.expr, scope: Scope) -> Sequence:
-        value = self._value(node, scope)
+        return self._as_sequence(self._value(node, scope), node, scope)
+
+    def _as_sequence(self, value: Any, node: ast.expr, scope: Scope) -> Sequence:
+        if isinstance(value, Table) and value.shift is not None:
+            self.source.refuse(node, "a variable chooses this list, so take one element of it, as in [...][x[0]][i]")
+        if isinstance(value, Table):
+            value = Sequence(np.array(value.shape[0]), value.item)
         if not isinstance(value, Sequence):
             self.source.refuse(node, "a vector, a range or a list is needed here")
         return Sequence(np.broadcast_to(value.length, scope.stage.lanes), value.item)
 
     def _subscript(self, node: ast.Subscript, scope: Scope) -> Any:
-        (length, item), index = self._sequence(node.value, scope), node.slice
+        value, index = self._value(node.value, scope), node.slice
+        number = None if isinstance(index, ast.Slice) else self.number(index, scope)
+        if isinstance(value, Table) and number and not (value.shift is None and isinstance(number, Known)):
+            if not scope.stage.is_whole(number):
+                self.source.refuse(index, "an index must be whole, such as an element of a permutation")
+            return value.item_at(scope.stage, number)
+        length, item = self._as_sequence(value, node.value, scope)
         if isinstance(index, ast.Slice) and index.step is None:
             ends = [
                 self._whole(end, scope) if end else whole
@@ -201,7 +190,7 @@ class Compiler:
             ]
             low, high = (np.clip(np.where(end < 0, end + length, end), 0, length) for end in ends)
             return Sequence(np.maximum(high - low, 0), lambda lanes, positions: item(lanes, low[lanes] + positions))
-        positions = self._whole(index, scope)
+        positions = self._whole(index, scope, number)
         outside = ((positions < -length) | (positions >= length)) & scope.live
         if outside.any():
             lane = outside.argmax()
@@ -277,7 +266,7 @@ class Compiler:
         )
 
     def _inner(self, scope: Scope, lanes: Ints) -> Scope:
-        return self.scope(len(lanes), {name: _in_lanes(value, lanes) for name, value in scope.names.items()})
+        return self.scope(len(lanes), {name: in_lanes(value, lanes) for name, value in scope.names.items()})
 
     def _bind(self, target: ast.expr, items: Any) -> dict[str, Any]:
         if isinstance(target, ast.Name):
@@ -287,13 +276,3 @@ class Compiler:
         return {
             name: value for pair in zip(target.elts, items, strict=True) for name, value in self._bind(*pair).items()
         }
-
-
-def _element(place: Place, lanes: Any, positions: Ints) -> Chosen | Stored:
-    # A lane that an `if` shuts out is computed all the same, so its index too must stay within the point.
-    slots, choices = place.first + np.minimum(positions, place.size - 1), place.variable.choices
-    return Chosen(choices, slots) if choices else Stored(Op.POINT, slots)
-
-
-def _where(scope: Scope, test: Number, truth: int) -> Scope:
-    return replace(scope, live=scope.live & ((test.values != 0) == truth)) if isinstance(test, Known) else scope

@@ -10,9 +10,10 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.job import Job
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled
 from cellswarm.objectives.formula.assembler import Known, Number, known
-from cellswarm.objectives.formula.compiler import Compiler, Scope
+from cellswarm.objectives.formula.compiler import Compiler
 from cellswarm.objectives.formula.machine import Op, execute
 from cellswarm.objectives.formula.precision import is_absolute, relative_tolerance
+from cellswarm.objectives.formula.scope import Scope
 from cellswarm.objectives.formula.source import Source
 from cellswarm.space import LOGARITHMIC, UNORDERED, Space
 
@@ -50,6 +51,7 @@ def margin_cells(compiler: Compiler, texts: dict[int, str], tolerance: float) ->
                     margin = scope.stage.apply(Op.SUBTRACT, margin, _allowance(scope, sides, size, tolerance))
                 else:
                     margin = scope.stage.apply(Op.ADD, margin, known(_STRICTLY if type(op) in (ast.Lt, ast.Gt) else 0))
+                margin = compiler.absences.zero_if_absent(scope.stage, margin, compiler.source, left, right)
                 cells.append(compiler.total(scope, margin))
                 labels.append(text)
     return cells, labels

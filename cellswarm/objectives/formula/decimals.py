@@ -23,8 +23,8 @@ _ROUNDING = 1e-14  # the share of its terms within which an inexact difference c
 _FINEST_EXACT = 10**8  # with a larger denominator, the error of floats may exceed half a step
 _LARGEST_DENOMINATOR = 10**100
 _WHOLE = (Op.FLOOR, Op.ROUND, Op.LESS, Op.EQUAL)
-_BENIGN = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.ABS, Op.MIN, Op.MAX, Op.SELECT)
-_LINEAR = (Op.ADD, Op.SUBTRACT, Op.ABS, Op.MIN, Op.MAX, Op.MODULO)
+_BENIGN = (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.ABS, Op.MIN, Op.MAX, Op.SELECT, Op.NAN_TO_ZERO)
+_LINEAR = (Op.ADD, Op.SUBTRACT, Op.ABS, Op.MIN, Op.MAX, Op.MODULO, Op.NAN_TO_ZERO)
 
 
 class _Reduction(NamedTuple):
@@ -125,6 +125,9 @@ class DecimalStage(Stage):
             self._denominators.append(INEXACT if (denominator or 0) > _LARGEST_DENOMINATOR else denominator)
         return self._denominators[number.line]
 
+    def is_whole(self, number: Number) -> bool:
+        return not self.lanes or self.denominator(number) == 1
+
     def _corrected(self, number: Number) -> Number:
         """The float that is nearest to the decimal which the number stands for."""
         denominator = self.denominator(number)
@@ -174,7 +177,7 @@ class DecimalStage(Stage):
 
 
 def _of_constant(value: float) -> int:
-    return common_denominator(np.array(value))
+    return 1 if math.isnan(value) else common_denominator(np.array(value))  # NaN stands for what is absent
 
 
 def _least_common(denominators: list[Denominator]) -> Denominator:

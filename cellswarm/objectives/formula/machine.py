@@ -47,6 +47,7 @@ class Op(IntEnum):
     LESS = auto()
     EQUAL = auto()
     SELECT = auto()
+    NAN_TO_ZERO = auto()
     EXP = auto()
     LOG = auto()
     SIN = auto()
@@ -180,7 +181,8 @@ def _run_chain(code: Ints, constants: Floats, registers: Floats, count: int) -> 
 def _run_alone(op: int, out: Floats, a: Floats, b: Floats, c: Floats, k: float, tables: Floats, count: int) -> None:
     if op > Op.COS:
         for i in range(count):
-            out[i] = tables[int(k + a[i])] if op == Op.LOOKUP else _of_one_lane(op, a[i], b[i])
+            is_index = op == Op.LOOKUP and not np.isnan(a[i])
+            out[i] = tables[int(k + a[i])] if is_index else _of_one_lane(op, a[i], b[i])
         return
     far = 0
     for first in range(0, count, STRIP):
@@ -240,8 +242,8 @@ def _of_strip(op: int, a: Any, b: Any, c: Any, k: float) -> Any:
         return np.floor(a)
     if op == Op.ROUND:
         return np.rint(a)
-    if op == Op.SELECT:
-        return where(a != a, a, where(a != 0, b, c))
+    if op >= Op.SELECT:
+        return where(a != a, a, where(a != 0, b, c)) if op == Op.SELECT else where(a != a, all_of(0), a)
     if op <= Op.MAX:
         value = min(a, b) if op == Op.MIN else max(a, b)
     else:

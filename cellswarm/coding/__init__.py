@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Genomes, Ints
+from cellswarm.coding.structure import Groups, groups_of, settle_groups
 from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput
 from cellswarm.lanes import all_of, strips, total
-from cellswarm.space import LOG, LOG_INT, REAL, Slots, Space
+from cellswarm.space import LOG, LOG_INT, ORDERING, REAL, SHARE, Slots, Space
 
 DEFAULT_BITS = 16
 _PLACE_VALUES = 2.0 ** np.arange(51, -1, -1)
@@ -24,6 +25,7 @@ class Layout(NamedTuple):
     gray: bool
     start_genomes: Genomes
     start_points: Floats
+    groups: Groups
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,27 @@ class Coding:
         points = self.room_for(genomes)
         if points is not genomes:
             self.decode(genomes, self.layout, points)
+            self.space.blank_absent(points)
         return points
+
+    def canonical(self, genomes: Floats) -> Floats:
+        """In place: of the genomes of reals that differ only in how they give orderings, shares and absent genes, one.
+
+        Absent genes go to the middle of their range.
+        """
+        space, points = self.space, self.room_for(genomes)
+        self.decode(genomes, self.layout, points)
+        np.copyto(genomes, points[:, space.free], where=(space.kinds == ORDERING) | (space.kinds == SHARE))
+        if space.conditions:
+            np.copyto(genomes, (space.low + space.high) / 2, where=space.absent_slots(points)[:, space.free])
+        return genomes
 
     def genomes_of(self, points: Floats) -> Genomes:
         """The nearest genome to each point."""
         if self.dtype == np.uint8:
             return _as_bits(self.space, points, self.layout.lengths, self.layout.gray)
-        return _as_reals(self.space, points)
+        genomes = _as_reals(self.space, points)
+        return self.canonical(genomes) if self.space.structured else genomes
 
     def seeded(self, points: Floats) -> "Coding":
         """With these points after its starts, except those whose genome is already there."""
@@ -73,7 +89,11 @@ class Coding:
 def real_coding(space: Space, starts: Floats) -> Coding:
     """One float per gene, within space.low and space.high."""
     genomes = _as_reals(space, starts)
-    layout = Layout(space.slots, space.free, space.low, space.high, np.empty(0, np.int64), False, genomes, starts)
+    layout = _layout(space, np.empty(0, np.int64), False, genomes, starts)
+    if space.structured:
+        decode = _decode_groups if len(layout.groups) else _decode_reals
+        Coding(_layout(space, layout.lengths, False, genomes[:0], starts[:0]), space, decode).canonical(genomes)
+        return Coding(layout, space, decode)
     plain = space.genes == space.size and (space.kinds == REAL).all()
     return Coding(layout, space, unchanged if plain else _decode_reals)
 
@@ -87,8 +107,12 @@ def bit_coding(space: Space, starts: Floats, bits: int | None = None, *, gray: b
     genomes = _as_bits(space, starts, lengths, gray)
     if len(starts) > 1 and len(np.unique(genomes, axis=0)) < len(np.unique(starts, axis=0)):
         raise BadInput("two points are too close to differ in their codes; give the method more 'bits'", "start")
-    layout = Layout(space.slots, space.free, space.low, space.high, lengths, gray, genomes, starts)
+    layout = _layout(space, lengths, gray, genomes, starts)
     return Coding(layout, space, unchanged if space.all_bits and space.genes == space.size else _decode_bits)
+
+
+def _layout(space: Space, lengths: Ints, gray: bool, genomes: Genomes, starts: Floats) -> Layout:
+    return Layout(space.slots, space.free, space.low, space.high, lengths, gray, genomes, starts, groups_of(space))
 
 
 def _as_reals(space: Space, points: Floats) -> Genomes:
@@ -119,6 +143,19 @@ def _decode_reals(genomes: Floats, layout: Layout, points: Floats) -> None:
     for row in range(len(genomes)):
         for gene, slot in enumerate(layout.free):
             points[row, slot] = _value(genomes[row, gene], layout.slots, slot)
+    _fill_given(genomes, layout, points)
+
+
+@kernel(allocates=True)
+def _decode_groups(genomes: Floats, layout: Layout, points: Floats) -> None:
+    slots = layout.slots
+    for row in range(len(genomes)):
+        for slot in range(points.shape[1]):
+            points[row, slot] = slots.low[slot]
+        for gene, slot in enumerate(layout.free):
+            in_group = slots.kind[slot] == ORDERING or slots.kind[slot] == SHARE
+            points[row, slot] = genomes[row, gene] if in_group else _value(genomes[row, gene], slots, slot)
+        settle_groups(points[row], layout.groups, slots)
     _fill_given(genomes, layout, points)
 
 

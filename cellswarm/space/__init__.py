@@ -2,44 +2,55 @@
 
 A *point* is a float row with one slot per scalar, as the objective sees it; a choice's slot holds its index.
 A *gene* is a slot that is not fixed, in the coordinates that methods search: the logarithm of a log-scaled
-variable, or a count of steps, which is rounded.
+variable, or a count of steps, which is rounded. A permutation's slots hold the index of the item at each position.
+A variable whose condition does not hold is *absent*: it keeps its slots, but users never see them.
 """
 
-from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.errors import BadInput, unknown
 from cellswarm.job import MAX_VARIABLES, Variable
+from cellswarm.space.conditions import conditions_of, value_at
+from cellswarm.space.layout import (
+    BIT,
+    CHOICE,
+    DISCRETE,
+    LARGEST_BOUND,
+    LOG,
+    LOG_INT,
+    LOGARITHMIC,
+    ORDERING,
+    REAL,
+    SHARE,
+    STEPPED,
+    UNORDERED,
+    Place,
+    Slots,
+    size_of,
+    slots_of,
+)
 
-REAL, LOG, STEPPED, LOG_INT, CHOICE, BIT = range(6)
-DISCRETE, UNORDERED, LOGARITHMIC = (STEPPED, LOG_INT, CHOICE, BIT), (CHOICE, BIT), (LOG, LOG_INT)
-"""Sets of kinds, for `np.isin`."""
-LARGEST_BOUND = 1e150  # a box's squared width must not overflow
-_LARGEST_WHOLE = 2.0**53
-
-
-class Slots(NamedTuple):
-    """Per slot. A stepped value is (origin + steps * step) / scale: whole numbers, so that 3 steps of 0.1 are 0.3."""
-
-    kind: Ints
-    low: Floats
-    high: Floats
-    origin: Floats
-    step: Floats
-    scale: Floats
-
-
-class Place(NamedTuple):
-    """Where a variable stands in a point."""
-
-    variable: Variable
-    first: int
-    size: int
-    vector: bool
-    whole: bool
+__all__ = [
+    "BIT",
+    "CHOICE",
+    "DISCRETE",
+    "LARGEST_BOUND",
+    "LOG",
+    "LOGARITHMIC",
+    "LOG_INT",
+    "ORDERING",
+    "REAL",
+    "SHARE",
+    "STEPPED",
+    "UNORDERED",
+    "Place",
+    "Slots",
+    "Space",
+]
+SUM_TOLERANCE = 1e-9  # of shares that a user wrote
 
 
 class Space:
@@ -49,11 +60,11 @@ class Space:
         self.places: dict[str, Place] = {}
         parts, self.size = [], 0
         for name, variable in variables.items():
-            size = _size(name, variable)
+            size = size_of(name, variable)
             if self.size + (size or 1) > MAX_VARIABLES:
                 raise BadInput(f"more than {MAX_VARIABLES:,} variables", "variables")
-            parts.append(_slots(name, variable, size))
-            whole = variable.type in ("int", "bit")
+            parts.append(slots_of(name, variable, size))
+            whole = variable.type in ("int", "bit", "permutation")
             self.places[name] = Place(variable, self.size, size or 1, size is not None, whole)
             self.size += size or 1
         self.slots = Slots(*(np.concatenate(column) for column in zip(*parts, strict=True)))
@@ -68,7 +79,15 @@ class Space:
         spans = (self.slots.high - self.slots.low) * self.slots.scale / self.slots.step
         self.levels: Ints = np.where(discrete, np.rint(spans[self.free]) + 1, 0).astype(np.int64)
         """How many values each gene has; 0 for a real one."""
-        self.all_bits = bool(self.genes and (self.kinds == BIT).all())
+        self.conditions, self.deciding = conditions_of(self.places)
+        """The conditions by variable, each after those that it depends on; and the variables that they name."""
+        self.in_order = [*(name for name in self.places if name not in self.conditions), *self.conditions]
+        """The names, each after those that its condition depends on."""
+        self.orderings = [place for place in self.places.values() if place.variable.type == "permutation"]
+        self.shares = [place for place in self.places.values() if place.variable.type == "shares"]
+        self.structured = bool(self.conditions or self.orderings or self.shares)
+        """Whether the genes depend on each other, so that very different genomes can stand for one point."""
+        self.all_bits = bool(self.genes and (self.kinds == BIT).all() and not self.structured)
 
     def genes_of(self, point: Floats) -> Floats:
         slots = self.slots
@@ -77,14 +96,37 @@ class Space:
         genes[..., logarithmic] = np.log(point[..., logarithmic])
         return genes[..., self.free]
 
+    def present(self, points: Array) -> dict[str, Array]:
+        """For each conditional variable: whether it is present at the point, or at each of the points."""
+        present: dict[str, Array] = {}
+        with np.errstate(all="ignore"):
+            for name, condition in self.conditions.items():
+                present[name] = np.asarray(value_at(condition, points, present) != 0)
+        return present
+
+    def absent_slots(self, points: Array) -> Array:
+        """A mask in the shape of the points."""
+        absent = np.zeros(points.shape, bool)
+        for name, present in self.present(points).items():
+            absent[..., self.places[name].span] = ~present[..., None]
+        return absent
+
+    def blank_absent(self, points: Array) -> None:
+        """Put the slots of absent variables at their low bounds, so that equal points have equal numbers."""
+        if self.conditions:
+            np.copyto(points, self.slots.low, where=self.absent_slots(points))
+
     def named(self, point: Array, *, arrays: bool = False) -> dict[str, Any]:
         """A point as users see it. Vectors are lists, or with `arrays` NumPy arrays."""
         named: dict[str, Any] = {}
+        present = self.present(point) if self.conditions else {}
         for name, (variable, first, size, vector, whole) in self.places.items():
+            if not present.get(name, True):
+                continue
             part = point[first : first + size]
             values: Any
-            if variable.choices is not None:
-                values = [variable.choices[int(index)] for index in part]
+            if (offered := variable.offered) is not None:
+                values = [offered[int(index)] for index in part]
             else:
                 values = part.astype(np.int64 if whole else np.float64)
                 values = values if arrays and vector else values.tolist()
@@ -96,16 +138,23 @@ class Space:
         return f"{name}[{slot - place.first}]" if place.vector else name
 
     def point_of(self, named: dict[str, Any], field: str) -> Floats:
-        """The point that a user wrote, checked. A fixed variable may be left out."""
+        """The point that a user wrote, checked. A fixed variable may be left out, and an absent one is ignored."""
         for name in named:
             if name not in self.places:
                 raise BadInput(unknown("variable", name, self.places), field)
         point = self.slots.low.copy()
-        for name, place in self.places.items():
-            span = slice(place.first, place.first + place.size)
+        present: dict[str, Array] = {}
+        for name in self.in_order:
+            place = self.places[name]
+            if name in self.conditions:
+                present[name] = np.asarray(value_at(self.conditions[name], point, present) != 0)
+            if not present.get(name, True):
+                continue
             if name in named:
-                point[span] = _numbers(named[name], place, f"{field}.{name}")
-            elif (self.slots.low[span] < self.slots.high[span]).any():
+                point[place.span] = _numbers(named[name], place, f"{field}.{name}")
+                if broken_rule(place.variable, point[place.span]):
+                    raise BadInput(f"{name} must {rule_of(place.variable)}, but is {named[name]!r:.100}", field)
+            elif (self.slots.low[place.span] < self.slots.high[place.span]).any():
                 raise BadInput(f"no value for {name!r}", field)
         steps = (point * self.slots.scale - self.slots.origin) / self.slots.step
         outside = ~((self.slots.low <= point) & (point <= self.slots.high))
@@ -118,11 +167,27 @@ class Space:
         return point
 
 
+def broken_rule(variable: Variable, values: Floats) -> Array:
+    """Whether a variable's values, or each row of them, are no permutation or no shares although they should be."""
+    if variable.type == "permutation":
+        return np.asarray((np.sort(values) != np.arange(values.shape[-1])).any(axis=-1))
+    if variable.type == "shares":
+        too_many = np.count_nonzero(values, axis=-1) > (variable.most or values.shape[-1])
+        return np.asarray(too_many | (np.abs(values.sum(axis=-1) - 1) > SUM_TOLERANCE))
+    return np.zeros(values.shape[:-1], bool)
+
+
+def rule_of(variable: Variable) -> str:
+    if variable.type == "permutation":
+        return "hold each of its items once"
+    return "sum to 1" + (f", with at most {variable.most} shares above 0" if variable.most else "")
+
+
 def _numbers(given: Any, place: Place, field: str) -> Floats:
     values = given if place.vector else [given]
     if not isinstance(values, list | tuple | np.ndarray) or len(values) != place.size:
         raise BadInput(f"needs a list of {place.size} values", field)
-    choices = place.variable.choices
+    choices = place.variable.offered
     try:
         return np.array([float(value) if choices is None else choice_index(choices, value) for value in values], float)
     except (TypeError, ValueError, OverflowError):
@@ -140,51 +205,3 @@ def choice_index(choices: list[Any], value: Any) -> int:
         return isinstance(choice, bool) != isinstance(value, bool | np.bool_), type(choice) is not type(value)
 
     return min(equal, key=unlikeness)
-
-
-def _size(name: str, variable: Variable) -> int | None:
-    sizes = {len(part) for part in (variable.low, variable.high, variable.integrality) if isinstance(part, list)}
-    sizes |= {variable.size} if variable.size else set()
-    if len(sizes) > 1 or 0 in sizes:
-        raise BadInput(f"its lists must have one length, above 0, not {sorted(sizes)}", f"variables.{name}")
-    return sizes.pop() if sizes else None
-
-
-def _slots(name: str, variable: Variable, size: int | None) -> Slots:
-    def each(value: Any, dtype: Any = float) -> Array:
-        return np.full(size or 1, value, dtype=dtype)
-
-    def refuse(faulty: Array, reason: str) -> None:
-        if faulty.any():
-            index = faulty.argmax()
-            field = f"variables.{name}" + (f"[{index}]" if size else "")
-            raise BadInput(f"[{low[index]:g}, {high[index]:g}] {reason}", field)
-
-    if variable.type in ("bit", "choice"):
-        unordered, last = (CHOICE, len(variable.choices) - 1) if variable.choices else (BIT, 1)
-        return Slots(each(unordered, np.int64), each(0), each(last), each(0), each(1), each(1))
-    low, high = each(variable.low), each(variable.high)
-    whole = each(variable.integrality or variable.type == "int", bool)
-    refuse(low > high, "has its low bound above its high bound")
-    refuse(np.maximum(-low, high) > LARGEST_BOUND, f"is too wide: bounds must lie within ±{LARGEST_BOUND:g}")
-    refuse(variable.log & (low <= 0), "must be positive to be log-scaled")
-    refuse(whole & (np.ceil(low) > np.floor(high)), "holds no whole number")
-    refuse(whole & ((variable.step or 1) % 1 != 0), "is a range of whole numbers, so its step must be whole")
-    refuse(whole & (np.maximum(-low, high) > _LARGEST_WHOLE / 2), "is too wide for whole numbers")
-    low, high = np.where(whole, np.ceil(low), low), np.where(whole, np.floor(high), high)
-    origin, step, scale = np.where(whole, low, 0.0), each(1), each(1)
-    if variable.step is not None:
-        refuse(high - low > variable.step * _LARGEST_WHOLE / 2, "has too many steps")
-        scale = each(_decimal_scale(variable.step, low, high))
-        origin, step = (np.where(scale > 1, np.rint(part * scale), part) for part in (low, variable.step))
-        steps = np.floor((high * scale - origin) / step + 1e-9)
-        high = np.minimum(high, (origin + steps * step) / scale)
-    stepped = whole | (variable.step is not None)
-    kind = np.where(stepped, LOG_INT, LOG) if variable.log else np.where(stepped, STEPPED, REAL)
-    return Slots(each(kind, np.int64), low, high, origin, step, scale)
-
-
-def _decimal_scale(step: float, low: Floats, high: Floats) -> float:
-    """The power of ten that makes the step and the low bounds whole, or 1 where floats cannot hold that."""
-    places = max(-int(Decimal(repr(number)).as_tuple().exponent) for number in (step, *np.unique(low).tolist()))
-    return 10.0**places if 0 < places <= 22 and np.maximum(-low, high).max() * 10.0**places < _LARGEST_WHOLE else 1.0
