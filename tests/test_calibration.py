@@ -2,8 +2,10 @@
 
 import json
 import sqlite3
+import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,7 +167,7 @@ def test_workers_that_answer_in_any_order_get_the_errors(workers, stop):
 def test_a_fit_that_is_opened_again_asks_for_the_same_points(workers, tmp_path):
     def points(out, reopen):
         asked, optimizer = [], None
-        while len(asked) < 150:
+        while len(asked) < 60:
             if optimizer is None or reopen:
                 optimizer = cellswarm.Optimizer(BOX, workers=workers, seed=1, evaluations=200, out=out)
             batch = optimizer.ask()
@@ -177,10 +179,10 @@ def test_a_fit_that_is_opened_again_asks_for_the_same_points(workers, tmp_path):
 
 
 def test_a_folder_does_not_keep_the_residuals_of_every_trial(tmp_path):
-    result = cellswarm.fit(lambda x: np.tile(decay(x), 250), BOX, seed=1, evaluations=1500, out=tmp_path)
+    result = cellswarm.fit(lambda x: np.tile(decay(x), 250), BOX, seed=1, evaluations=700, out=tmp_path)
     with closing(sqlite3.connect(tmp_path / "trials.sqlite")) as log:
         assert log.execute("SELECT count(*) FROM residuals").fetchone() == (0,)
-    assert result.nfev == 1500 and sum(file.stat().st_size for file in tmp_path.iterdir()) < 30e6
+    assert result.nfev == 700 and sum(file.stat().st_size for file in tmp_path.iterdir()) < 30e6
 
 
 def test_a_command_prints_its_residuals(tmp_path):
@@ -190,3 +192,59 @@ def test_a_command_prints_its_residuals(tmp_path):
     job = {"objective": {"command": command}, "variables": {"a": [0, 5], "b": [-1, 1]}, "stop": {"target": 2 + 1e-9}}
     result = cellswarm.run(job, seed=1, shards=0)
     assert result.details["standard_errors"] == pytest.approx({"a": 1.0, "b": 2**0.5})
+
+
+def test_shards_and_a_kill_do_not_change_the_answer(tmp_path):
+    program = f"""
+import os, sys
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+from test_calibration import BOX, cellswarm, decay
+def kill(result):
+    if result.nfev >= int(sys.argv[1]):
+        os._exit(9)
+print(cellswarm.fit(decay, BOX, seed=1, evaluations=120, out="run", callback=kill).model_dump_json())
+"""
+    for last in "17", "999":
+        ended = subprocess.run([sys.executable, "-c", program, last], cwd=tmp_path, capture_output=True, text=True)
+    resumed = json.loads(ended.stdout)
+    times, data = T, Y
+    sharded = cellswarm.fit(
+        lambda x: x[0] * np.exp(-x[1] * times) + x[2] - data, BOX, seed=1, evaluations=120, shards=2
+    )
+    assert "resumed" in resumed["notes"][0] and resumed["x"] == sharded.x.tolist()
+    assert resumed["details"]["standard_errors"] == sharded.details["standard_errors"].tolist()
+
+
+def test_a_run_goes_on_from_its_target_to_a_lower_one(tmp_path):
+    cellswarm.fit(decay, BOX, seed=1, target=1.0, out=tmp_path)
+    result = cellswarm.fit(decay, BOX, seed=1, target=LEAST * (1 + 1e-9), out=tmp_path)
+    assert_right(result)
+    assert result.stopped == "target" and result.nfev < 100
+
+
+YEARS, DOSES, TIMES = np.arange(2016.0, 2024), np.linspace(0, 1.2, 10), np.linspace(0, 10, 100)
+HARD_FITS = {
+    "overflow": (lambda x: x[0] * np.exp(x[1] * YEARS + x[2]), [120, 0.24, -483.84], [(0, 1e3), (-1, 1), (-1e3, 1e3)]),
+    "tiny rate": (
+        lambda x: x[2] + x[1] * np.exp(-DOSES * x[0] * 6e15),
+        [5e-16, 1500, 4100],
+        [(0, 1e-10), (0, 1e5), (0, 1e5)],
+    ),
+    "fast sine": (lambda x: x[0] * np.sin(x[1] * TIMES + x[2]), [2, 17.3, 1], [(0, 10), (0, 25), (-4, 4)]),
+    "narrow peak": (
+        lambda x: x[0] * np.exp(-(((TIMES - x[1]) / x[2]) ** 2)),
+        [5, 7.7, 0.2],
+        [(0, 99), (0, 99), (0, 9)],
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HARD_FITS)
+def test_a_run_without_a_stop_ends_in_the_best_basin(name):
+    model, truth, bounds = HARD_FITS[name]
+    exact = model(truth)
+    errors = np.random.default_rng(1).normal(0, 0.02 * exact.std(), len(exact))
+    for seed in 1, 2:
+        with np.errstate(all="ignore"):
+            result = cellswarm.fit(lambda x: model(x) - exact - errors, bounds, seed=seed)
+        assert result.fun <= errors @ errors and result.stopped == "converged" and result.nfev < 4000

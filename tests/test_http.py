@@ -260,6 +260,14 @@ def test_ask_and_tell_give_the_result_of_a_local_run(client):
     assert tell_all(client, job) == list(range(35, 50))
 
 
+def test_told_residuals_give_standard_errors(client):
+    job = client.submit(EXTERNAL | {"method": "auto", "stop": {"evaluations": 30}})
+    while trials := client.ask(job):
+        client.tell(job, [{"id": trial["id"], "residuals": [trial["x"]["a"], trial["x"]["a"] - 1]} for trial in trials])
+    result = client.status(job)["result"]
+    assert result["fun"] == pytest.approx(0.5) and result["details"]["standard_errors"] == pytest.approx({"a": 0.5})
+
+
 def test_a_trial_is_handed_out_until_it_is_told_and_its_first_value_stands(client):
     job = client.submit(EXTERNAL)
     trials = client.ask(job)

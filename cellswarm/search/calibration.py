@@ -40,7 +40,7 @@ class FitMemory(Stateful):
         self._usable = problem.sign > 0 and not problem.job.noisy and len(box.reals) > 0
         self.formula = _formula_of(problem) if self._usable else None
         """It gives a formula fit's residuals, which are read only at points that were paid for."""
-        self._box, self._job, self._known = box, problem.job, known
+        self._box, self._problem, self._known = box, problem, known
         self._announced: dict[bytes, Floats | None] = {}
         self.genome, self.score, self.residuals = _NONE, np.full(2, np.inf), _NONE
         """The best point whose residuals are known."""
@@ -62,7 +62,7 @@ class FitMemory(Stateful):
 
     @property
     def at_target(self) -> bool:
-        target = self._job.stop.target
+        target = self._problem.job.stop.target  # a resumed run may have another
         return target is not None and bool(self.score[VIOLATION] == 0 and self.score[VALUE] <= target)
 
     def receive(self, genome: Genomes, score: Floats, residuals: Floats) -> bool:

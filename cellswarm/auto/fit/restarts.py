@@ -15,6 +15,7 @@ _CHOICE = 5  # points drawn anywhere, of which a descent takes the best
 _MOST_DECADES = 6
 _HORIZONS = 1 / 6, 0.4  # as shares of the residuals
 _SCANNED_PER_GENE, _MOST_SCANNED, _MOST_REPLACED = 2.5, 64, 3
+_MOST_NUMBERS = 10_000_000  # in the residuals of one scan
 _MOST_SWAPPED = 50  # genes, among whose pairs one is chosen
 _IDLE_EFFECT = 0.01  # as a share of the residuals' length
 
@@ -84,7 +85,7 @@ def _scanned(context: SearchContext, lead: Lead) -> Asking[Restart]:
     """
     section, idle = Section(context, lead.point), lead.idle_genes(context)
     differences, best, residuals, working = Differences(section), section.start, lead.residuals, lead.jacobian[~idle]
-    count = int(np.clip(_SCANNED_PER_GENE * len(best), 4, _MOST_SCANNED))
+    count = max(4, min(int(_SCANNED_PER_GENE * len(best)), _MOST_SCANNED, _MOST_NUMBERS // len(residuals)))
     points = np.where(_replaced(context.rng, idle, count), _drawn(context, count)[:, context.box.reals], best)
     rows = yield from differences.residuals(points)
     changes = rows - residuals
