@@ -164,6 +164,11 @@ def test_a_smaller_budget_on_resuming_is_exact(world, tmp_path):
     assert (result.nfev, result.fun) == (30, minimize(bowl, SQUARE, evaluations=30, **ring).fun)
 
 
+def test_generations_go_on_counting_when_workers_join(tmp_path):
+    first = minimize(bowl, SQUARE, evaluations=40, seed=1, out=tmp_path)
+    assert minimize(bowl, SQUARE, evaluations=60, seed=1, out=tmp_path, workers=4).nit == first.nit + 5
+
+
 KILLED_ON_WORKERS = """
 import os, sys, time, cellswarm
 def slow(x):

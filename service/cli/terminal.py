@@ -93,7 +93,9 @@ def show_result(result: "Result", as_json: bool) -> None:
 def show_outputs(result: "Result") -> None:
     outputs = with_limits(result.outputs, result.slack)
     show_rows([(name, _shown(output)) for name, output in outputs.items()], "Outputs")
-    show_rows([(label, _shown(slack)) for label, slack in result.slack.items()], "Slack (negative where broken)")
+    show_rows(
+        [(label, _shown(slack, digits=6)) for label, slack in result.slack.items()], "Slack (negative where broken)"
+    )
 
 
 def show_rows(rows: list[tuple[str, str]], title: str = "") -> None:
@@ -106,11 +108,11 @@ def show_rows(rows: list[tuple[str, str]], title: str = "") -> None:
         click.echo(f"  and {len(rows) - _MOST_ROWS:,} more; --json gives all")
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, digits: int = 12) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name} = {_shown(part)}" for name, part in list(value.items())[:_MOST_ROWS])
     if not isinstance(value, list):
-        return f"{value:.12g}" if isinstance(value, float) else str(value)
+        return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
     bits = all(type(part) is int and part in (0, 1) for part in value)
     most = 100 if bits else _MOST_ELEMENTS
     shown = (

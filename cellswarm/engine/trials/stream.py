@@ -96,8 +96,9 @@ class StreamQueue(TrialQueue):
         if not run.mark.stale:
             run.begin()
         if position > run.mark.position or not self.log.position:
+            rounds_before = run.tally.nfev // run.plan.count
             scored = self._count_alone(chunk, event, position)
-            run.tally.nit = run.tally.nfev // run.plan.count
+            run.tally.nit += run.tally.nfev // run.plan.count - rounds_before
         else:  # the checkpoint's tally has counted it
             evaluations = comparable(chunk.evaluations, run.tally)
             scored = Scored(run.problem, chunk.points, evaluations, chunk.ids)
