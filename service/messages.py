@@ -27,6 +27,13 @@ class Report(NamedTuple):
     shards: int
 
 
+class Began(NamedTuple):
+    """A runner has prepared its job. Its first report may be a long generation away."""
+
+    seconds: float | None
+    """The job's stop. None for the owner's objective, whose evaluations are never broken off."""
+
+
 class NeedsRay:
     """A runner waits for the ticket to the server's embedded Ray."""
 

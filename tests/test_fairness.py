@@ -45,3 +45,10 @@ def test_one_quick_job_at_a_time_passes_a_slow_evaluation():
     assert decide([waiting(slow=True), quick], [stuck], 1, NOW).start is quick
     passing = running(seconds=1)
     assert decide([quick], [stuck, passing], 1, NOW) == Decision(give_way=(passing,))
+
+
+def test_a_job_that_passed_and_is_stuck_itself_is_broken_off_only_for_a_quick_one():
+    stuck, passed = running(asked=NOW - 9), running(asked=NOW - 5)
+    passed.passed = True
+    assert decide([waiting()], [stuck, passed], 1, NOW) == Decision(break_off=passed)
+    assert decide([waiting(slow=True)], [stuck, passed], 1, NOW) == Decision()

@@ -4,8 +4,9 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from serving import EXTERNAL, SMALL, Server
+from serving import EXTERNAL, SMALL, Server, essence, eventually
 
+import cellswarm
 from cellswarm import BadInput, Client
 from cellswarm.api.jobs import prepare
 from cellswarm.job import Job
@@ -18,6 +19,8 @@ from service.limits import MAX_GENES, MAX_MEMORY, in_step_with_genes
 PADDED = {"y": [0, 1], "pad": {"low": 0, "high": 0, "size": 200_000}}
 ONE = {"objective": {"formula": "y"}, "variables": {"y": [0, 1]}}
 MANY_CELLS = {"name": "auto", "cells": 100_000_000}
+# One generation takes minutes.
+LONG = ONE | {"objective": {"formula": "sum(tanh(sin(y*i)) for i in range(1000000))"}, "method": {"cells": 10_000}}
 MODEL = """
 def greedy(point):
     import time
@@ -144,3 +147,28 @@ def test_a_full_external_job_takes_only_the_results_that_it_asked_for(server, cl
     with pytest.raises(BadInput, match="--max-disk"):
         client.tell(job, [{"x": {"a": 0}, "fun": 1}])
     assert client.tell(job, [{"id": trial["id"], "fun": 1}])["accepted"] == 1
+
+
+@pytest.mark.parametrize(
+    "changes", [{}, {"shards": 2}, {"method": "gac"}, {"method": "correlated-cla-ec"}, {"method": "pso", "noisy": True}]
+)
+def test_seconds_end_a_run_within_its_first_generation_and_its_result_stays(tmp_path, changes):
+    name = changes.get("method", "auto")
+    method = {"name": name, "particles" if name == "pso" else "cells": 100_000}
+    job = LONG | changes | {"method": method, "stop": {"seconds": 0.2}}
+    result = cellswarm.run(job, out=tmp_path)
+    assert (result.stopped, result.success, 0 < result.nfev < 100_000) == ("seconds", True, True)
+    assert essence(cellswarm.run(job, shards=0, out=tmp_path)) == essence(result)
+
+
+def test_long_generations_do_not_block_the_queue(server, client):
+    timed = client.submit(LONG | {"stop": {"seconds": 0.2}})
+    assert client.wait(timed)["result"]["stopped"] == "seconds"
+    endless = [client.submit(LONG | {"shards": 0, "stop": {"evaluations": 10**9}}) for _ in range(2)]
+    eventually(lambda: all(client.status(job)["state"] == "running" for job in endless))
+    assert client.wait(client.submit(SMALL))["state"] == "succeeded"
+    assert [client.status(job)["state"] for job in endless] == ["running", "queued"]
+    for job in reversed(endless):
+        client.cancel(job)
+    for runner in server.descendants("service.children runner"):  # the server would wait for its checkpoint
+        runner.kill()

@@ -73,6 +73,8 @@ class Driver:
         self._work: Work | None = None
         self._saver: Saver | None = None
         self._zero, self._evaluated = 0.0, False
+        self._in_parts = False
+        """Whether a generation that the fused loop would run at once is evaluated in parts, to keep to `seconds`."""
         self._owes_budget_note = not (served or run.budget.stated)
 
     def halt(self, reason: str) -> None:
@@ -145,7 +147,8 @@ class Driver:
         if not in_blocks:  # blocks are filled where they are placed, since one process may not hold them all
             self._restore()
         self._note_resuming()
-        shards = placement.first_shards(run, self.address, self.cpus)
+        self._in_parts = placement.outlasts_clock(run)
+        shards = 0 if self._in_parts else placement.first_shards(run, self.address, self.cpus)
         while True:
             try:
                 self._place(shards)
@@ -183,7 +186,7 @@ class Driver:
         run, before = self.run, self._work
         if placement.on_workers(run):
             self._work = None if run.stopped() else Dispatch(self.queue, self.address, self._halt, self._tick)
-        elif placement.shardable(run) or (placement.fused(run) and not shards):
+        elif not self._in_parts and (placement.shardable(run) or (placement.fused(run) and not shards)):
             self._work = Windows(run, shards, self._halt)
             if shards and not self._saver:
                 self._saver = self._resources.enter_context(closing(Scratch(run)))
@@ -205,7 +208,7 @@ class Driver:
             work.close(reuse=reuse)
 
     def _search(self) -> None:
-        run, tally, may_move = self.run, self.run.tally, placement.may_move(self.run)
+        run, tally, may_move = self.run, self.run.tally, placement.may_move(self.run) and not self._in_parts
         self._zero = now() - tally.seconds
         self._mover.start_trial(on_ray=self.shards > 0)
         while self._work and not (self._halt.reason or run.stopped()):

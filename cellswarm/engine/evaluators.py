@@ -57,6 +57,7 @@ class Local:
                 self._call = stack.enter_context(objective.open())
             self._open = stack.pop_all()
         self.vectorized = takes_whole_batches(problem)
+        self._is_built_in = not isinstance(objective, Called) and problem.job.objective.python is None
         self.cost = CHUNK_SECONDS
         """Seconds per evaluation. It falls slowly, since one quick failure says little about the next call."""
 
@@ -97,8 +98,9 @@ class Local:
 
     def map(self, points: Array, rows: Ints, generation: int, singly: bool, halted: Callable[[], bool]) -> Finished:
         """`singly`: report each evaluation as it ends, for a journal."""
+        at_once = self.vectorized and not self._is_built_in
         while len(rows) and not halted():
-            size = len(rows) if self.vectorized else 1 if singly else max(1, int(CHUNK_SECONDS / self.cost))
+            size = len(rows) if at_once else 1 if singly else max(1, int(CHUNK_SECONDS / self.cost))
             chunk, rows = rows[:size], rows[size:]
             try:
                 evaluations = self.evaluate(points[chunk], generation, int(chunk[0]))

@@ -1,16 +1,21 @@
 """How many shards a run gets. This decides its speed, never its answer."""
 
+import time
+
+import numpy as np
 import psutil
 
 from cellswarm.calling.pickling import pickled
 from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.state.run import Run
+from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.errors import RunError
 from cellswarm.method import Cells, Stream
 from cellswarm.objectives.base import Called, Compiled
 
 _GENES_IN_ONE_PROCESS = 100_000_000
 ACTOR_BYTES = 150 << 20  # Python, Ray and numba, before any cells
+_SAMPLE_SECONDS, _BRIEF_GENERATION_SECONDS = 0.005, 1.0
 
 
 def fused(run: Run) -> bool:
@@ -25,6 +30,28 @@ def on_workers(run: Run) -> bool:
 def shardable(run: Run) -> bool:
     """Whether shards hold blocks of cells. Otherwise they are a pool that evaluates."""
     return fused(run) and isinstance(run.plan, Cells) and run.plan.topology != "whole"
+
+
+def outlasts_clock(run: Run) -> bool:
+    """Whether one generation would take longer than `seconds` leaves. The fused loop cannot stop within one."""
+    job = run.problem.job
+    if not (run.stop.seconds and fused(run)) or job.objective.python or run.stopped():
+        return False
+    seconds = _seconds_per_evaluation(run) * run.plan.count / (job.shards or 1)
+    return seconds > max(run.stop.seconds - run.tally.seconds, _BRIEF_GENERATION_SECONDS)
+
+
+def _seconds_per_evaluation(run: Run) -> float:
+    """Of a built-in objective, by samples that double until the clock can be trusted. Their values are not used."""
+    coding, rows = run.plan.coding, 1
+    point = coding.points(np.zeros((1, coding.width), coding.dtype))
+    evaluate_compiled(run.problem, point[:0], 0)  # loads the kernel
+    while True:
+        points, began = np.repeat(point, rows, axis=0), time.thread_time()
+        evaluate_compiled(run.problem, points, 0)
+        if (seconds := time.thread_time() - began) > _SAMPLE_SECONDS or rows >= run.plan.count:
+            return seconds / rows
+        rows *= 2
 
 
 def most_shards(run: Run) -> int:

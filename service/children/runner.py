@@ -20,7 +20,7 @@ from cellswarm.objectives.base import Called
 from service.children.preparing import prepare_served, standing_with
 from service.config import JOB_FILE, Config
 from service.limits.disk import DiskWatch
-from service.messages import NeedsRay, Report, Standing
+from service.messages import Began, NeedsRay, Report, Standing
 
 _REPORT_SECONDS = 0.1
 _HISTORY_SECONDS = 0.5
@@ -46,6 +46,7 @@ class Runner:
 
     def run(self, folder: Path, shards: int | None) -> Standing:
         run = prepare_served(read_job(folder / JOB_FILE).model_copy(update={"shards": shards}), self.config)
+        self._send(Began(None if run.problem.job.objective.runs_users_code else run.stop.seconds))
         self._disk = DiskWatch(folder, self.config.max_disk)
         self._driver = driver = Driver(run, out=folder, watch=self._watch, report=self._report, served=True)
         try:

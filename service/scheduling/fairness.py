@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 SLICE_SECONDS = 0.5  # of searching, before a job can be asked to give way
 LONGEST_REST_SECONDS = 60.0
-STUCK_SECONDS = 2.0  # a job that takes longer to give way is in a slow evaluation
+STUCK_SECONDS = 2.0  # a job that takes longer to give way is in a slow evaluation, or a long generation
 
 
 @dataclass(eq=False)
@@ -27,6 +27,8 @@ class Claim:
     """When it began to search, in this turn."""
     asked: float = math.inf
     """When it was asked to give way."""
+    passed: bool = False
+    """Whether it runs past the CPUs."""
 
     @property
     def cpus(self) -> int:
@@ -36,6 +38,8 @@ class Claim:
 class Decision(NamedTuple):
     start: Claim | None = None
     give_way: tuple[Claim, ...] = ()
+    break_off: Claim | None = None
+    """A job with a built-in objective, which loses the work since its checkpoint."""
 
 
 def due_after(seconds_run: float, now: float) -> float:
@@ -54,11 +58,14 @@ def decide(waiting: Iterable[Claim], running: Collection[Claim], capacity: int, 
     if first.due > now:
         return Decision()
     stuck = [claim for claim in running if now - claim.asked > STUCK_SECONDS]
-    if stuck and free >= 0:
+    quick = (claim for claim in waiting if claim.cpus == 1 and not claim.slow and claim.due <= now)
+    if stuck and (passing := next(quick, None)):
         # Breaking off a slow evaluation would waste it, so one quick job at a time runs past the CPUs.
-        quick = (claim for claim in waiting if claim.cpus == 1 and not claim.slow and claim.due <= now)
-        if passing := next(quick, None):
+        if free >= 0:
             return Decision(start=passing)
+        # One that passed, and is now stuck itself, must not close that way for the others.
+        if blocking := next((claim for claim in stuck if claim.passed and not claim.slow), None):
+            return Decision(break_off=blocking)
     lacking -= sum(claim.cpus for claim in running if claim.asked <= now and claim not in stuck)
     give_way = []
     for claim in sorted(running, key=lambda claim: (claim.slow, claim.began)):

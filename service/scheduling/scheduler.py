@@ -72,8 +72,8 @@ class Scheduler:
     def busy_cpus(self) -> int:
         return sum(turn.claim.cpus for turn in self.turns.values())
 
-    def enqueue(self, record: Record, due: float | None = None) -> None:
-        claim = Claim(record.id, record.shards or 0, due or time.monotonic(), record.objective == "registered")
+    def enqueue(self, record: Record, due: float | None = None, *, slow: bool = False) -> None:
+        claim = Claim(record.id, record.shards or 0, due or time.monotonic(), slow or record.objective == "registered")
         insort(self._waiting[self._remote(claim.shards)], claim, key=lambda claim: claim.due)
         self._dispatch()
 
@@ -126,9 +126,13 @@ class Scheduler:
                 decision = fairness.decide(waiting, self._running(remote), self._capacity(remote), time.monotonic())
                 for claim in decision.give_way:
                     self.turns[claim.job_id].give_way()
+                if decision.break_off:
+                    self.turns[decision.break_off.job_id].break_off()
                 if not decision.start:
                     break
                 waiting.remove(claim := decision.start)
+                running = self._running(remote)
+                claim.passed = sum(other.cpus for other in running) >= self._capacity(remote)
                 self.turns[claim.job_id] = turn = Turn(claim, self.ray, self._hear)
                 task = asyncio.create_task(self._see_through(turn))
                 self._tasks.add(task)
@@ -150,7 +154,7 @@ class Scheduler:
         turn.over.set()
         if state == "queued":
             due = fairness.due_after(standing.progress.seconds, time.monotonic()) if standing else turn.claim.due
-            self.enqueue(self.store.get(job_id), due)
+            self.enqueue(self.store.get(job_id), due, slow=turn.claim.slow)
         else:
             self._losses.pop(job_id, None)
             self._dispatch()
@@ -158,7 +162,7 @@ class Scheduler:
     async def _reason_to_give_up(self, turn: Turn, fault: Exception) -> str | None:
         job_id = turn.claim.job_id
         if turn.halted:
-            return None
+            return turn.overdue if turn.halted != "cancelled" else None
         logs.warning("turn broken off", job=job_id, cause=str(fault))
         if isinstance(fault, OverMemory):
             return str(fault)

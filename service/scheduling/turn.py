@@ -10,13 +10,15 @@ from pathlib import Path
 from cellswarm.engine.on_ray.actors import WorkerLost
 from cellswarm.errors import RunError
 from cellswarm.record.result_data import Progress
-from service.messages import NeedsRay, Report, Standing
+from service.messages import Began, NeedsRay, Report, Standing
 from service.processes import Child, Pool
 from service.scheduling.fairness import Claim
 from service.scheduling.shared_ray import SharedRay
 
 _HALT_SECONDS = 20.0  # for the last checkpoint; then the runner is ended, and the one before it stands
 _SLOW_START_SECONDS = 1.0  # a slow objective reports nothing until its first generation ends
+_LOADING_SECONDS = 3.0  # for a built-in objective's kernels
+_OVERDUE_SECONDS = 60.0  # past a job's `seconds`, which do not count the time for compiling
 
 
 class Turn:
@@ -25,11 +27,14 @@ class Turn:
         self.nfev = 0
         """As last reported."""
         self.halted: str | None = None
+        self.overdue: str | None = None
+        """Why it was ended, long after the job's `seconds`."""
         self.over = asyncio.Event()
         """Set when its outcome is in the store."""
         self._ray, self._on_progress = ray, on_progress
         self._runner: Child | None = None
         self._offered = 1
+        self._deadline: asyncio.TimerHandle | None = None
         self._errand: asyncio.Task[None] | None = None
 
     async def take(self, runners: Pool, folder: Path, shards: int | None) -> Standing | None:
@@ -50,6 +55,7 @@ class Turn:
                 raise
             finally:
                 self._runner = None
+                self._drop_deadline()
 
     def offer(self, cpus: int) -> None:
         """Tell a job that names no shards how many it may take."""
@@ -69,6 +75,11 @@ class Turn:
             self._runner.urge("halt", self.halted)
             asyncio.get_running_loop().call_later(_HALT_SECONDS, self._end_runner)
 
+    def break_off(self) -> None:
+        """End it now. From here on it counts as slow, so it waits for a CPU of its own."""
+        self.claim.slow, self.halted = True, self.halted or "interrupted"
+        self._end_runner()
+
     async def ended_within(self, seconds: float) -> bool:
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self.over.wait(), seconds)
@@ -78,7 +89,25 @@ class Turn:
         if self._runner:
             self._runner.close()
 
-    def _hear(self, runner: Child, message: Report | NeedsRay) -> None:
+    def _begin(self, seconds: float | None) -> None:
+        """The engine keeps to `seconds`, but not within a single evaluation, or a method's own step."""
+        self.claim.began = min(self.claim.began, time.monotonic() + _LOADING_SECONDS)
+        if seconds and not self.claim.shards:  # shards may have to wait for their cluster
+            self._deadline = asyncio.get_running_loop().call_later(seconds + _OVERDUE_SECONDS, self._end_overdue)
+
+    def _end_overdue(self) -> None:
+        self.overdue = "the job's `seconds` passed within a single step; give it more, or make the problem smaller"
+        self.break_off()
+
+    def _drop_deadline(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+
+    def _hear(self, runner: Child, message: Began | Report | NeedsRay) -> None:
+        if isinstance(message, Began):
+            self._begin(message.seconds)
+            return
+        self._drop_deadline()
         if isinstance(message, NeedsRay):
             self._errand = asyncio.create_task(self._bring_ticket(runner))
             return

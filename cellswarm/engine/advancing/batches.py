@@ -82,7 +82,9 @@ class Batches:
             yield from self.evaluator.map(points, rows, run.tally.nit, self._singly, halted)
 
     def wind_down(self) -> None:
-        pass
+        """Where no log keeps the results of half a generation, the checkpoint must count them."""
+        if self.queue.run.stopped() == "seconds" and not self.queue.log.keeps:
+            self.queue.cut_batch()
 
     def places(self) -> list[dict[str, Any]]:
         return self.evaluator.places() if isinstance(self.evaluator, Pool) else []

@@ -105,6 +105,12 @@ class GenerationQueue(TrialQueue):
         if self._miscounted:
             self._recount()
 
+    def cut_batch(self) -> None:
+        """End the open generation after its first rows, as the end of a budget does."""
+        batch = self.batch
+        if batch and batch.parts and batch.done[: len(batch.ids) - batch.waiting].all():
+            self._close(batch.finished())
+
     def standing(self) -> Tally:
         tally = self.run.tally
         if not (self.batch and self.batch.parts):
