@@ -7,6 +7,7 @@ from cellswarm.job import ObjectiveSettings
 from service.limits import MAX_DISK, MAX_GENES, MAX_MEMORY, MAX_QUEUE, MAX_WORKERS
 
 JOB_FILE = "job.json"
+CHECKPOINT_FILE = "checkpoint.zip"
 HISTORY_FILE = "history.csv"
 
 
@@ -25,5 +26,9 @@ class Config:
     max_memory: int = MAX_MEMORY
     max_disk: int = MAX_DISK
 
+    @property
+    def jobs(self) -> Path:
+        return self.data / "jobs"
+
     def folder(self, job_id: str) -> Path:
-        return self.data / "jobs" / job_id
+        return self.jobs / job_id

@@ -10,13 +10,14 @@ from weakref import WeakValueDictionary
 
 from cellswarm.api.client import ENDED
 from cellswarm.errors import BadInput, RunError
-from service.config import Config
+from service.config import CHECKPOINT_FILE, Config
 from service.errors import Conflict, QueueFull
 from service.messages import Standing
 from service.models import Ask, Extension, Measurement, State, Summary
 from service.processes import ChildLost, OverMemory, Pool
 from service.scheduling.scheduler import Scheduler
-from service.store import Outline, Record, Store
+from service.store import Store
+from service.store.records import Outline, Record
 
 _CHECK_SECONDS = 120.0
 _RETRIES = 2  # of a call whose child dies under it
@@ -25,7 +26,7 @@ _RETRIES = 2  # of a call whose child dies under it
 class Jobs:
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.store = Store(config.data / "jobs.sqlite")
+        self.store = Store(config.data / "jobs.sqlite", config.jobs)
         self.stopped = False
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self._arriving = 0
@@ -41,6 +42,10 @@ class Jobs:
                 with contextlib.suppress(RunError):  # on a full disk, results can still be read
                     self.store.set_state(record.id, "queued")
             self._admit(record)
+            has_begun = (self.config.folder(record.id) / CHECKPOINT_FILE).exists()
+            if record.objective == "external" and record.id in self.store.recovered and has_begun:
+                with contextlib.suppress(BadInput, RunError):  # the next ask will say what is wrong
+                    await self._ask_or_tell("look", record.id)
 
     async def stop(self) -> None:
         await asyncio.gather(self.scheduler.stop(), self._checkers.close(), self._ask_tell.close())
@@ -161,7 +166,7 @@ class Jobs:
     async def _ask_or_tell(self, method: str, job_id: str, *arguments: Any) -> Any:
         standing: Standing
         answer, standing = await _call(self._ask_tell, None, method, self.config.folder(job_id), *arguments)
-        self.store.set_progress(job_id, standing.progress, write=method == "tell")
+        self.store.set_progress(job_id, standing.progress, write=method != "ask")
         if standing.result:
             state: State = "failed" if standing.error else "succeeded" if standing.finished else "cancelled"
             self.store.set_state(job_id, state, error=standing.error, result=standing.result)

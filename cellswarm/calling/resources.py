@@ -28,7 +28,10 @@ _FILES_PER_WORKER, _OTHER_FILES = 8, 256
 
 
 def cpus_here() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within its affinity and its container's quota."""
+    import joblib  # it takes a while to load, and most runs never ask
+
+    return int(joblib.cpu_count())
 
 
 def gpus_here() -> list[str]:

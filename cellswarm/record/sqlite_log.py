@@ -19,11 +19,16 @@ from typing import Any
 import numpy as np
 
 from cellswarm.errors import RunError
+from cellswarm.files.disks import is_local
 from cellswarm.record.rows import DAMAGED, Event, Row, forgotten_residuals
 
 NAME = "trials.sqlite"
 FORMAT = 1
 _SYNC_SECONDS = 0.5  # at most this much work waits for the disk, which only a power cut can lose
+_LOCAL_JOURNAL = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL"
+# On a shared disk each commit waits for the disk, and the run and its readers take turns.
+_SHARED_JOURNAL = "PRAGMA busy_timeout = 600000; PRAGMA journal_mode = DELETE; PRAGMA synchronous = FULL"
+_READER_SECONDS = 30.0  # the longest wait for a commit
 _ROWS_AT_ONCE = 1000
 _NO_TRIAL = -1
 _SCHEMA = """
@@ -68,9 +73,13 @@ class LogReader:
 
     def __init__(self, path: Path, mode: str = "ro") -> None:
         self.path = path
+        if mode == "ro" and Path(f"{path}-journal").exists():
+            mode = "rw"  # a run on a shared disk may have been killed within a commit, which must be undone first
         with _errors(path, "open"):
             address = f"{path.absolute().as_uri()}?mode={mode}"
-            self._database = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+            self._database = sqlite3.connect(
+                address, timeout=_READER_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+            )
             self._database.text_factory = lambda text: text.decode(errors="replace")
             [(self._format,)] = self._database.execute("PRAGMA user_version")
         if self._format > FORMAT:
@@ -167,7 +176,7 @@ class SqliteLog(LogReader):
     def __init__(self, path: Path, header: dict[str, Any]) -> None:
         super().__init__(path, "rwc")
         with _errors(path, "write"):
-            self._database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            self._database.executescript(_LOCAL_JOURNAL if is_local(path) else _SHARED_JOURNAL)
             if not self._format:
                 self._database.executescript(f"BEGIN; {_SCHEMA} PRAGMA user_version = {FORMAT};")
                 self._format = FORMAT
@@ -215,7 +224,7 @@ class SqliteLog(LogReader):
 
     def sync(self) -> None:
         """Make all that was appended outlive a power cut. SQLite itself would wait for the disk at each commit."""
-        # SQLite makes that file at the first write.
+        # SQLite makes that file at the first write, and never on a shared disk.
         with _errors(self.path, "write"), suppress(FileNotFoundError), Path(f"{self.path}-wal").open("rb") as file:
             os.fsync(file.fileno())
         self._synced = time.monotonic()

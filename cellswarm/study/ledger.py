@@ -55,6 +55,7 @@ def open_ledger(out: Path) -> Iterator[Ledger]:
     path = out / "runs.sqlite"
     try:
         with closing(sqlite3.connect(path, timeout=0)) as database:
+            # With the file to itself, SQLite shares no memory, so its write-ahead log is safe on NFS too.
             database.executescript("""
                 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
                 CREATE TABLE IF NOT EXISTS runs (job TEXT, seed TEXT, record TEXT, PRIMARY KEY (job, seed));

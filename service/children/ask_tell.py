@@ -49,6 +49,10 @@ class ExternalJobs:
                 session.folder.keep_history(outcome.history(session.run, tally))
             return ids, self._standing(folder)
 
+    def look(self, folder: Path) -> tuple[None, Standing]:
+        with self._session(folder):
+            return None, self._standing(folder)
+
     def cancel(self, folder: Path) -> tuple[None, Standing]:
         with self._session(folder):
             return None, self._standing(folder, "cancelled")

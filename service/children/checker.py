@@ -21,7 +21,7 @@ from service.children.preparing import prepare_served
 from service.config import JOB_FILE, Config
 from service.limits import disk
 from service.models import Extension
-from service.store import Outline
+from service.store.records import Outline
 
 
 class Checker:

@@ -8,7 +8,7 @@ from pathlib import Path
 from cellswarm.errors import Contradiction
 from service.limits import in_words
 
-_PASSING = "-wal", "-shm", ".partial"  # files that are gone when the run has stopped
+_PASSING = "-wal", "-shm", "-journal", ".partial"  # files that are gone when the run has stopped
 _LEAST_SECONDS = 0.2  # between two measurements
 _REST_FACTOR = 50  # measuring many kept folders takes at most a fiftieth of the time
 

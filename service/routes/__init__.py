@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from service.jobs import Jobs
-from service.store import Record
+from service.store.records import Record
 
 
 # These are coroutines so that they run on the event loop, as the store requires.

@@ -15,7 +15,7 @@ from service.jobs import Jobs
 from service.models import Extension, Page, State, Status
 from service.routes import AllJobs, JobFolder, OneJob
 from service.routes.examples import JOB_BODY
-from service.store import Record
+from service.store.records import Record
 
 router = guarded_router(prefix="/jobs", tags=["jobs"])
 _NEWEST = 2**62

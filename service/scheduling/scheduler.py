@@ -18,7 +18,8 @@ from service.scheduling import fairness
 from service.scheduling.fairness import Claim
 from service.scheduling.shared_ray import SharedRay
 from service.scheduling.turn import Turn
-from service.store import Record, Store
+from service.store import Store
+from service.store.records import Record
 
 _MOST_CRASHES, _MOST_KILLS = 3, 25  # of a job's runner, with no progress in between
 _TICK_SECONDS = 0.1

@@ -1,12 +1,12 @@
 """Starting and ending our Ray actors, and the fixed group of them that holds a run's blocks."""
 
 import logging
-import os
 import time
 from collections.abc import Callable
 from typing import Any
 
 from cellswarm.calling.pickling import pickled
+from cellswarm.calling.resources import cpus_here
 from cellswarm.engine.halting import Halted
 from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.on_ray.host import Host, Surroundings
@@ -15,7 +15,7 @@ from cellswarm.errors import RunError
 PLACEMENT_SECONDS = 600.0  # time for a cloud to add a node
 MOST_LOSSES = 5  # of a worker, with no work finished in between
 _QUIET_SECONDS = 20.0
-KEPT_WARM = max(4, os.cpu_count() or 0)
+KEPT_WARM = 4  # actors of a kind, or one per CPU where that is more
 
 
 class WorkerLost(RunError):
@@ -42,7 +42,7 @@ def end_actors(connection: cluster.Connection, actors: list[tuple[type[Host], An
         except WorkerLost:
             reuse = False
     for kind, actor in actors:
-        if reuse and connection.embedded and len(connection.warm_actors[kind]) < KEPT_WARM:
+        if reuse and connection.embedded and len(connection.warm_actors[kind]) < max(KEPT_WARM, cpus_here()):
             connection.warm_actors[kind].append(actor)
         else:
             ray.kill(actor)

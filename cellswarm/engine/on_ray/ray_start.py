@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from cellswarm.calling.killing import Watchdog
+from cellswarm.calling.resources import cpus_here
 from cellswarm.errors import BadInput, RunError
 
 EMBEDDED = "cellswarm_embedded"  # a resource that marks our own cluster
@@ -51,7 +52,13 @@ def start_embedded() -> dict[str, str]:
         for name in _SKIPPED_PROCESSES:
             patches.enter_context(_replaced(Node, name, lambda *_, **__: None))
         try:
-            _init(address="local", include_dashboard=False, num_gpus=0, resources={"TPU": 0, EMBEDDED: 1})
+            _init(
+                address="local",
+                include_dashboard=False,
+                num_cpus=cpus_here(),
+                num_gpus=0,
+                resources={"TPU": 0, EMBEDDED: 1},
+            )
         except Exception as error:
             raise RunError(f"cannot start Ray: {error}") from error
     _leave_nothing_behind()

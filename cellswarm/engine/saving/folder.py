@@ -27,7 +27,7 @@ from cellswarm.record.result_data import ResultData
 from cellswarm.record.sqlite_log import SqliteLog
 from cellswarm.record.trial import KEPT, OK
 
-_LOG_SUFFIXES = "", "-wal", "-shm"
+_LOG_SUFFIXES = "", "-wal", "-shm", "-journal"
 _MOST_NEW_RESIDUALS = 2_000_000  # in the log, which a checkpoint lets forget them
 
 
