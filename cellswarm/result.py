@@ -18,6 +18,7 @@ class Result(ResultData):
 
     _scene: "Callable[[], Scene] | None" = None
     _trials: Trials = Trials()
+    _sign: float = 1.0
 
     @property
     def trials(self) -> Trials:
@@ -51,6 +52,10 @@ class Result(ResultData):
         # The classes keep a notebook from reading a user's dollar signs as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(as_html, result_tables(self)))}</div>'
 
+    def set_sign(self, sign: float) -> None:
+        """-1 tells `plot` that high values are the good ones."""
+        self._sign = sign
+
     def set_scene(self, scene: "Callable[[], Scene]") -> None:
         """Give `plot` more to draw than the history."""
         self._scene = scene
@@ -75,6 +80,6 @@ class Result(ResultData):
         from cellswarm.pictures.scene import Scene
         from cellswarm.pictures.view import plot
 
-        scene = self._scene() if self._scene else Scene.of(self)
+        scene = self._scene() if self._scene else Scene.of(self, sign=self._sign)
         scene.trials = Sample(self.trials)
         return plot(scene, picture)

@@ -48,6 +48,11 @@ def test_plot_ends_at_the_result_and_names_what_it_cannot_draw():
         result.plot("spred")
 
 
+def test_the_best_trial_is_marked_in_the_jobs_sense_even_if_it_was_the_first():
+    result = cellswarm.maximize(lambda x: float(x.sum()), [(0, 1)] * 2, x0=[1, 1], evaluations=30, seed=1, shards=0)
+    assert [trace.y[0] for trace in result.plot("slices").data if trace.name == "best"] == [2, 2]
+
+
 def test_a_run_that_only_failed_has_tables_and_no_pictures(tmp_path):
     result = cellswarm.run(SQUARE | {"objective": {"formula": "log(-2 - a*b)"}, "method": "ccla-ec"}, out=tmp_path)
     scene = Scene.load(tmp_path)

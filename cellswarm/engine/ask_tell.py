@@ -105,7 +105,8 @@ class AskTell:
         return self._zero
 
     def read_clock(self) -> None:
-        self.run.tally.seconds = now() - self.start_clock()
+        zero = self.start_clock()
+        self.run.tally.seconds = now() - zero
 
     def ask_new(self, count: int) -> Points:
         """Trials that nobody has been given. A method with generations has none while it waits for one to end."""

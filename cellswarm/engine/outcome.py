@@ -126,6 +126,7 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
     found.trials = Trials(
         queue.log.rows(lasting=lasting), replace(naming(run, tally), out=queue.kept.out if queue.kept else None)
     )
+    found.set_sign(problem.sign)
     return found
 
 

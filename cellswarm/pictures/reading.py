@@ -19,7 +19,9 @@ def scene_in(folder: Path) -> Scene:
     except BadInput:
         if not (result := _result_in(folder)):
             raise
-        scene = Scene.of(result)
+        # A result does not state its sense, but its history only ever improves.
+        improved = [row["fun"] for row in result.history if row["feasible"]]
+        scene = Scene.of(result, sign=-1.0 if improved and improved[-1] > improved[0] else 1.0)
     with suppress(BadInput, RunError):
         scene.trials = Sample(trials_in(folder))
     return scene

@@ -65,9 +65,6 @@ class Scene:
             rows = [*estimates, {"nfev": result.nfev, "fun": result.fun, "feasible": result.feasible}]
         history = {name: np.array([row[name] for row in rows]) for name in ("nfev", "fun", "feasible")}
         known: dict[str, Any] = {"name": result.method, "tables": result_tables(result), "noisy": noisy}
-        # A result does not state its sense, but its history only ever improves.
-        improved = [row["fun"] for row in result.history if row["feasible"]]
-        known["sign"] = -1.0 if improved and improved[-1] > improved[0] else 1.0
         return cls(nfev=result.nfev, history=history, **known | more)
 
     def save(self, folder: Path) -> None:

@@ -4,13 +4,14 @@ import hashlib
 import json
 from base64 import b64encode
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from cellswarm.arrays import Array
-from cellswarm.errors import BadInput, unknown
+from cellswarm.errors import BadInput, RunError, unknown
 from cellswarm.pictures import cells, fit, progress
 from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Picture
@@ -44,7 +45,12 @@ PICTURES = {key: painter for painters in SECTIONS.values() for key, painter in p
 
 
 def draw(scene: Scene, keys: Iterable[str] = PICTURES) -> dict[str, Picture]:
-    return {key: picture for key in keys if (picture := PICTURES[key](scene))}
+    pictures = {}
+    for key in keys:
+        with suppress(RunError):  # damaged trials cost only the pictures that read them
+            if picture := PICTURES[key](scene):
+                pictures[key] = picture
+    return pictures
 
 
 def plot(scene: Scene, key: str | None) -> Any:

@@ -65,8 +65,8 @@ def test_a_comparison_says_which_is_which_and_which_won(page, server):
     visit(page, server, f"compare/{'/'.join(ids)}")
     expect(page.locator(".legendtext")).to_have_text(["A: pso", "B: auto", "C: ccla-ec"])
     ended.sort(key=lambda status: -status["result"]["fun"])
-    expect(page.locator(".compared td:nth-child(2)")).to_have_text([status["method"] for status in ended])
-    expect(page.locator(".compared td:last-child")).to_have_text(["best", "2", "3"])
+    expect(page.locator(".compared td:nth-child(4)")).to_have_text([status["method"] for status in ended])
+    expect(page.locator(".compared td:nth-child(2)")).to_have_text(["best", "2", "3"])
 
     other = server.wait(server.submit(job | {"objective": {"formula": "log(a - 2) + b"}}))["id"]
     page.evaluate("place => location.hash = place", f"#/compare/{ids[0]}/{other}/gone")

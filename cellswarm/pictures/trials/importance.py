@@ -7,8 +7,8 @@ around the best point, where they say little about the box, so only trials that 
 import importlib
 import warnings
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -32,8 +32,16 @@ class Importance(NamedTuple):
     """A sentence on what the shares rest on, or on why there are none."""
 
 
-@lru_cache(maxsize=1)  # several pictures of a page ask
+_measured_samples: WeakKeyDictionary[Sample, Importance] = WeakKeyDictionary()  # several pictures of a page ask
+
+
 def importance_in(sample: Sample) -> Importance:
+    if sample not in _measured_samples:
+        _measured_samples[sample] = _importance(sample)
+    return _measured_samples[sample]
+
+
+def _importance(sample: Sample) -> Importance:
     if not sample:
         return Importance(basis="Only a function, a command or an external objective keeps its trials.")
     space = sample.space

@@ -5,13 +5,13 @@ import * as status from "./status.js";
 import { element, reconcile, setText, show } from "./view.js";
 
 const COLUMNS = {
+  Place: (job) => (job.place === 1 ? "best" : String(job.place ?? "–")),
+  "Best value": (job) => (job.progress.fun === null ? "no value" : status.bestValue(job)),
   Method: (job) => job.method,
   Seed: (job) => job.seed,
   State: (job) => job.state,
   Evaluations: (job) => status.count(job.progress.nfev),
   Time: (job) => status.duration(job.progress.seconds),
-  "Best value": (job) => (job.progress.fun === null ? "no value" : status.bestValue(job)),
-  Place: (job) => (job.place === 1 ? "best" : String(job.place ?? "–")),
 };
 
 function jobRow(job) {
