@@ -1,4 +1,4 @@
-"""One server and one browser for all these tests. BROWSER=firefox takes Firefox in place of Chromium."""
+"""One server and one browser for all these tests."""
 
 import os
 import re
@@ -39,22 +39,14 @@ keep = "all"
 """
 
 
-def _launch(playwright):
-    is_firefox = os.environ.get("BROWSER") == "firefox"
-    names = ["firefox-esr", "firefox"] if is_firefox else ["chromium", "chromium-browser", "google-chrome"]
-    program = next(filter(None, map(shutil.which, names)), None)
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {names[0]} on the PATH")
-    if is_firefox:
-        return playwright.firefox.launch(channel="moz-firefox", executable_path=program)
-    return playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
-
-
 @pytest.fixture(scope="package")
 def browser():
+    chromium = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if not chromium:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs chromium on the PATH")
     with sync_playwright() as playwright:
         # One context, so that plotly.js is fetched and compiled once. The token is kept per tab.
-        yield _launch(playwright).new_context()
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"]).new_context()
 
 
 @pytest.fixture(scope="package")
