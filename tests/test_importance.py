@@ -60,6 +60,19 @@ def test_there_is_none_where_the_trials_do_not_support_it(function, evaluations,
         result.plot("importance")
 
 
+def test_a_conditional_variable_counts_only_where_it_is_present():
+    variables = {"a": [-1, 1], "on": {"choices": [False, True]}, "b": {"low": -1, "high": 1, "when": "on == True"}}
+    result = searched(lambda p: p["a"] + 2 * p.get("b", 0), variables, 300)
+    assert result.importance() == pytest.approx({"b": 0.5, "a": 0.25, "on": 0.25}, abs=0.05)
+    [dots] = [trace for trace in result.plot("slices").data if trace.name == "trials" and trace.xaxis == "x"]
+    assert np.isnan(dots.x).tolist() == ["b" not in trial.x for trial in result.trials]
+
+
+def test_a_permutation_has_pictures_but_no_shares():
+    result = searched(lambda order: float(order @ np.arange(5)), cellswarm.Permutation(5), 100)
+    assert result.importance() == {} and result.plot("slices").data and result.plot("parallel").data
+
+
 def test_a_formula_keeps_no_trials_and_so_has_none():
     result = cellswarm.run({"objective": {"formula": "a"}, "variables": {"a": [0, 1]}, "stop": {"evaluations": 50}})
     assert result.importance() == {}

@@ -51,12 +51,17 @@ class Sample:
 
     @cached_property
     def ids(self) -> Ints:
-        """Of the trials that gave a value. The next three follow their order."""
+        """Of the trials that gave a value. The arrays below follow their order."""
         return np.array([row.id for row, _ in self._valued], np.int64)
 
     @cached_property
     def points(self) -> Floats:
         return np.array([row.point for row, _ in self._valued]).reshape(-1, self.space.size)
+
+    @cached_property
+    def present_points(self) -> Floats:
+        """With NaN for a variable that is absent, which a picture then leaves out."""
+        return np.where(self.space.absent_slots(self.points), np.nan, self.points)
 
     @cached_property
     def values(self) -> Floats:

@@ -139,6 +139,16 @@ def test_a_job_is_edited_and_run_again_through_toml_without_a_loss(page, server)
     assert repr(again["variables"]["c"]["choices"]) == repr(variables["c"]["choices"])
 
 
+def test_conditions_permutations_and_shares_have_their_fields(page, server):
+    variables = {"order": {"type": "permutation", "items": ["a", "b", "c"]}, "on": {"type": "bit"}}
+    variables |= {"mix": {"type": "shares", "size": 3, "most": 2}, "g": {"low": 0, "high": 1, "when": "on == 1"}}
+    job = {"seed": 1, "objective": {"external": True}, "variables": variables}
+    visit(page, server, f"new?from={server.submit(job)}")
+    for path, shown in {"order.items": "a, b, c", "mix.most": "2", "g.when": "on == 1"}.items():
+        expect(box(page, f"variables.{path}")).to_have_value(shown)
+    assert cellswarm.Job.parse(sent(page, server)) == cellswarm.Job.parse(job)
+
+
 def test_a_job_file_runs_from_the_editor_and_its_slip_is_named(page, server):
     page.expected.append("422")
     visit(page, server, "new")

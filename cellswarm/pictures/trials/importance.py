@@ -15,7 +15,7 @@ import numpy as np
 from cellswarm.arrays import Floats, Ints
 from cellswarm.native.one_thread import on_one_thread
 from cellswarm.pictures.sample import Sample, in_box
-from cellswarm.space import CHOICE, Space
+from cellswarm.space import CHOICE, DISCRETE, LOGARITHMIC, STEPPED, Slots, Space
 
 MOST_VARIABLES = 40
 _MOST_TRIALS, _MOST_CHOICES = 200, 30
@@ -45,10 +45,12 @@ def _importance(sample: Sample) -> Importance:
     if not sample:
         return Importance(basis="Only a function, a command or an external objective keeps its trials.")
     space = sample.space
+    if space.orderings or space.shares:
+        return Importance(basis="The elements of a permutation or of shares cannot change one at a time.")
     choices = space.levels[space.kinds == CHOICE]
     if space.genes > MOST_VARIABLES or choices.max(initial=0) > _MOST_CHOICES:
         return Importance(basis=f"It is measured for up to {MOST_VARIABLES} variables and {_MOST_CHOICES} choices.")
-    features = np.hstack(_features(space, sample.points)) if space.genes else sample.points[:, :0]
+    features = _features(space, sample.points) if space.genes else sample.points[:, :0]
     apart, needed = _apart(features), _FEWEST_TRIALS + _TRIALS_PER_VARIABLE * features.shape[1]
     if len(apart) < needed:
         return Importance(basis=f"It needs {needed} trials that lie apart and gave a value, and has {len(apart)}.")
@@ -67,13 +69,16 @@ def _importance(sample: Sample) -> Importance:
     return Importance(named, f"A model of {len(apart)} trials explains about {explained:.0%} of that variation.")
 
 
-def _features(space: Space, points: Floats) -> list[Floats]:
-    """The model's columns for each gene. Choices have no order, so each has a column of its own."""
+def _features(space: Space, points: Floats) -> Floats:
+    """What the model is shown. Choices have no order, so each has a column of its own."""
+    points = points.copy()
+    space.blank_absent(points)
     shares = in_box(space, points, space.free)
-    return [
+    columns = [
         np.eye(levels)[points[:, slot].astype(int)] if kind == CHOICE and levels > 2 else shares[:, [gene]]
         for gene, (slot, kind, levels) in enumerate(zip(space.free, space.kinds, space.levels, strict=True))
     ]
+    return np.hstack(columns)
 
 
 def _apart(features: Floats) -> Ints:
@@ -100,8 +105,8 @@ def _measured(space: Space, features: Floats, values: Floats) -> tuple[Floats, f
     from sklearn.metrics import pairwise_distances_argmin
 
     draws = qmc.Sobol(2 * space.genes, seed=0).random(_DRAWS)
-    first, second = (_drawn_features(space, half) for half in np.hsplit(draws, 2))
-    box = np.hstack(first)
+    first, second = (_drawn_points(space, half) for half in np.hsplit(draws, 2))
+    box = _features(space, first)
     nearest = pairwise_distances_argmin(box, features)
 
     def unexplained(model: _Model) -> float:
@@ -111,7 +116,7 @@ def _measured(space: Space, features: Floats, values: Floats) -> tuple[Floats, f
     model = min(_gaussian_process(features, values, box), _forest(features, values), key=unexplained)
     predicted = model.predict(box)
     # Jansen's estimate: how far the value moves when one gene alone is drawn again.
-    redrawn = (np.hstack([*first[:gene], second[gene], *first[gene + 1 :]]) for gene in range(space.genes))
+    redrawn = (_features(space, np.where(np.arange(space.size) == slot, second, first)) for slot in space.free)
     effects = np.array([np.mean((model.predict(points) - predicted) ** 2) for points in redrawn])
     return effects, float(predicted.var() / (predicted.var() + unexplained(model) + 1e-12))
 
@@ -142,13 +147,14 @@ def _forest(features: Floats, values: Floats) -> _Model:
     return _Model(forest.predict, values - forest.oob_prediction_)
 
 
-def _drawn_features(space: Space, draws: Floats) -> list[Floats]:
-    """The model's columns for points that are spread evenly over the box."""
-    parts = []
-    for column, kind, levels in zip(draws.T, space.kinds, space.levels, strict=True):
-        level = (column * levels).astype(int)
-        if kind == CHOICE and levels > 2:
-            parts.append(np.eye(levels)[level])
-        else:
-            parts.append((level / (levels - 1) if levels else column)[:, None])
-    return parts
+def _drawn_points(space: Space, draws: Floats) -> Floats:
+    """Points that are spread evenly over the box, from a number between 0 and 1 for each gene."""
+    slots = Slots._make(column[space.free] for column in space.slots)
+    genes = space.low + draws * (space.high - space.low)
+    logarithmic = np.isin(slots.kind, LOGARITHMIC)
+    genes[:, logarithmic] = np.exp(genes[:, logarithmic])
+    genes = np.where(np.isin(slots.kind, DISCRETE), np.rint(genes), genes)
+    stepped = (slots.origin + genes * slots.step) / slots.scale
+    points = np.tile(space.slots.low, (len(draws), 1))
+    points[:, space.free] = np.where(slots.kind == STEPPED, stepped, genes).clip(slots.low, slots.high)
+    return points

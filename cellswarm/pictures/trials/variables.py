@@ -8,13 +8,13 @@ import numpy as np
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.pictures import style
 from cellswarm.pictures.sample import Sample, in_box
-from cellswarm.pictures.scene import Scene
+from cellswarm.pictures.scene import Scene, evenly
 from cellswarm.pictures.style import Picture, axis, figure, line, literal
 from cellswarm.pictures.trials.importance import importance_in
 from cellswarm.space import LOGARITHMIC, Space
 
 _MOST_BARS, _MOST_PANELS, _MOST_AXES, _MOST_LINES, _MOST_LABELS = 20, 9, 10, 300, 12
-_ROW_GAP = 0.26
+_ROW_GAP, _LINES_PER_AXIS = 0.26, 20
 
 
 def importance(scene: Scene) -> Picture | None:
@@ -59,7 +59,7 @@ def slices(scene: Scene) -> Picture | None:
 
 def _dots(sample: Sample, slot: int, best: Ints) -> list[dict[str, Any]]:
     def trace(rows: Array, name: str, **marker: Any) -> dict[str, Any]:
-        dots = style.dots(sample.points[rows, slot], sample.values[rows], name)
+        dots = style.dots(sample.present_points[rows, slot], sample.values[rows], name)
         hover = "trial %{customdata:,}<br>%{x:.6~g} gave %{y:.8~g}<extra></extra>"
         return dots | {"marker": dots["marker"] | marker, "customdata": sample.ids[rows], "hovertemplate": hover}
 
@@ -86,9 +86,13 @@ def parallel(scene: Scene) -> Picture | None:
     if not _has_points(sample) or sample.space.genes < 2:
         return None
     slots, ranking = _slots_by_importance(sample)[:_MOST_AXES], _ranking(scene)
+    heights = np.column_stack([in_box(sample.space, sample.present_points[ranking], slots), np.zeros(len(ranking))])
+    # The best trials are often near copies of one. Of those that would share a line, only the best is drawn.
+    cells = np.nan_to_num(heights[:, :-1] * _LINES_PER_AXIS, nan=-1).round()
+    distinct = np.sort(np.unique(cells, axis=0, return_index=True)[1])
+    shown = distinct[evenly(len(distinct), _MOST_LINES)]
     # The last axis is the rank, since a few bad values would squeeze all the others together.
-    heights = np.column_stack([in_box(sample.space, sample.points[ranking], slots), np.linspace(1, 0, len(ranking))])
-    shown = np.linspace(0, len(ranking) - 1, min(len(ranking), _MOST_LINES)).round().astype(int)
+    heights[shown, -1] = np.linspace(1, 0, len(shown))
     tenth = math.ceil(len(shown) / 10)
     groups = [
         (shown[tenth:], "others", {"color": style.FAINT, "width": 1}),
@@ -150,7 +154,7 @@ def _slots_by_importance(sample: Sample) -> list[int]:
 
 def _choices(space: Space, slot: int) -> list[str]:
     place = next(place for place in space.places.values() if slot < place.first + place.size)
-    return [str(choice) for choice in place.variable.choices or ()]
+    return [str(choice) for choice in place.variable.offered or ()]
 
 
 def _ticks(labels: list[str], most: int = _MOST_BARS) -> dict[str, Any]:

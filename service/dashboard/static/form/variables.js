@@ -14,13 +14,17 @@ const KINDS = {
   "integer, log scale": [{ type: "int", log: true }, ["low", "high", "size"]],
   choice: [{ type: "choice" }, ["choices", "size"]],
   bit: [{ type: "bit" }, ["size"]],
+  permutation: [{ type: "permutation" }, ["items", "size"]],
+  shares: [{ type: "shares" }, ["low", "high", "size", "most"]],
 };
 const LOOKS = {
   low: { missing: "give the low bound" },
   high: { missing: "give the high bound" },
   step: { placeholder: "any" },
   choices: { label: "Choices, with commas", format: choices, wide: true, missing: "list the choices" },
+  items: { label: "Items with commas, or else a size", format: choices, wide: true },
   size: { placeholder: "scalar" },
+  most: { label: "Most above 0", placeholder: "all" },
 };
 
 function kindsOf(schema) {
@@ -87,7 +91,8 @@ function variableRow(schema, given, variable) {
   };
   node.entry(); // which gives the fields their paths
   node.isBlank = () => [name, ...shown()].every((part) => part.read() === undefined);
-  node.check = () => shown().forEach((part) => part.check(node.entry()[1]));
+  const needed = () => (kind.read() === "shares" ? [] : shown()); // shares have bounds of their own
+  node.check = () => needed().forEach((part) => part.check(node.entry()[1]));
   return node;
 }
 
