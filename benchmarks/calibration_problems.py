@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
-from scipy.integrate import odeint
 from scipy.optimize import least_squares
 
 from benchmarks.common import DATA
 from cellswarm.arrays import Floats
 
+_TIME_STEP = 0.02
 _FUNCTIONS = {"exp": np.exp, "log": np.log, "cos": np.cos, "sin": np.sin, "atan": np.arctan, "pi": np.pi}
 
 
@@ -55,8 +56,31 @@ def _measured(model: Callable[..., Any], truth: Sequence[float], bounds: Any, no
     return Calibration(residuals, bounds, 2 * best.cost * (1 + 1e-4))
 
 
+@cache
+def _solver(change: Callable[..., Any]) -> Callable[..., Floats]:
+    """The classical Runge-Kutta method for two equations, compiled, so that thousands of fits are affordable."""
+    slope = numba.njit(change, error_model="numpy")
+
+    def solve(x: float, y: float, times: Floats, rates: tuple[float, ...]) -> Floats:
+        states = np.empty((len(times), 2))
+        steps = math.ceil((times[1] - times[0]) / _TIME_STEP)
+        step = (times[1] - times[0]) / steps
+        for row in range(len(times)):
+            states[row, 0], states[row, 1] = x, y
+            for _ in range(steps):
+                x1, y1 = slope(x, y, *rates)
+                x2, y2 = slope(x + step / 2 * x1, y + step / 2 * y1, *rates)
+                x3, y3 = slope(x + step / 2 * x2, y + step / 2 * y2, *rates)
+                x4, y4 = slope(x + step * x3, y + step * y3, *rates)
+                x, y = x + step / 6 * (x1 + 2 * x2 + 2 * x3 + x4), y + step / 6 * (y1 + 2 * y2 + 2 * y3 + y4)
+        return states
+
+    return numba.njit(solve)
+
+
 def _solved(change: Callable[..., Any], start: Sequence[float], times: Floats, *rates: float) -> Floats:
-    return odeint(lambda state, _: change(*state.tolist(), *rates), start, times, rtol=1e-6, atol=1e-8)
+    """The times are evenly spaced."""
+    return _solver(change)(float(start[0]), float(start[1]), times.copy(), tuple(map(float, rates)))
 
 
 def _peak(x: Floats, height: float, centre: float, width: float) -> Floats:

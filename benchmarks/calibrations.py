@@ -15,7 +15,7 @@ from benchmarks.calibration_problems import Calibration, held_out, nist, tuned_o
 from benchmarks.common import table
 from cellswarm.arrays import Floats
 
-BUDGET = 10_000
+BUDGET, SCIPY_BUDGET = 50_000, 3_000
 
 
 class _Done(BaseException):
@@ -43,7 +43,7 @@ def calls_of_fit(problem: Calibration, seed: int, budget: int = BUDGET) -> int |
     return counted.calls if counted.solved else None
 
 
-def calls_of_scipy(problem: Calibration, seed: int, budget: int = BUDGET) -> int | None:
+def calls_of_scipy(problem: Calibration, seed: int, budget: int = SCIPY_BUDGET) -> int | None:
     """With its defaults, from uniform starts."""
     counted, rng, (low, high) = Counted(problem, budget), np.random.default_rng(seed), np.transpose(problem.bounds)
     with suppress(_Done), warnings.catch_warnings(action="ignore"):
@@ -53,19 +53,26 @@ def calls_of_scipy(problem: Calibration, seed: int, budget: int = BUDGET) -> int
     return counted.calls if counted.solved else None
 
 
-def _mean_calls(counts: list[int | None]) -> float:
-    return geometric_mean(count or 3 * BUDGET for count in counts)
+def in_units_of_its_box(problem: Calibration) -> Calibration:
+    """SciPy's differences take steps of at least 1.5e-8, which is too long for a capacity in farads."""
+    low, high = np.transpose(problem.bounds)
+    bounds = list(zip(low / (high - low), high / (high - low), strict=True))
+    return problem._replace(residuals=lambda x: problem.residuals(x * (high - low)), bounds=bounds)
 
 
-def compare(title: str, problems: dict[str, Calibration], seeds: range) -> None:
+def compare(title: str, problems: dict[str, Calibration], seeds: range, scipy_seeds: range) -> None:
+    """A miss counts as three budgets for `fit`, but only as one of its smaller budgets for SciPy."""
     ratios = []
 
     def rows() -> Iterator[list[object]]:
         for name, problem in problems.items():
-            ours, theirs = ([calls(problem, seed) for seed in seeds] for calls in (calls_of_fit, calls_of_scipy))
-            ratios.append(_mean_calls(ours) / _mean_calls(theirs))
-            solved = [f"{len(seeds) - counts.count(None)} of {len(seeds)}" for counts in (ours, theirs)]
-            yield [name, solved[0], _mean_calls(ours), solved[1], _mean_calls(theirs), ratios[-1]]
+            ours = [calls_of_fit(problem, seed) for seed in seeds]
+            theirs = [calls_of_scipy(problem, seed) for seed in scipy_seeds]
+            our_calls = geometric_mean(count or 3 * BUDGET for count in ours)
+            their_calls = geometric_mean(count or SCIPY_BUDGET for count in theirs)
+            ratios.append(our_calls / their_calls)
+            solved = [f"{len(counts) - counts.count(None)} of {len(counts)}" for counts in (ours, theirs)]
+            yield [name, solved[0], our_calls, solved[1], their_calls, ratios[-1]]
 
     table([title, "`fit` solves", "Calls", "SciPy solves", "Calls", "Ratio"], rows())
     print(f"\nThe geometric mean of the ratios is {geometric_mean(ratios):.2f}.")
@@ -90,10 +97,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=[*groups, "no-stop"])
     parser.add_argument("--seeds", type=int, default=20)
+    parser.add_argument("--scipy-seeds", type=int, default=20)
+    parser.add_argument("--scaled", action="store_true", help="divide each parameter by its range")
     arguments = parser.parse_args()
     seeds = range(1, 1 + arguments.seeds)
     if arguments.part in groups:
-        compare(arguments.part, groups[arguments.part](), seeds)
+        problems = groups[arguments.part]()
+        if arguments.scaled:
+            problems = {name: in_units_of_its_box(problem) for name, problem in problems.items()}
+        compare(arguments.part, problems, seeds, range(1, 1 + arguments.scipy_seeds))
     else:
         table(["Fit", "Solved", "Most calls", "CPU seconds", "Worst standard error"], without_a_stop(seeds))
 

@@ -97,6 +97,14 @@ def test_a_note_names_the_parameters_that_the_data_do_not_determine():
     assert "do not determine x[0], x[3], x[4]" in result.notes[0]
 
 
+def test_a_bound_that_a_redundant_parameter_rests_on_determines_nothing():
+    start = [BEST[0] / 10, *BEST[1:], 10]
+    result = cellswarm.fit(
+        lambda x: decay([x[0] * x[3], *x[1:3]]), [(0, 10)] * 4, x0=start, seed=1, target=LEAST * 1.01
+    )
+    assert result.details["on_bound"] == ["x[3]"] and result.details["undetermined"] == ["x[0]", "x[3]"]
+
+
 @pytest.mark.parametrize("limit", [{"bounds": [*BOX[:2], (0, 0.9)]}, {"bounds": BOX, "constraints": "x[2] <= 0.9"}])
 def test_a_parameter_at_its_limit_has_no_error(limit):
     result = cellswarm.fit(decay, seed=1, evaluations=600, **limit)

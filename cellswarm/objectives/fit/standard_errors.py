@@ -71,12 +71,17 @@ def uncertainty_of(
         ranges = np.abs(gradients) @ (high - low)
         near = np.minimum(_SHARE_OF_ERROR * errors, _SHARE_OF_BOX * ranges)
         binding |= -margins <= np.where(np.isnan(near), _SHARE_OF_BOX_ALONE * ranges, near)
+        # A search may drift onto a limit along a direction in which the fit does not change. That determines nothing.
+        undetermined = model.leaves_open(np.eye(count))
+        if binding[:count][undetermined].all():
+            undetermined[:] = False
         if binding.any():
             model = _LinearModel(jacobian, held=gradients[binding])
         responses = model.responses(np.eye(count))
+        responses[undetermined] = np.nan
         lengths = np.linalg.norm(responses, axis=1)
         correlations = responses @ responses.T / np.outer(lengths, lengths)
-        undetermined = model.leaves_open(np.eye(count))
+        undetermined |= model.leaves_open(np.eye(count))
     return Uncertainty(scatter_of(model) * lengths, correlations, binding[:count], deviation_of(model), undetermined)
 
 
