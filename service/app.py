@@ -6,7 +6,9 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi_offline import FastAPIOffline
+from starlette.requests import ClientDisconnect
 
 from cellswarm.errors import BadInput, Contradiction, RunError
 from cellswarm.settings import bad_input
@@ -15,8 +17,11 @@ from service.errors import Refused
 from service.jobs import Jobs
 from service.limits import MAX_BODY_BYTES
 from service.metrics import RequestTimer, registry_for
+from service.proxying import PathPrefix
 from service.routes import health, progress, trials
 from service.routes import jobs as job_routes
+
+_DOCS_FILES = "static-offline-docs"
 
 
 def create_app(jobs: Jobs, token: str) -> FastAPI:
@@ -25,18 +30,40 @@ def create_app(jobs: Jobs, token: str) -> FastAPI:
         version=version("cellswarm"),
         description="Black-box optimization. Authorize with the server's token, then POST a job and poll it.",
         redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        docs_url=None,
+        static_url=f"/{_DOCS_FILES}",
+        servers=[{"url": "."}],
         max_body_size=MAX_BODY_BYTES,
         strict_content_type=False,  # it guards cookies against other sites; the token travels in a header
     )
     app.state.jobs, app.state.token, app.state.metrics = jobs, token, registry_for(jobs)
     app.add_middleware(RequestTimer, registry=app.state.metrics)
+    app.add_middleware(PathPrefix, prefix=jobs.config.root_path)
+    app.add_api_route("/docs", _docs, include_in_schema=False)
     for router in job_routes.router, progress.router, trials.router, health.router, health.public:
         app.include_router(router)
     dashboard.mount(app)
     for kind in BadInput, RequestValidationError, Refused, RunError:
         app.add_exception_handler(kind, _refuse)
+    app.add_exception_handler(ClientDisconnect, _answer_nobody)
     return app
+
+
+async def _docs() -> Response:
+    """Its addresses are relative, as the dashboard's are, so it works under any prefix."""
+    return get_swagger_ui_html(
+        title="cellswarm API",
+        openapi_url="openapi.json",
+        swagger_js_url=f"{_DOCS_FILES}/swagger-ui-bundle.js",
+        swagger_css_url=f"{_DOCS_FILES}/swagger-ui.css",
+        swagger_favicon_url=f"{_DOCS_FILES}/favicon.png",
+        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+    )
+
+
+async def _answer_nobody(request: Request, error: Exception) -> Response:
+    """A client that hangs up in the middle of its request is no fault of the server's."""
+    return Response(status_code=400)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

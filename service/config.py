@@ -17,6 +17,8 @@ class Config:
     cpus: int
     """Those of this machine that jobs may use."""
     address: str | None = None
+    root_path: str = ""
+    """The prefix that a proxy removes from each path."""
     registered: dict[str, ObjectiveSettings] = field(default_factory=dict)
     registered_folder: Path | None = None
     """Where the paths of registered objectives lead from."""

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import os
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -359,3 +360,14 @@ def test_schemathesis_finds_no_server_error(server, client, tmp_path):
     command = "schemathesis", "run", f"{server.url}/openapi.json", f"--header=Authorization: Bearer {server.token}"
     done = subprocess.run([*command, *options, "--request-timeout=120"], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
+
+
+def test_clients_that_hang_up_leave_nothing_in_the_log(server, client):
+    job, before = client.submit(EXTERNAL)["id"], len(server.log())
+    for request in "POST /jobs", f"POST /jobs/{job}/tell", f"GET /jobs/{job}/events", f"GET /jobs/{job}?wait=0.1":
+        head = f"{request} HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {server.token}\r\n"
+        with socket.create_connection(("127.0.0.1", server.port)) as connection:
+            connection.sendall(f"{head}Content-Length: 99\r\n\r\n{{".encode())
+            client.status(job)  # by its answer, the server has read the request before it
+    client.cancel(job)
+    assert [json.loads(line)["event"] for line in server.log()[before:].splitlines()] == ["job cancelled"]

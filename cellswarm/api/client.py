@@ -51,6 +51,7 @@ class Client:
             base_url=base,
             headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
             timeout=httpx.Timeout(180, connect=10),
+            verify=httpx.create_ssl_context(),  # it reads SSL_CERT_FILE, for a local server too
             trust_env=base.host not in LOOPBACK,  # a local server's token goes through no proxy
         )
 

@@ -26,9 +26,18 @@ def _memory(text: str) -> int:
     return size
 
 
+def _prefix(text: str) -> str:
+    from service.proxying import PLAIN_PREFIX
+
+    if not PLAIN_PREFIX.fullmatch(prefix := text.rstrip("/")):
+        raise ValueError(f"{text!r} is not a path such as /optimizer")
+    return prefix
+
+
 @click.command(context_settings={"show_default": True})
 @click.option("--host", default="127.0.0.1", help="Put a TLS proxy in front of any other.")
 @click.option("--port", default=8000, type=click.IntRange(0, 65535), help="0 takes a free one.")
+@click.option("--root-path", type=_prefix, metavar="PATH", help="The prefix that a proxy removes from each path.")
 @click.option(
     "--data",
     type=click.Path(file_okay=False, path_type=Path),
@@ -65,6 +74,7 @@ def _memory(text: str) -> int:
 def serve(
     host: str,
     port: int,
+    root_path: str | None,
     data: Path | None,
     address: str | None,
     objectives: Path | None,
@@ -96,6 +106,7 @@ def serve(
         data=(data or default_data()).absolute(),
         cpus=cpus or cluster.cpus(),
         address=address,
+        root_path=root_path or "",
         registered=read_registered(objectives) if objectives else {},
         registered_folder=objectives.absolute().parent if objectives else None,
         max_genes=max_genes,

@@ -42,7 +42,9 @@ async def submit(
     """
     is_toml = "toml" in request.headers.get("Content-Type", "")
     record = await jobs.submit(await request.body(), is_toml, idempotency_key)
-    return _status(record, jobs, status_code=202, headers={"Location": f"/jobs/{record.id}"})
+    return _status(
+        record, jobs, status_code=202, headers={"Location": f"{request.scope['root_path']}/jobs/{record.id}"}
+    )
 
 
 @router.get("")
