@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from cellswarm.api.bounds import Bits, Permutation
     from cellswarm.api.client import Client
     from cellswarm.api.jobs import resume, run
-    from cellswarm.api.optimize import fit, maximize, minimize
+    from cellswarm.api.optimize import fit, maximize, minimize, pareto
     from cellswarm.api.optimizer import Optimizer
     from cellswarm.errors import BadInput, RunError
     from cellswarm.job import Job
@@ -31,6 +31,7 @@ __all__ = [
     "fit",
     "maximize",
     "minimize",
+    "pareto",
     "resume",
     "run",
 ]
@@ -47,6 +48,7 @@ _HOMES = {
     "fit": "api.optimize",
     "maximize": "api.optimize",
     "minimize": "api.optimize",
+    "pareto": "api.optimize",
     "resume": "api.jobs",
     "run": "api.jobs",
 }

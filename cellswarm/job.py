@@ -9,7 +9,7 @@ from pydantic import ByteSize, ConfigDict, Field, StrictBool, StrictFloat, Stric
 from pydantic_core import to_jsonable_python
 
 from cellswarm.files.settings_file import read_settings
-from cellswarm.settings import Settings
+from cellswarm.settings import Formulas, Senses, Settings
 
 MAX_VARIABLES, MAX_SHARDS = 10_000_000, 10_000
 Shards = Annotated[int, Field(ge=0, le=MAX_SHARDS)]
@@ -151,7 +151,7 @@ class ObjectiveSettings(Settings):
 
     benchmark: str | None = None
     dimensions: Annotated[int, Field(ge=1, le=MAX_VARIABLES)] | None = None
-    formula: str | None = None
+    formula: Formulas | None = None
     fit: str | None = None
     """`left = right`, both formulas over the data's columns and the variables."""
     data: str | None = None
@@ -172,7 +172,7 @@ class ObjectiveSettings(Settings):
     templates: list[str] | None = None
     """Input files, written into each call's folder with every {name} filled in."""
     outputs: dict[str, OutputSettings] | None = None
-    value: str | None = None
+    value: Formulas | None = None
     """A formula over the outputs and the variables, which gives `fun`."""
     keep: Literal["best", "failed", "all"] | None = None
     """Which calls' folders are kept with the run."""
@@ -227,8 +227,8 @@ class Job(Settings):
     name: Annotated[str, Field(max_length=200)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] | None = None
     """Left out: drawn, and reported in the result."""
-    sense: Literal["minimize", "maximize"] | None = None
-    """Left out: minimize, or what an instance's format implies."""
+    sense: Senses | None = None
+    """Left out: minimize, or what an instance's format implies. A table names several objectives."""
     shards: Shards | None = None
     """Ray actors; 0 is this process. It changes the speed, never the answer."""
     workers: Workers | None = None
@@ -269,6 +269,11 @@ class Job(Settings):
                 "give 'workers' or 'shards', not both: shards keep one answer per seed, workers never wait"
             )
         return self
+
+    @property
+    def objectives(self) -> dict[str, str]:
+        """The sense of each by its name, if there are several."""
+        return dict(self.sense) if isinstance(self.sense, dict) else {}
 
     def as_dict(self) -> dict[str, Any]:
         """The settings that were given, fit for JSON."""

@@ -202,10 +202,14 @@ class Supports(NamedTuple):
     """Whether it can plan a Stream for a job with `workers`. Otherwise they are a pool for its generations."""
     conditions: bool = False
     """Variables with `when`."""
+    several_objectives: bool = False
+    """Whether it searches for a front. Each row of scores then has every objective's value, from column 1 on."""
 
     def check(self, problem: Problem) -> None:
         """Raise BadInput if the problem needs anything else."""
         space = problem.space
+        if problem.job.objectives and not self.several_objectives:
+            raise BadInput("it takes one objective, and this job has several; use 'auto' or 'pareto-cla-ec'")
         if space.all_bits and not self.all_bits:
             raise BadInput("it searches numbers, and these variables are all bits; use 'auto', 'la-pso' or 'cla-ec'")
         foreign = space.free[~np.isin(space.kinds, self.kinds)]

@@ -16,6 +16,7 @@ from cellswarm.files.working_folder import absolute
 from cellswarm.job import Job
 from cellswarm.objectives import build_objective
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled, Objective
+from cellswarm.objectives.several import check_objectives
 from cellswarm.objectives.weights import Weights
 from cellswarm.record.earlier import Earlier, read_earlier
 from cellswarm.record.known import Known
@@ -41,9 +42,14 @@ class Problem:
         self.seed = secrets.randbits(31) if job.seed is None else job.seed
         self.job = job.model_copy(update={"seed": self.seed})
         self.files = Files(job.files, folder and absolute(folder))
+        check_objectives(job)
         self.objective = objective or build_objective(self.job, self.files)
         self.space = _space(job, self.objective)
-        self.sign = -1.0 if (job.sense or self.objective.sense) == "maximize" else 1.0
+        self.objective.names = tuple(job.objectives)
+        senses = job.objectives.values() or [job.sense or self.objective.sense]
+        self.signs = np.array([-1.0 if sense == "maximize" else 1.0 for sense in senses])
+        """For each objective, what turns its value into one to be minimized."""
+        self.sign = float(self.signs[0])
         bound = self.objective.bound if job.sense in (None, self.objective.sense or "minimize") else None
         self.least = -np.inf if bound is None else self.sign * bound
         """No score's value is below this."""
@@ -60,8 +66,11 @@ class Problem:
         self.starts: Floats = np.array(starts).reshape(len(starts), self.space.size)
         self.earlier = self._read_earlier(read_known)
         """The known trials as the user gave them."""
-        self.known = Known.empty(self.space.size)
+        self.known = self.no_known()
         """Those that the search starts from, scored. The engine sets them."""
+
+    def no_known(self) -> Known:
+        return Known.empty(self.space.size, len(self.signs))
 
     def _compile_formulas(self) -> None:
         from cellswarm.objectives.formula.constraints import build_constraints
@@ -77,7 +86,8 @@ class Problem:
             earlier = read_known(self.space)
         elif self.job.known:
             # Its digest is that of the numbers, so the table may be saved again.
-            earlier = read_earlier(self.job.known, self.space, Files(self.files.carried, self.files.folder))
+            files = Files(self.files.carried, self.files.folder)
+            earlier = read_earlier(self.job.known, self.space, files, self.objective.names)
         else:
             return None
         if not len(earlier.values):
@@ -87,7 +97,7 @@ class Problem:
 
     def without_known(self) -> "Problem":
         problem = copy(self)
-        problem.earlier, problem.known = None, Known.empty(self.space.size)
+        problem.earlier, problem.known = None, self.no_known()
         return problem
 
 

@@ -40,6 +40,8 @@ class Result(ResultData):
             if self[name]
         ]
         texts = {name: self[name] for name in shown}
+        if self.front is not None:
+            texts["front"] = f"{len(self.front):,} points in {', '.join(self.objectives)}; x is the balanced one"
         if (limited := with_limits(self.outputs, self.slack)) != self.outputs:
             texts["outputs"] = ", ".join(f"{name} {output}" for name, output in limited.items())
         return "\n".join(f"{name:>8}: {text}" for name, text in texts.items())
@@ -72,6 +74,8 @@ class Result(ResultData):
 
     def plot(self, picture: str | None = None) -> "Figure":
         """A plotly figure: "convergence", or for a fit "fit", which is then the default.
+
+        With several objectives the default is "front", and "growth" takes the place of "convergence".
 
         A run with trials has "importance", "slices", "parallel" and "timeline". One that was given `out` also has
         "variables" and, as its method allows, "ring", "stretch", "spread", "probabilities" and "bits".

@@ -3,6 +3,9 @@
 An objective's *responses* are a row per point: its value, then one *margin* per constraint, at most 0 where that
 holds. A *score* is (violation, value): the weighted sum of the margins above 0, and the value, negated when
 maximising. A failure scores (inf, inf).
+
+With several objectives, `value` is that of the first, and a row of scores goes on with those of the others. No
+comparison here reads them.
 """
 
 import numpy as np
@@ -85,3 +88,14 @@ def judge(responses: Floats, sign: float, weights: Floats, first: int, scores: F
     best = best_row(scores)
     summary[VIOLATION], summary[VALUE] = scores[best, VIOLATION], scores[best, VALUE]
     summary[CELL], summary[COUNT] = first + best, len(responses)
+
+
+@kernel
+def take_values(values: Floats, signs: Floats, responses: Floats, scores: Floats) -> None:
+    """Before `judge`, with several objectives. A row's response is its first value, or else the one that failed."""
+    for row in range(len(values)):
+        responses[row, 0] = values[row, 0]
+        for objective in range(1, len(signs)):
+            scores[row, VALUE + objective] = signs[objective] * values[row, objective]
+            if not np.isfinite(values[row, objective]):
+                responses[row, 0] = values[row, objective]

@@ -1,10 +1,12 @@
 """The base of every model that users fill in, and how its errors are worded."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from cellswarm.errors import BadInput, unknown
+
+MOST_OBJECTIVES = 6
 
 
 class Settings(BaseModel):
@@ -43,3 +45,28 @@ def bad_input(faults: Any, field: str = "") -> BadInput:
     if fault["type"] not in ("value_error", "missing") and not isinstance(fault["input"], dict | list):
         reason += f" (got {fault['input']!r:.60})"
     return BadInput(reason, ".".join([field, *steps] if field else steps))
+
+
+def _senses(given: Any) -> Any:
+    """A list of senses names its objectives f1, f2 and so on."""
+    if isinstance(given, list | tuple):
+        given = {f"f{number}": sense for number, sense in enumerate(given, 1)}
+    for sense in given.values() if isinstance(given, dict) else [given]:
+        if not isinstance(sense, str) or sense not in ("minimize", "maximize"):
+            raise ValueError(f"it should be 'minimize' or 'maximize', not {sense!r:.60}")
+    if isinstance(given, dict) and not 2 <= len(given) <= MOST_OBJECTIVES:
+        raise ValueError(f"give one sense, or those of 2 to {MOST_OBJECTIVES} objectives, not of {len(given)}")
+    if isinstance(given, dict) and not all(isinstance(name, str) and 0 < len(name) <= 200 for name in given):
+        raise ValueError("an objective's name is a text of 1 to 200 characters")
+    return given
+
+
+def _formulas(given: Any) -> Any:
+    if not all(isinstance(text, str) for text in (given.values() if isinstance(given, dict) else [given])):
+        raise ValueError("it should be a string, or with several objectives a table of them")
+    return given
+
+
+Sense = Literal["minimize", "maximize"]
+Senses = Annotated[Sense | dict[str, Sense], BeforeValidator(_senses)]
+Formulas = Annotated[str | dict[str, str], BeforeValidator(_formulas)]

@@ -18,7 +18,7 @@ from service.jobs import Jobs
 from service.limits import MAX_BODY_BYTES
 from service.metrics import RequestTimer, registry_for
 from service.proxying import PathPrefix
-from service.routes import health, progress, trials
+from service.routes import front, health, progress, trials
 from service.routes import jobs as job_routes
 
 _DOCS_FILES = "static-offline-docs"
@@ -40,7 +40,7 @@ def create_app(jobs: Jobs, token: str) -> FastAPI:
     app.add_middleware(RequestTimer, registry=app.state.metrics)
     app.add_middleware(PathPrefix, prefix=jobs.config.root_path)
     app.add_api_route("/docs", _docs, include_in_schema=False)
-    for router in job_routes.router, progress.router, trials.router, health.router, health.public:
+    for router in job_routes.router, progress.router, trials.router, front.router, health.router, health.public:
         app.include_router(router)
     dashboard.mount(app)
     for kind in BadInput, RequestValidationError, Refused, RunError:

@@ -51,6 +51,7 @@ class Improvement(_Answer):
     nfev: int
     nit: int
     fun: float
+    """With several objectives, the hypervolume of the front."""
     feasible: bool
 
 
@@ -105,8 +106,11 @@ class Measurement(Settings):
     model_config = ConfigDict(allow_inf_nan=True)
     id: Annotated[StrictInt, Field(ge=0, lt=2**62)] | None = None
     """Left out: the trial was not asked for, and `x` is whole."""
-    fun: StrictFloat | None = None
-    """null: the evaluation failed. It is left out where the job's `value` gives it from `outputs`."""
+    fun: StrictFloat | list[StrictFloat | None] | dict[str, StrictFloat | None] | None = None
+    """null: the evaluation failed. It is left out where the job's `value` gives it from `outputs`.
+
+    With several objectives it has a value for each, in a list or by name.
+    """
     residuals: list[StrictFloat] | None = None
     """In place of `fun`, which is then their sum of squares."""
     constraints: list[StrictFloat] | dict[str, StrictFloat] | None = None

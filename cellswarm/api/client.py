@@ -121,6 +121,10 @@ class Client:
         """Every trial of a registered or an external objective, by id. They can be given as `known`."""
         return self._pages(_path(job, "/trials"), "trials", {"limit": 1000})
 
+    def front(self, job: JobRef) -> dict[str, Any]:
+        """Of a job with several objectives, as it now stands: its "objectives", "front" and "balanced"."""
+        return dict(self._request("GET", _path(job, "/front")))
+
     def trials_csv(self, job: JobRef) -> Iterator[bytes]:
         """The same as a table, in pieces."""
         self.status(job)  # a refusal is raised here, in words

@@ -1,6 +1,6 @@
-"""minimize, maximize and fit."""
+"""minimize, maximize, fit and pareto."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -69,7 +69,7 @@ _FIT_DOCSTRING = """Find the x within `bounds` at which the residuals `fun(x, *a
     """
 
 
-def _optimizer(name: str, sense: str, docstring: str):  # type: ignore[no-untyped-def]  # inferred, so that editors show the arguments
+def _optimizer(name: str, sense: Any, docstring: str):  # type: ignore[no-untyped-def]  # inferred, so that editors show the arguments
     def optimize(
         fun: Callable[..., Any],
         bounds: Any,
@@ -87,7 +87,7 @@ def _optimizer(name: str, sense: str, docstring: str):  # type: ignore[no-untype
         x0: Any = None,
         known: Any = None,
         args: Any = (),
-        value: str | None = None,
+        value: str | dict[str, str] | None = None,
         constraints: Any = (),
         keep_feasible: bool = False,
         integrality: Any = None,
@@ -125,7 +125,8 @@ def _optimizer(name: str, sense: str, docstring: str):  # type: ignore[no-untype
         args = () if args is None else tuple(args) if isinstance(args, tuple | list) else (args,)
         call = Call(fun, args, statement.constraints, bool(vectorized), name == "fit", statement.objects)
         execute = partial(_execute, call, statement, Watch(statement, callback), address)
-        if not (timeout or workers or resources or value) and (compiled := jitted.compiled(call, statement.form)):
+        needs_python = timeout or workers or resources or value or statement.job.objectives
+        if not needs_python and (compiled := jitted.compiled(call, statement.form)):
             try:
                 return execute(compiled)
             except WorkerLost:
@@ -140,6 +141,27 @@ def _optimizer(name: str, sense: str, docstring: str):  # type: ignore[no-untype
 minimize = _optimizer("minimize", "minimize", _DOCSTRING.format(sense="minimize", best=2.0))
 maximize = _optimizer("maximize", "maximize", _DOCSTRING.format(sense="maximize", best=5.0))
 fit = _optimizer("fit", "minimize", _FIT_DOCSTRING)
+
+
+def pareto(
+    fun: Callable[..., Any], bounds: Any, *, sense: Sequence[str] | Mapping[str, str], **settings: Any
+) -> Result:
+    """Find the front of `fun(x, *args)`: the feasible points that no other beats in every objective.
+
+    >>> result = pareto(lambda x: [x[0], x[0]], [(1, 3)], integrality=[True], sense=["minimize", "maximize"], seed=1)
+    >>> [trial.fun for trial in result.front], result.fun
+    ([[1.0, 1.0], [2.0, 2.0], [3.0, 3.0]], [2.0, 2.0])
+
+    fun: returns a value for each objective, in a list or under "fun". With names, that may be a dict of them.
+    sense: "minimize" or "maximize" for each of 2 to 6 objectives, in a list, or in a dict by their names.
+
+    The other arguments are those of `minimize`, except `target` and `noisy`. The result's x and `fun` are a balanced
+    point of its `front`.
+    """
+    if isinstance(sense, str) or sense is None:
+        raise BadInput('give one for each objective, as in ["minimize", "maximize"]', "sense")
+    result: Result = _optimizer("pareto", sense, "")(fun, bounds, **settings)
+    return result
 
 
 def _called(call: Call, statement: Statement, address: str | None, timeout: float | None) -> UserCode:

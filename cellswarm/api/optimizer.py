@@ -1,9 +1,9 @@
 """Ask and tell."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Optimizer:
     >>> optimizer.result.x.round(4).tolist()
     [0.3, 0.3]
 
+    With a `sense` for each of several objectives, it finds their front, as `pareto` does.
     With `workers`, there are new trials while others are open. With `out`, the same call carries on days later.
     """
 
@@ -41,7 +42,7 @@ class Optimizer:
         self,
         bounds: Any,
         *,
-        sense: Literal["minimize", "maximize"] = "minimize",
+        sense: str | Sequence[str] | Mapping[str, str] = "minimize",
         method: str | dict[str, Any] = "auto",
         evaluations: int | None = None,
         generations: int | None = None,
@@ -52,7 +53,7 @@ class Optimizer:
         workers: int | None = None,
         x0: Any = None,
         known: Any = None,
-        value: str | None = None,
+        value: str | dict[str, str] | None = None,
         constraints: Any = (),
         keep_feasible: bool = False,
         integrality: Any = None,

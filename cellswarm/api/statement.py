@@ -23,7 +23,7 @@ from cellswarm.objectives.base import Objective
 from cellswarm.objectives.forms import Form, Named, Rows
 from cellswarm.problem import Problem
 from cellswarm.record.earlier import Earlier, read_earlier
-from cellswarm.record.trials import Naming
+from cellswarm.record.trials import Naming, Trials
 from cellswarm.result import Result
 from cellswarm.space import Space
 
@@ -96,8 +96,10 @@ class Statement:
     def _read_known(self, space: Space) -> Earlier:
         """Constraint functions are called anew, since they may have changed. It is read once: it may be an iterator."""
         if self._earlier is None:
-            self._earlier = earlier = read_earlier(self._known, space, Files({}, self._folder))
-            for row in np.flatnonzero(np.isfinite(earlier.values)).tolist() if self.constraints else ():
+            self._earlier = earlier = read_earlier(
+                self._known, space, Files({}, self._folder), list(self.job.objectives)
+            )
+            for row in np.flatnonzero(earlier.valid).tolist() if self.constraints else ():
                 earlier.slack[row] = self._with_constraints(earlier.slack[row], earlier.points[row])
         return self._earlier
 
@@ -125,4 +127,6 @@ class Statement:
             sample.x = self.form.of(sample.x)
         if result.trials.naming:
             result.trials.naming = self.naming(result.trials.naming)
+        if isinstance(result.front, Trials):
+            result.front.naming = result.trials.naming
         return result

@@ -51,6 +51,8 @@ def plan(problem: Problem, options: Options) -> Plan:
 
 def _choose(problem: Problem, cells: int | None) -> Plan:
     space, workers = problem.space, problem.job.workers
+    if problem.job.objectives:
+        return _for_a_front(problem, cells)
     if space.all_bits:
         return plan_method(problem, "adaptive-la-pso", {"particles": cells} if cells else {})
     if space.genes > _MOST_GENES or (cells or 0) > _MOST_CELLS:
@@ -66,4 +68,18 @@ def _choose(problem: Problem, cells: int | None) -> Plan:
     return Procedure(create=create, count=_USUAL_WORKERS, coding=coding, evaluations=evaluations)
 
 
-METHOD = Method(Options, plan, Supports(kinds=EVERY_KIND, conditions=True, no_barrier=True))
+def _for_a_front(problem: Problem, cells: int | None) -> Plan:
+    space, workers = problem.space, problem.job.workers
+    if space.genes > _MOST_GENES or (cells or 0) > _MOST_CELLS:
+        return plan_method(problem, "pareto-cla-ec", {"cells": max(cells, 3)} if cells else {})
+    from cellswarm.auto.front.search import FrontSearch  # brings SciPy's optimizers
+
+    coding, evaluations = real_coding(space, problem.starts), min(max(500 * space.genes, 2_000), 20_000)
+    create = partial(FrontSearch, problem, coding, workers=workers or cells or 1)
+    if workers:
+        return Stream(create=create, count=workers, coding=coding, evaluations=evaluations)
+    in_batches = partial(InBatches, create, cells=cells or 1)
+    return Procedure(create=in_batches, count=cells or _USUAL_WORKERS, coding=coding, evaluations=evaluations)
+
+
+METHOD = Method(Options, plan, Supports(kinds=EVERY_KIND, conditions=True, no_barrier=True, several_objectives=True))

@@ -17,6 +17,7 @@ LONGEST_MESSAGE = 4000
 OUTPUT_FAULT = "the output"  # begins the message of a failure that is due to one of the outputs
 LONGEST_OUTPUT = 100_000  # characters of JSON
 MOST_RESIDUALS = 1_000_000
+_MOST_READ = 100  # values; of a wrong count up to this, the message can say what the job expects
 NO_RESIDUALS = np.empty(0)
 _KEYS = "fun", "residuals", "constraints", "outputs"
 
@@ -30,6 +31,10 @@ class Constrained(NamedTuple):
     outputs: dict[str, Any] = {}
     residuals: Floats = NO_RESIDUALS
     """If there are any, the value is their sum of squares."""
+    values: tuple[float, ...] = ()
+    """With several objectives, that of each. `value` is the first."""
+    value_names: tuple[str, ...] = ()
+    """If the values came in a dict, and are not yet in the job's order."""
 
 
 class Failure(NamedTuple):
@@ -43,6 +48,10 @@ class Unvalued(Constrained):
 
     def as_failure(self) -> Failure:
         return Failure("no number", "a dict needs the key 'fun', unless the job has a `value` formula", self.outputs)
+
+
+class Several(Constrained):
+    """Values that are yet to be matched with the job's objectives."""
 
 
 Answer = float | Constrained | Failure
@@ -59,7 +68,7 @@ class Task(Protocol):
 def read_answer(returned: Any) -> Answer:
     """A number, or {"fun": number or None, "constraints": list or dict, "outputs": dict}. Else raises BadInput."""
     if not isinstance(returned, Mapping):
-        return read_number(returned)
+        return _read_values(returned)
     if "residuals" in returned:
         return _read_fit(returned)
     if "fun" not in returned and (outputs := _read_outputs(returned.get("outputs"))):
@@ -73,16 +82,35 @@ def read_answer(returned: Any) -> Answer:
     outputs = _read_outputs(returned.get("outputs"))
     if returned["fun"] is None:
         return Failure("reported", "", outputs)
-    value, constraints = read_number(returned["fun"]), returned.get("constraints")
+    value, constraints = _read_values(returned["fun"]), returned.get("constraints")
     if constraints is None:
-        return Constrained(value, [], (), outputs) if outputs else value
+        return _beside(value, [], (), outputs) if outputs else value
     if isinstance(constraints, Mapping):
         names = sorted(constraints, key=str)
         margins, labels = [read_margin(constraints[name]) for name in names], tuple(map(str, names))
     else:
         margins = read_margins(constraints)
         labels = tuple(f"constraints[{index}]" for index in range(len(margins)))
+    return _beside(value, margins, labels, outputs)
+
+
+def _beside(value: float | Several, margins: list[float], labels: tuple[str, ...], outputs: dict[str, Any]) -> Answer:
+    if isinstance(value, Several):
+        return value._replace(margins=margins, labels=labels, outputs=outputs)
     return Constrained(value, margins, labels, outputs)
+
+
+def _read_values(returned: Any) -> float | Several:
+    """One number, or a few in a list, an array or a dict. Among several, None counts as NaN."""
+    if type(returned) is float:
+        return returned
+    is_flat = isinstance(returned, list | tuple | Mapping) or getattr(returned, "ndim", 0) == 1
+    if not (is_flat and 2 <= len(returned) <= _MOST_READ):
+        return read_number(returned)
+    names = tuple(map(str, returned)) if isinstance(returned, Mapping) else ()
+    parts = returned.values() if names else returned
+    values = tuple(part if type(part) is float else math.nan if part is None else read_number(part) for part in parts)
+    return Several(0.0, [], (), values=values, value_names=names)
 
 
 def _read_fit(returned: Mapping[str, Any]) -> Answer:

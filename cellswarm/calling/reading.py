@@ -46,6 +46,11 @@ def _number(text: str) -> float:
     return float(_FORTRAN_EXPONENT.sub("e", text.strip()))
 
 
+def _numbers(text: str) -> float | list[float]:
+    words = text.split()
+    return list(map(_number, words)) if len(words) > 1 else _number(text)
+
+
 def read_output(text: str) -> Any:
     """A number if it is one. Text is kept, and fails only a formula that needs it."""
     try:
@@ -55,10 +60,10 @@ def read_output(text: str) -> Any:
 
 
 def read_line(text: str) -> Answer:
-    """A number, or an answer in JSON."""
+    """A number, several with spaces between them, or an answer in JSON."""
     text = text.strip()
     try:
-        answer = read_answer(json.loads(text) if text.startswith("{") else _number(text))
+        answer = read_answer(json.loads(text) if text.startswith("{") else _numbers(text))
     except BadInput as error:
         return Failure("no number", str(error))
     except (ValueError, RecursionError):

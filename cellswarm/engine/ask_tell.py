@@ -201,6 +201,8 @@ class AskTell:
             point = self._moved(asked, report.x)
             return Event.TOLD if np.array_equal(point, asked) else Event.TOLD_ELSEWHERE, point
         row = told.get(trial) or self.queue.log.row(trial)
+        if report.amend and self.queue.log.thinned and self.run.tally.growth:
+            raise BadInput("the trials that this one may have beaten are no longer in memory; give the run `out`", "id")
         if row and row.status != DAMAGED:
             return Event.AMENDED, self._moved(row.point, report.x)
         if trial not in range(*self.run.mark.unmatched_ids):

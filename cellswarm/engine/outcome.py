@@ -12,8 +12,10 @@ from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import evaluate_compiled, with_formulas
 from cellswarm.engine.state.tally import Tally
 from cellswarm.engine.trials.queue import TrialQueue
+from cellswarm.method import Cells
 from cellswarm.objectives.base import Called, Compiled
 from cellswarm.problem import Problem
+from cellswarm.record.front import Front, FrontTrials
 from cellswarm.record.result_data import FailureSample, Progress, finite
 from cellswarm.record.trials import Naming, Trials, slack_of
 from cellswarm.record.wording import duration
@@ -45,10 +47,12 @@ def progress(queue: TrialQueue) -> Progress:
     fraction = min(1.0, max(used / limit for used, limit in limits if limit))
     recommended = run.recommendation() if run.problem.job.noisy else None
     score = recommended[1] if recommended else tally.score[0]
+    front = tally.growth.latest if tally.growth else None
     return Progress(
         nit=run.tally.nit,
         nfev=tally.nfev,
-        fun=finite(run.problem.sign * score[VALUE]),
+        fun=_balanced_values(run.problem, front) if front is not None else finite(run.problem.sign * score[VALUE]),
+        front=None if front is None else len(front),
         feasible=bool(score[VIOLATION] == 0),
         failures=_failures(tally),
         seconds=tally.seconds,
@@ -57,8 +61,15 @@ def progress(queue: TrialQueue) -> Progress:
     )
 
 
+def _balanced_values(problem: Problem, front: Front) -> list[float] | None:
+    return list((problem.signs * front.values[front.balanced()]).tolist()) if front else None
+
+
 def history(run: Run, tally: Tally) -> list[dict[str, Any]]:
-    """A known trial that was never beaten stands at 0 evaluations."""
+    """A known trial that was never beaten stands at 0 evaluations. The `fun` of a front is its hypervolume."""
+    if tally.growth:
+        moments = tally.growth.history(tally.nfev, tally.nit)
+        return [{"nfev": nfev, "nit": nit, "fun": volume, "feasible": True} for nfev, nit, volume in moments]
     rows = tally.history[tally.history[:, 0] > 0].tolist()
     if tally.found and not rows:
         rows = [[0, 0, *tally.score[0].tolist()]]
@@ -70,7 +81,13 @@ def history(run: Run, tally: Tally) -> list[dict[str, Any]]:
 
 def naming(run: Run, tally: Tally) -> Naming:
     labels = tally.labels if tally.labelled or tally.found else None
-    return Naming(run.problem.space, run.problem.constraints.labels, labels, observations=tally.observations)
+    return Naming(
+        run.problem.space,
+        run.problem.constraints.labels,
+        labels,
+        observations=tally.observations,
+        objectives=run.problem.objective.names,
+    )
 
 
 def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, lasting: bool = False) -> Result:
@@ -83,11 +100,23 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         point, (violation, value) = recommended[0], recommended[1][:2].tolist()
         margins = recommended[1][2:][: len(tally.labels)] if len(recommended[1]) > 2 else margins
         outputs = _outputs_at(point, queue) if outputs else outputs
+    trial, front = tally.trial, _front(run, tally)
+    fun: float | list[float] | None
+    if front:
+        row, fun = front.balanced(), _balanced_values(problem, front)
+        point, margins, trial = front.points[row], front.margins[row, : len(tally.labels)], int(front.ids[row])
+        outputs = front.outputs.get(trial, {})
+    elif front is not None:
+        fun = _values_at(problem, tally)
+    else:
+        fun = finite(problem.sign * value)
     samples = [
         FailureSample(cause=kept["cause"], x=space.named(np.array(kept["point"])), message=kept["message"])
         for kept in tally.samples
     ]
     why = str(run.ended) if stopped == "converged" else _WHY[stopped].format(stop=run.stop, **vars(tally))
+    if stopped == "patience" and front:
+        why = f"the front has not advanced in the last {run.stop.patience:,} evaluations"
     if stopped == "target" and value <= problem.least:
         why = "reached the best possible value"
     slack = _slack(problem, point, tally.labels, margins) if tally.found else {}
@@ -101,7 +130,9 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
     details = _details(run, tally, point) if tally.found else {}
     found = Result(
         x=space.named(point) if tally.found else None,
-        fun=finite(problem.sign * value),
+        fun=fun,
+        objectives=problem.job.objectives,
+        balanced=trial if front else None,
         nfev=tally.nfev,
         nit=tally.nit,
         success=violation == 0,
@@ -116,7 +147,7 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         seconds=tally.seconds,
         stopped=stopped,
         slack=slack,
-        files=queue.kept.folder_of(tally.trial) if queue.kept and np.array_equal(point, tally.point) else None,
+        files=queue.kept.folder_of(trial) if queue.kept and (front or np.array_equal(point, tally.point)) else None,
         outputs=outputs,
         failure_samples=samples,
         details=details,
@@ -127,7 +158,28 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         queue.log.rows(lasting=lasting), replace(naming(run, tally), out=queue.kept.out if queue.kept else None)
     )
     found.set_sign(problem.sign)
+    if front is not None:
+        found.front = FrontTrials(front, problem.signs, found.trials)
     return found
+
+
+def _front(run: Run, tally: Tally) -> Front | None:
+    """In the users' order. Cells of the fused loop have no ids, and are numbered in that order."""
+    if not tally.growth:
+        return None
+    front = tally.growth.latest.in_order()
+    if not (isinstance(run.plan, Cells) and isinstance(run.problem.objective, Compiled)):
+        return front
+    return replace(front, ids=np.where(front.ids < 0, front.ids, np.arange(len(front))))
+
+
+def _values_at(problem: Problem, tally: Tally) -> list[float] | None:
+    """Those of the point that breaks the constraints least, where none is feasible."""
+    if not tally.found:
+        return None
+    if isinstance(problem.objective, Compiled):
+        return list(evaluate_compiled(problem, tally.point[None], 0).values[0])
+    return list(tally.values)
 
 
 def budget_note(run: Run, tally: Tally) -> str | None:

@@ -30,6 +30,7 @@ from cellswarm.pictures.scene import Scene, evenly
 from cellswarm.pictures.statement import job_table
 from cellswarm.pictures.tables import shard_tables
 from cellswarm.plans.search import Search
+from cellswarm.record.front_file import write_front
 from cellswarm.result import Result
 
 MOST_CELLS, MOST_FRAMES, MOST_BITS, MOST_VARIABLES = 200, 256, 256, 48
@@ -192,6 +193,7 @@ class Recording:
             scene = with_residuals(scene, residuals)
         with suppress(RunError, OSError):  # the run matters more than its pictures
             scene.save(self.folder)
+            write_front(self.folder, result)
         return scene
 
 

@@ -34,6 +34,8 @@ class Evaluations(NamedTuple):
     """By row: the answers whose constraints are not `labels`. Their rows of `responses` hold only the value."""
     residuals: dict[int, Floats] = {}
     """By row: those whose sum of squares is the value."""
+    values: dict[int, tuple[float, ...]] = {}
+    """By row, with several objectives: the value of each. `responses` has the first."""
 
 
 def _no_fingerprints() -> tuple[dict[str, str], dict[str, str]]:
@@ -53,6 +55,8 @@ class Objective:
     fingerprints: Callable[[], tuple[dict[str, str], dict[str, str]]] = _no_fingerprints
     """Of a function that was passed in Python: the digests of its code, and of its data, by name."""
 
+    names: tuple[str, ...] = ()
+    """Those of its values, if it gives several. The problem sets them."""
     completion: Callable[[Answer, Array], Answer] | None = None
     """Given an answer and its point, it adds what the job's formulas over outputs give. The problem sets it."""
 
@@ -69,6 +73,7 @@ class Compiled(Objective):
     """Runs inside the compiled loop.
 
     `kernel(points, responses, data, seed, generation, first)` writes each row's value and then its margins.
+    With several objectives it writes a value for each, and has no margins.
     `points` is float64, or uint8 when all are bits. The last three arguments key its noise; row 0 is cell `first`.
     """
 

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
-from cellswarm.calling.answers import NO_RESIDUALS, Answer, Constrained, Failure, Unvalued, read_answer
+from cellswarm.calling.answers import NO_RESIDUALS, Answer, Constrained, Failure, Several, Unvalued, read_answer
 from cellswarm.objectives.base import Evaluations, Objective
+from cellswarm.objectives.several import with_values_of
 from cellswarm.record.rows import fewer_residuals, other_constraints
 from cellswarm.scores import CAUSES, cause_of, failed
 
@@ -23,10 +24,10 @@ def read_told(values: Iterable[Any]) -> list[Answer]:
 def completed(objective: Objective, answers: Sequence[Answer], points: Array) -> Sequence[Answer]:
     """The answers for the first of these points, after the job's formulas over outputs."""
     if objective.completion:
-        return list(map(objective.completion, answers, points))
-    if Unvalued not in map(type, answers):
+        answers = list(map(objective.completion, answers, points))
+    elif not objective.names and {Unvalued, Several}.isdisjoint(map(type, answers)):
         return answers
-    return [answer.as_failure() if isinstance(answer, Unvalued) else answer for answer in answers]
+    return [with_values_of(objective.names, answer) for answer in answers]
 
 
 def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
@@ -48,7 +49,8 @@ def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
         row: answer.outputs for row, answer in enumerate(answers) if isinstance(answer, tuple) and answer.outputs
     }
     residuals = {row: answer.residuals for row, answer in valid.items() if len(answer.residuals)}
-    return Evaluations(responses, labels, messages, outputs, odd=odd, residuals=residuals)
+    values = {row: answer.values for row, answer in valid.items() if answer.values}
+    return Evaluations(responses, labels, messages, outputs, odd=odd, residuals=residuals, values=values)
 
 
 def _value(answer: Answer) -> float:
@@ -64,13 +66,14 @@ def answer_at(evaluations: Evaluations, row: int) -> Constrained | Failure:
     value, *margins = evaluations.responses[row].tolist()
     outputs = evaluations.outputs.get(row, {})
     if math.isfinite(value):
-        return Constrained(value, margins, evaluations.labels, outputs, evaluations.residuals.get(row, NO_RESIDUALS))
+        residuals, values = evaluations.residuals.get(row, NO_RESIDUALS), evaluations.values.get(row, ())
+        return Constrained(value, margins, evaluations.labels, outputs, residuals, values)
     return Failure(CAUSES[cause_of(evaluations.responses, row)], evaluations.messages.get(row, ""), outputs)
 
 
 def _has_rows_apart(evaluations: Evaluations) -> bool:
     """Whether it holds anything by row outside `responses`."""
-    return bool(evaluations.messages or evaluations.outputs or evaluations.odd or evaluations.residuals)
+    return any((evaluations.messages, evaluations.outputs, evaluations.odd, evaluations.residuals, evaluations.values))
 
 
 def joined(parts: Sequence[Evaluations]) -> Evaluations:
@@ -104,7 +107,12 @@ def conformed(evaluations: Evaluations, labels: tuple[str, ...]) -> Evaluations:
     missing = np.full((len(answers), len(labels) - len(whole.labels)), FAILED_MARGIN)
     responses = np.hstack([whole.responses, missing])
     return evaluations._replace(
-        responses=responses, labels=labels, messages=whole.messages, odd={}, residuals=whole.residuals
+        responses=responses,
+        labels=labels,
+        messages=whole.messages,
+        odd={},
+        residuals=whole.residuals,
+        values=whole.values,
     )
 
 

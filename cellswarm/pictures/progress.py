@@ -57,7 +57,7 @@ def comparison(runs: list[tuple[str, str, Scene]]) -> Picture | None:
 
 def _best_lines(scene: Scene, name: str, colour: str) -> list[dict[str, Any]]:
     """Steps up to the last evaluation: dotted until a point was feasible."""
-    if not len(scene.history["fun"]):
+    if not len(scene.history["fun"]) or scene.objectives:  # each front has a scale of its own
         return []
     nfev, fun, feasible = (scene.history[column] for column in ("nfev", "fun", "feasible"))
     nfev, fun, feasible = np.append(nfev, scene.nfev), np.append(fun, fun[-1]), np.append(feasible, feasible[-1])

@@ -15,10 +15,12 @@ from cellswarm.pictures.sample import Sample
 from cellswarm.pictures.tables import Table, result_tables
 from cellswarm.record.result_data import ResultData
 from cellswarm.record.trials import Trials
+from cellswarm.record.wording import spanning
 
 NAME = "recording.npz"
 FORMAT = 1
-_GROUPS = ("history", "frames", "latest", "fit")
+_MOST_FRONT_POINTS = 1000
+_GROUPS = ("history", "frames", "latest", "fit", "front")
 _NOT_IN_HEADER = (*_GROUPS, "trials")
 
 
@@ -54,6 +56,10 @@ class Scene:
     """Then `history` holds the estimates of the best point's value, which may also get worse."""
     trials: Sample = field(default_factory=lambda: Sample(Trials()))
     """They have a file of their own."""
+    objectives: dict[str, str] = field(default_factory=dict)
+    """The sense of each, if there are several. The history then has the front's hypervolume."""
+    front: Arrays = field(default_factory=dict)
+    """Its size, the ids and values of its points or of an even sample, and the values of the balanced one."""
 
     @classmethod
     def of(cls, result: ResultData, estimates: Iterable[dict[str, Any]] = (), **more: Any) -> Self:
@@ -61,10 +67,12 @@ class Scene:
         rows = result.history
         # Under noise the history holds lucky draws, and the result is not the luckiest.
         noisy = bool(estimates) or bool(rows and result.fun is not None and rows[-1]["fun"] != result.fun)
+        noisy = noisy and not result.objectives
         if noisy:
             rows = [*estimates, {"nfev": result.nfev, "fun": result.fun, "feasible": result.feasible}]
         history = {name: np.array([row[name] for row in rows]) for name in ("nfev", "fun", "feasible")}
         known: dict[str, Any] = {"name": result.method, "tables": result_tables(result), "noisy": noisy}
+        known |= {"objectives": result.objectives, "front": _front_of(result)}
         return cls(nfev=result.nfev, history=history, **known | more)
 
     def save(self, folder: Path) -> None:
@@ -90,6 +98,14 @@ class Scene:
                 return cls(**header, **groups)
         except Exception as error:  # zipfile and NumPy raise a dozen kinds for damaged bytes
             raise BadInput(f"cannot read {path}: {error}; resuming the run writes a new one") from None
+
+
+def _front_of(result: ResultData) -> Arrays:
+    if not (front := result.front_without_circumstances()):
+        return {}
+    shown = [front[row] for row in spanning(len(front), _MOST_FRONT_POINTS)]
+    ids, values = np.array([trial.id for trial in shown]), np.array([trial.fun for trial in shown])
+    return {"ids": ids, "values": values, "balanced": np.array(result.fun), "size": np.array(len(front))}
 
 
 def evenly(count: int, most: int) -> Ints:

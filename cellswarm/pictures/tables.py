@@ -10,9 +10,10 @@ from typing import Any, TypedDict
 
 from cellswarm.files.spreadsheet import inert
 from cellswarm.record.result_data import ResultData
-from cellswarm.record.wording import with_limits
+from cellswarm.record.wording import front_rows, value_rows, with_limits
 
 MOST_ROWS, MOST_CHARACTERS = 200, 10_000
+_FRONT_ROWS = 15
 _STRONG, _MOST_CORRELATIONS = 0.5, 10
 
 
@@ -51,7 +52,7 @@ def strongest_correlations(result: ResultData) -> list[tuple[str, str]]:
 def result_tables(result: ResultData) -> list[Table]:
     """The tables that have rows."""
     summary = [
-        ("Best value", result.fun),
+        *((name if name in result.objectives else name.capitalize(), value) for name, value in value_rows(result)),
         ("Evaluations", f"{result.nfev:,}"),
         ("Generations", f"{result.nit:,}"),
         ("Search time", f"{result.seconds:,.3f} s"),
@@ -66,9 +67,13 @@ def result_tables(result: ResultData) -> list[Table]:
     details = {name.replace("_", " "): value for name, value in result.details.items() if name != "correlations"}
     counts = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     failures = [(sample.cause, _brief(sample.x), sample.message.strip()) for sample in result.failure_samples]
+    front = front_rows(result, _FRONT_ROWS)
+    sampled = f"{len(front)} of its {len(result.front or ()):,} points." if len(front) < len(result.front or ()) else ""
+    point = "Balanced point" if result.front else "Best point"
     tables = [
         table_of("summary", "Result", [], summary),
-        table_of("point", "Best point", ["Variable", "Value"], [] if result.x is None else entries(result.x)),
+        table_of("point", point, ["Variable", "Value"], [] if result.x is None else entries(result.x)),
+        table_of("front", "Front", ["Trial", *result.objectives, ""], front, sampled),
         table_of("slack", "Constraints", ["Constraint", "Slack", ""], slack),
         table_of("outputs", "Outputs", [], entries(with_limits(result.outputs, result.slack))),
         table_of("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),

@@ -12,7 +12,7 @@ from typing import Any
 
 from cellswarm.arrays import Array
 from cellswarm.errors import BadInput, RunError, unknown
-from cellswarm.pictures import cells, fit, progress
+from cellswarm.pictures import cells, fit, front, progress
 from cellswarm.pictures.scene import Scene
 from cellswarm.pictures.style import Picture
 from cellswarm.pictures.tables import Table
@@ -29,6 +29,8 @@ POLICY = (
 # The sections of the dashboard, with their pictures in order. Each gives None for a run that it does not suit.
 SECTIONS: dict[str, dict[str, Callable[[Scene], Picture | None]]] = {
     "overview": {
+        "front": front.front,
+        "growth": front.growth,
         "fit": fit.fit,
         "stretch": cells.stretch,
         "ring": cells.ring,
@@ -42,31 +44,36 @@ SECTIONS: dict[str, dict[str, Callable[[Scene], Picture | None]]] = {
     "workers": {"timeline": workers.timeline},
 }
 PICTURES = {key: painter for painters in SECTIONS.values() for key, painter in painters.items()}
+_OF_A_FRONT = "front", "growth", "importance", "timeline"  # the others rank points by one value
 
 
 def draw(scene: Scene, keys: Iterable[str] = PICTURES) -> dict[str, Picture]:
     pictures = {}
     for key in keys:
         with suppress(RunError):  # damaged trials cost only the pictures that read them
-            if picture := PICTURES[key](scene):
+            if picture := _picture(scene, key):
                 pictures[key] = picture
     return pictures
 
 
+def _picture(scene: Scene, key: str) -> Picture | None:
+    return PICTURES[key](scene) if key in _OF_A_FRONT or not scene.objectives else None
+
+
 def plot(scene: Scene, key: str | None) -> Any:
-    """One picture as a plotly figure; by default the fit, or else the convergence."""
+    """One picture as a plotly figure; by default the front or the fit, or else the convergence."""
     from plotly.graph_objects import Figure
 
-    key = key or ("fit" if scene.fit else "convergence")
+    key = key or ("front" if scene.objectives else "fit" if scene.fit else "convergence")
     if key not in PICTURES:
         raise BadInput(unknown("picture", key, PICTURES))
-    if picture := PICTURES[key](scene):
+    if picture := _picture(scene, key):
         return Figure(picture.figure).update_layout(title=picture.title, template="none", margin_t=80)
     if key == "importance":
         raise BadInput(f"this run shows no importance. {importance_in(scene.trials).basis}")
     if not (pictures := draw(scene)):
         raise BadInput("there is nothing to plot: this result has no history of values")
-    hint = "" if scene.frames else "; a run records its cells only when it is given `out`"
+    hint = "" if scene.frames or scene.objectives else "; a run records its cells only when it is given `out`"
     raise BadInput(f"this run has no picture {key!r}, only {', '.join(pictures)}{hint}")
 
 

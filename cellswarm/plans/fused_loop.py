@@ -29,6 +29,7 @@ from cellswarm.scores import (
     cause_of,
     judge,
     reaches,
+    take_values,
 )
 
 
@@ -80,6 +81,8 @@ class _Bench(NamedTuple):
     constraint_data: Any
     sign: float
     weights: Floats
+    signs: Floats
+    values: Floats  # what the objective writes: with one objective, `responses` itself
 
 
 @kernel
@@ -110,7 +113,10 @@ def _run(
         paid = max(0, min(len(block.trials), window.evaluations - step * window.cells - block.first))
         points, responses = bench.points[:paid], bench.responses[:paid]
         call_at(kernels.decode, (block.trials[:paid], bench.layout, points))
-        call_at(kernels.objective, (points, responses, bench.objective_data, block.seed, generation, block.first))
+        values = bench.values[:paid]
+        call_at(kernels.objective, (points, values, bench.objective_data, block.seed, generation, block.first))
+        if len(bench.signs) > 1:
+            take_values(values, bench.signs, responses, block.trial_scores)
         call_at(kernels.constrain, (points, responses, bench.constraint_data, block.seed, generation, block.first))
         judge(responses, bench.sign, bench.weights, block.first, block.trial_scores, summary)
         _note(block, responses, window, trace, step)
@@ -146,7 +152,9 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
     points = coding.room_for(block.trials)
     responses = np.empty((len(points), 1 + len(objective.labels) + len(constraints.labels)))
     weights = problem.weights.of_margins(len(objective.labels))
-    bench = _Bench(coding.layout, points, responses, objective.data, constraints.data, problem.sign, weights)
+    values = np.empty((len(points), len(problem.signs))) if objective.names else responses
+    data = objective.data, constraints.data
+    bench = _Bench(coding.layout, points, responses, *data, problem.sign, weights, problem.signs, values)
     kernels = plan.propose, plan.accept, plan.learn, coding.decode, objective.kernel, constraints.kernel
     loop, addresses = _compiled(kernels, numba.typeof(block), numba.typeof(bench))
     # The plan and the problem keep the kernels alive.
@@ -157,7 +165,7 @@ def fuse(problem: Problem, plan: Cells, block: Block) -> Callable[[Window, Trace
 def _compiled(kernels: tuple[Kernel, ...], block: Any, bench: Any) -> tuple[Kernel, _Kernels]:
     """`block` and `bench` are types."""
     whole, genomes = numba.int64, block[0]
-    layout, points, responses, objective_data, constraint_data, _, _ = bench
+    layout, points, responses, objective_data, constraint_data, *_ = bench
     arguments = [
         *[(block, whole)] * 3,
         (genomes, layout, points),

@@ -111,6 +111,8 @@ class ProcedureRunner(Stepwise):
         yield "shapes", 0, np.array([table.shape for table in tables], np.int64)
         yield "checksums", 0, np.array([answered.checksum for answered in self._replay], np.int64)
         yield "told", 0, np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
+        if (width := self._scores.shape[1]) > 2:
+            yield "score_width", 0, np.array(width)
         if places := [(batch, row) for batch, answered in enumerate(self._replay) for row in answered.residuals]:
             yield "residual_places", 0, np.array(places, np.int64)
             yield "residuals", 0, np.array([self._replay[batch].residuals[row] for batch, row in places])
@@ -139,9 +141,10 @@ def unpacked(pieces: Iterator[Piece]) -> tuple[Arrays, Budget, list[Answered]]:
     budgets = [Budget(limit or None, spent, bool(stated)) for limit, spent, stated in arrays.pop("budgets").tolist()]
     shapes, numbers, replay = arrays.pop("shapes"), arrays.pop("told"), []
     checksums = arrays.pop("checksums", np.full(len(shapes), -1)).tolist()
+    width = int(arrays.pop("score_width", 2))
     for (rows, columns), budget, checksum in zip(shapes, budgets[1:], checksums, strict=True):
         table, numbers = numbers[: rows * columns].reshape(rows, columns), numbers[rows * columns :]
-        replay.append(Answered(Told(table[:, :2].copy(), table[:, 2:].copy()), budget, checksum, {}))
+        replay.append(Answered(Told(table[:, :width].copy(), table[:, width:].copy()), budget, checksum, {}))
     for (batch, row), residuals in zip(arrays.pop("residual_places", []), arrays.pop("residuals", []), strict=True):
         replay[batch].residuals[int(row)] = residuals
     return {name.removeprefix("state."): array for name, array in arrays.items()}, budgets[0], replay

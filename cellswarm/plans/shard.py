@@ -38,10 +38,10 @@ class Shard(Stepwise, Fused):
         space, width, dtype = problem.space, plan.coding.width, plan.coding.dtype
         self.block = Block(
             genomes=aligned((rows, width), dtype),
-            scores=np.full((rows, 2), np.inf),
+            scores=np.full((rows, 1 + len(problem.signs)), np.inf),
             shared=aligned((rows, plan.shared)),
             trials=aligned((count, width), dtype),
-            trial_scores=np.full((count, 2), np.inf),
+            trial_scores=np.full((count, 1 + len(problem.signs)), np.inf),
             model=plan.model(count),
             best=np.zeros((leaders, width), dtype),
             best_score=np.full((leaders, 2), np.inf),
@@ -125,5 +125,7 @@ class Shard(Stepwise, Fused):
         block, cells = self.block, cells - self.block.first
         scores = block.scores[block.halo + cells]
         portrait = {"violation": scores[:, VIOLATION], "value": scores[:, VALUE]}
+        if self.problem.objective.names:  # the front is taken from the cells
+            portrait |= {"genomes": block.genomes[block.halo + cells], "scores": scores}
         hooks = {"spread": self.plan.spread, "probabilities": self.plan.probabilities}
         return portrait | {name: hook(block, cells) for name, hook in hooks.items() if hook}

@@ -78,7 +78,7 @@ class StreamRunner(Search):
             if calibration := self.calibration:
                 calibration.receive(genome, score, residuals)
         on_one_thread(self._proposer.observe, trial, genome, score.copy(), margins.copy())
-        self._latest.append(score)
+        self._latest.append(score[:2])
         self._results += 1
 
     @property

@@ -2,7 +2,8 @@
 
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from cellswarm.files.table.numbers import is_missing
 from cellswarm.record.earlier_columns import ABSENT, FIELD, Columns, check_size, columns_from
 from cellswarm.record.earlier_layout import Layout, layout_of
 from cellswarm.record.trial import OK, OPEN
-from cellswarm.record.trials import holds_trials, known_in
+from cellswarm.record.trials import Trials, by_objective, holds_trials, known_in
 from cellswarm.space import DISCRETE, LOGARITHMIC, Space, broken_rule, rule_of
 
 _WENT_WELL = {OK, "", "done", "good", "success", "succeeded", "complete", "completed", "finished"}
@@ -32,22 +33,35 @@ class Earlier(NamedTuple):
     exact: Array
     """Whether the trial is that very point, so that its result holds."""
     values: Floats
-    """In the user's sign; NaN where it failed."""
+    """In the user's sign; NaN where it failed. With several objectives it has a column for each."""
     slack: list[dict[str, Any]]
     """By label: a number, None, or for a constraint with two sides a number for each."""
     outputs: list[dict[str, Any]]
     notes: list[str]
 
+    @property
+    def valid(self) -> Array:
+        return _valid(self.values)
 
-def read_earlier(source: str | os.PathLike[str] | Iterable[Any], space: Space, files: Files) -> Earlier:
+
+def _valid(values: Floats) -> Array:
+    return np.asarray(np.isfinite(values) if values.ndim == 1 else np.isfinite(values).all(axis=1))
+
+
+def read_earlier(
+    source: str | os.PathLike[str] | Iterable[Any], space: Space, files: Files, objectives: Sequence[str] = ()
+) -> Earlier:
     """`source` names a table or a run's folder, or is a DataFrame, or trials, which may be nested or flat mappings."""
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
     if isinstance(source, str) and source not in files.carried and files.folder and holds_trials(files.folder / source):
         source = known_in(files.folder / source)
-    columns = columns_from(source, space, files)
+    if objectives and isinstance(source, Trials) and source.objectives:
+        names = source.objectives
+        source = (replace(trial, fun=by_objective(trial.fun, names)) for trial in source)
+    columns = columns_from(source, space, files, objectives)
     if not columns.names:
         return Earlier(np.empty((0, space.size)), np.empty(0, bool), np.empty(0), [], [], [])
-    layout = layout_of(columns, space)
+    layout = layout_of(columns, space, objectives)
     check_size(columns.count, space.size)
     values, is_open, notes = _results(columns, layout)
     given = _given_points(columns, layout, space)
@@ -67,7 +81,8 @@ def read_earlier(source: str | os.PathLike[str] | Iterable[Any], space: Space, f
 
 def _results(columns: Columns, layout: Layout) -> tuple[Floats, Array, list[str]]:
     """The values, which trials are still open, and notes."""
-    values = columns.numbers(layout.own["fun"])
+    by_column = [columns.numbers(position) for position in layout.values]
+    values = by_column[0] if len(by_column) == 1 else np.column_stack(by_column)
     values[np.isinf(values)] = np.nan
     if "status" not in layout.own:
         return values, np.zeros(columns.count, bool), []
@@ -76,7 +91,7 @@ def _results(columns: Columns, layout: Layout) -> tuple[Floats, Array, list[str]
     well = {status for status in set(statuses) if status in _WENT_WELL or (status != "nan" and is_missing(status))}
     is_open = np.array([status in _STILL_OPEN for status in statuses], bool)
     failed = ~is_open & ~np.array([status in well for status in statuses], bool)
-    overruled = np.flatnonzero(failed & ~np.isnan(values))
+    overruled = np.flatnonzero(failed & _valid(values))
     values[failed] = np.nan
     if not len(overruled):
         return values, is_open, []
@@ -206,7 +221,7 @@ def _unexplained(columns: Columns, layout: Layout, kept: Array, slack: list[dict
     unexplained = np.array([marks[row].lower() in ("false", "no", "n", "0", "0.0") for row in kept.tolist()], bool)
     for index in np.flatnonzero(unexplained).tolist():
         unexplained[index] = all(amount is not None and amount >= 0 for amount in slack[index].values())
-    return unexplained & ~np.isnan(values[kept])
+    return unexplained & _valid(values[kept])
 
 
 def _dicts(columns: dict[str, list[Any]], rows: Array) -> list[dict[str, Any]]:

@@ -1,7 +1,7 @@
 """Earlier trials as named columns, whether they come from a table, a DataFrame or Python objects."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, Protocol
@@ -20,10 +20,12 @@ from cellswarm.record.trial import Trial
 from cellswarm.record.trial_csv import (
     OWN_COLUMNS,
     SLACK,
+    VALUES,
     VARIABLES,
     column_of,
     flat_variables,
     returned_columns,
+    value_columns,
 )
 from cellswarm.space import Space
 
@@ -70,18 +72,23 @@ def check_size(trials: int, values_each: int) -> None:
         raise BadInput(f"it may hold at most {MAX_TRIALS:,} trials, with {MAX_VALUES:,} values in all", FIELD)
 
 
-def columns_from(source: Any, space: Space, files: Files) -> Columns:
+def columns_from(source: Any, space: Space, files: Files, objectives: Sequence[str] = ()) -> Columns:
     if isinstance(source, str):
-        return TableColumns(source, space, files)
+        return TableColumns(source, space, files, objectives)
     if hasattr(source, "columns") and hasattr(source, "iloc"):
         return _of_frame(source)
     if isinstance(source, Mapping | Trial | bytes) or not isinstance(source, Iterable):
         raise BadInput(f"expected a table's name or a list of trials, but got {shown(source)}", FIELD)
-    return _of_objects(source, space)
+    return _of_objects(source, space, objectives)
+
+
+def _are_ours(names: list[str]) -> bool:
+    """Whether they include all the columns that a run writes."""
+    return {"fun" if name.startswith(VALUES) else name for name in names} >= _OWN_KEYS
 
 
 class TableColumns:
-    def __init__(self, file: str, space: Space, files: Files) -> None:
+    def __init__(self, file: str, space: Space, files: Files, objectives: Sequence[str]) -> None:
         names, texts = [], set()
         for name, place in space.places.items():
             elements = [f"{name}[{index}]" for index in range(min(place.size, _ELEMENTS_IN_A_HEADER))]
@@ -91,13 +98,15 @@ class TableColumns:
             names += spellings
             if place.variable.offered is not None:
                 texts.update(spellings)
+        names += [prefix + name for name in objectives for prefix in (VALUES, "")]
+        self._objectives, required = objectives, [] if objectives else ["fun"]
         self._table = table = read_table(
-            files, Request(file=file, setting=FIELD, required=["fun"], optional=names, texts=texts)
+            files, Request(file=file, setting=FIELD, required=required, optional=names, texts=texts)
         )
         self.names = [name.removeprefix("'") for name in table.names]
         self.count = len(table.lines)
         check_size(self.count, space.size)
-        self.recorded = self.has_own_columns = set(OWN_COLUMNS) <= set(self.names)
+        self.recorded = self.has_own_columns = _are_ours(self.names)
         self._sign = table.decimal_sign(
             table.numeric_positions + [at for at, name in enumerate(self.names) if name.startswith(SLACK)]
         )
@@ -105,7 +114,9 @@ class TableColumns:
     def numbers(self, position: int) -> Floats:
         cells = self._table.cells(position)
         values, unreadable = read_numbers(cells, self._sign)
-        words = dict.fromkeys(_FAILED, math.nan) if self.names[position].lower() == "fun" else _TRUTHS
+        name = self.names[position]
+        holds_values = name.lower() == "fun" or name.removeprefix(VALUES) in self._objectives
+        words = dict.fromkeys(_FAILED, math.nan) if holds_values else _TRUTHS
         for row in np.flatnonzero(unreadable).tolist():
             word = cells[row].strip().lower()
             if word in words:
@@ -182,14 +193,16 @@ def _of_frame(frame: Any) -> ValueColumns:
         series = frame.iloc[:, position]
         pairs = zip(series.tolist(), series.isna().tolist(), strict=True)
         columns.append([ABSENT if is_empty and value is not None else value for value, is_empty in pairs])
-    return ValueColumns(names, columns, recorded=False, has_own_columns=set(OWN_COLUMNS) <= set(names))
+    return ValueColumns(names, columns, recorded=False, has_own_columns=_are_ours(names))
 
 
-def _of_objects(trials: Iterable[Any], space: Space) -> ValueColumns:
+def _of_objects(trials: Iterable[Any], space: Space, objectives: Sequence[str]) -> ValueColumns:
     columns: dict[str, list[Any]] = {}
     count, recorded, remaining = 0, True, iter(trials)
     while chunk := list(islice(remaining, _TRIALS_AT_ONCE)):
         rows = [_flat(trial, space, f"{FIELD}.{index}") for index, trial in enumerate(chunk, count)]
+        for index, row in enumerate(rows if objectives else (), count):
+            row |= _values_by_column(row.pop("fun"), objectives, f"{FIELD}.{index}")
         recorded = recorded and all(isinstance(trial, Trial) or trial.keys() >= _OWN_KEYS for trial in chunk)
         names = dict.fromkeys(chain(columns, *rows))
         check_size(count + len(rows), max(len(names), space.size))
@@ -199,6 +212,18 @@ def _of_objects(trials: Iterable[Any], space: Space) -> ValueColumns:
             columns[name] += [row.get(name, ABSENT) for row in rows]
         count += len(rows)
     return ValueColumns(list(columns), list(columns.values()), recorded=recorded, has_own_columns=True)
+
+
+def _values_by_column(fun: Any, objectives: Sequence[str], field: str) -> dict[str, Any]:
+    """A dict must name the objectives, unless the run that gave it, or this one, has no names for them."""
+    if isinstance(fun, Mapping) and fun.keys() >= set(objectives):
+        return value_columns([fun[name] for name in objectives], objectives)
+    numbered = [f"f{number + 1}" for number in range(len(objectives))]
+    values = list(fun.values()) if isinstance(fun, Mapping) and numbered in (list(fun), list(objectives)) else fun
+    values = values.tolist() if hasattr(values, "tolist") else values
+    if values is None or (isinstance(values, list | tuple) and len(values) == len(objectives)):
+        return value_columns(values, objectives)
+    raise BadInput(f"'fun' needs a value for each of {', '.join(objectives)}, but is {shown(fun)}", field)
 
 
 def _flat(trial: Any, space: Space, field: str) -> dict[str, Any]:

@@ -1,12 +1,13 @@
 """What each column of earlier trials means."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from cellswarm.files.table.header import folded
 from cellswarm.record.earlier_columns import Columns
-from cellswarm.record.trial_csv import OUTPUTS, OWN_COLUMNS, SLACK, VARIABLES
+from cellswarm.record.trial_csv import OUTPUTS, OWN_COLUMNS, SLACK, VALUES, VARIABLES
 from cellswarm.space import Space
 
 _REMARK = re.compile(
@@ -26,9 +27,11 @@ class Layout:
     own: dict[str, int] = field(default_factory=dict)
     slack: dict[str, int] = field(default_factory=dict)
     outputs: dict[str, int] = field(default_factory=dict)
+    values: list[int] = field(default_factory=list)
+    """The column of each objective."""
 
 
-def layout_of(columns: Columns, space: Space) -> Layout:
+def layout_of(columns: Columns, space: Space, objectives: Sequence[str] = ()) -> Layout:
     """Refuses a column that means nothing to us: it may be a misspelt variable, or one that the job has lost."""
     layout, slots, strangers = Layout(), _Slots(space), []
     present = set(columns.names)
@@ -37,7 +40,10 @@ def layout_of(columns: Columns, space: Space) -> Layout:
         if places.setdefault(key, position) != position:
             raise columns.fault(f"the columns {columns.names[places[key]]!r} and {name!r} mean the same")
 
+    layout.values = [_value_column(columns, space, objectives, name) for name in objectives]
     for position, name in enumerate(columns.names):
+        if position in layout.values or (objectives and name.startswith(VALUES)):
+            continue
         is_ours = name == "fun" or (name in OWN_COLUMNS and (columns.has_own_columns or VARIABLES + name in present))
         slot = None if is_ours else slots.find(name.removeprefix(VARIABLES), any_case=not columns.recorded)
         if name.startswith(SLACK):
@@ -50,14 +56,24 @@ def layout_of(columns: Columns, space: Space) -> Layout:
             assign(layout.own, folded(name), position)
         elif not _is_remark(columns, position):
             strangers.append(name.removeprefix(VARIABLES))
-    if "fun" not in layout.own:
+    if not objectives and "fun" not in layout.own:
         hint = f"; if it is {' or '.join(map(repr, strangers[:_NAMES_IN_A_MESSAGE]))}, rename that" if strangers else ""
         raise columns.fault(f"there is no column 'fun' with the objective's values{hint}")
     if strangers:
         raise columns.fault(_about_strangers(strangers, layout, space))
     if not layout.slots:
         raise columns.fault(f"no column is named like a variable, such as {space.name_of(0)!r}")
+    layout.values = layout.values or [layout.own["fun"]]
     return layout
+
+
+def _value_column(columns: Columns, space: Space, objectives: Sequence[str], name: str) -> int:
+    """A run whose objectives had no names called them f1, f2 and so on."""
+    spellings = [VALUES + name, *([] if name in space.places else [name]), f"{VALUES}f{objectives.index(name) + 1}"]
+    for spelling in spellings:
+        if spelling in columns.names:
+            return columns.names.index(spelling)
+    raise columns.fault(f"there is no column {VALUES + name!r} with the values of the objective {name!r}")
 
 
 class _Slots:

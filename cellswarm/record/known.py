@@ -19,5 +19,5 @@ class Known(NamedTuple):
     """The nearest points to trials that do not hold here, as from outside the bounds. Their results are unknown."""
 
     @classmethod
-    def empty(cls, size: int) -> "Known":
-        return cls(np.empty((0, size)), np.empty((0, 2)), np.empty((0, 0)), np.empty((0, size)))
+    def empty(cls, size: int, objectives: int = 1) -> "Known":
+        return cls(np.empty((0, size)), np.empty((0, 1 + objectives)), np.empty((0, 0)), np.empty((0, size)))

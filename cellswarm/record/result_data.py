@@ -1,12 +1,16 @@
 """A run's progress and result, as the data that JSON carries."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 from pydantic_core import to_jsonable_python
+
+from cellswarm.record.trial import Trial
+
+_OF_A_FRONT = "id", "x", "fun", "feasible", "status", "slack", "outputs"  # what the job and its seed decide
 
 
 class FailureSample(BaseModel):
@@ -20,7 +24,9 @@ class Progress(BaseModel):
 
     nit: int = 0
     nfev: int = 0
-    fun: float | None = None
+    fun: float | list[float] | None = None
+    front: int | None = None
+    """With several objectives, its size. `fun` is then that of its balanced point."""
     feasible: bool = False
     failures: dict[str, int] = {}
     seconds: float = 0.0
@@ -34,7 +40,8 @@ class ResultData(BaseModel):
 
     x: Any
     """The best point; None if no evaluation gave a value."""
-    fun: float | None
+    fun: float | list[float] | None
+    """With several objectives it has a value for each, and x is the balanced point of the front."""
     nfev: int
     nit: int
     success: bool
@@ -64,12 +71,30 @@ class ResultData(BaseModel):
     details: dict[str, Any] = {}
     """What the objective adds, such as a fit's standard errors."""
     notes: list[str] = []
+    objectives: dict[str, str] = {}
+    """If there are several: the sense of each, in the order of `fun`."""
+    front: Sequence[Trial] | None = None
+    """The feasible trials that no other dominates, from the best in the first objective to the worst."""
+    balanced: int | None = None
+    """The id of the front's trial at x."""
     history: list[dict[str, Any]] = Field(default=[], exclude=True)
     """Improvements of the best point, as nfev, nit, fun and feasible; at most 2,000."""
 
     @field_serializer("x", "outputs", "failure_samples", "details", when_used="json")
     def _plain(self, value: Any) -> Any:
         return to_jsonable_python(value, inf_nan_mode="null", fallback=_as_data)
+
+    @field_serializer("front")
+    def _front_as_data(self, front: Sequence[Trial] | None) -> list[dict[str, Any]] | None:
+        if front is None:
+            return None
+        return [
+            {name: self._plain(trial[name]) for name in _OF_A_FRONT} for trial in self.front_without_circumstances()
+        ]
+
+    def front_without_circumstances(self) -> Sequence[Trial]:
+        """Its trials may lack where and when they ran, and are quicker to read."""
+        return getattr(self.front, "without_circumstances", self.front or ())
 
     @property
     def status(self) -> int:

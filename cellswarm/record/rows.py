@@ -30,7 +30,8 @@ class Row(NamedTuple):
     id: int
     point: Floats
     status: str = OPEN
-    value: float | None = None
+    value: float | list[float] | None = None
+    """A list for several objectives."""
     margins: Sequence[float] = ()
     """The objective's own, one for each of `labels`, and then those of the job's formulas."""
     labels: Sequence[str] = ()
@@ -41,6 +42,11 @@ class Row(NamedTuple):
     seconds: float | None = None
     residuals: Floats = NO_RESIDUALS
     """A log keeps them only while a replay may need them, and then only their count: see `forgotten_residuals`."""
+
+    @property
+    def values(self) -> list[float]:
+        """One for each objective, or none."""
+        return self.value if isinstance(self.value, list) else [] if self.value is None else [self.value]
 
 
 def forgotten_residuals(count: int) -> Floats:
@@ -53,7 +59,7 @@ def fewer_residuals(given: int, expected: int) -> str:
     return f"every point must have the same number of residuals, {expected:,}, but this one has {given:,}"
 
 
-def other_constraints(value: float | None, given: Sequence[str], expected: Sequence[str]) -> str:
+def other_constraints(value: float | list[float] | None, given: Sequence[str], expected: Sequence[str]) -> str:
     """Why a value does not count."""
     return (
         f"every point must have the same constraints, {list(expected)}, but the value {value} came with {list(given)}"

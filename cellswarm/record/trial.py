@@ -21,8 +21,8 @@ class Trial:
     id: int
     x: Any
     """In the form of the result's x."""
-    fun: float | None = None
-    """None while it is open, and if it failed."""
+    fun: float | list[float] | None = None
+    """None while it is open, and if it failed. With several objectives it is a list."""
     feasible: bool = False
     status: str = OPEN
     """One of "ok", "open", and the cause of its failure."""

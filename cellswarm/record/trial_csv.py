@@ -10,14 +10,14 @@ import numpy as np
 from cellswarm.files.spreadsheet import cell_of, quoted
 from cellswarm.record.trial import Trial
 
-_RESULTS, _CIRCUMSTANCES = ("fun", "feasible", "status"), ("message", "seconds", "worker", "started")
-OWN_COLUMNS = ("id", *_RESULTS, *_CIRCUMSTANCES)
-VARIABLES, SLACK, OUTPUTS = "variables.", "slack.", "outputs."
+_RESULTS, CIRCUMSTANCES = ("fun", "feasible", "status"), ("message", "seconds", "worker", "started")
+OWN_COLUMNS = ("id", *_RESULTS, *CIRCUMSTANCES)
+VARIABLES, VALUES, SLACK, OUTPUTS = "variables.", "fun.", "slack.", "outputs."
 """What begins a column's name. A variable needs it only if its name would otherwise mean something else."""
 
 
 def column_of(variable: str) -> str:
-    is_taken = variable in OWN_COLUMNS or variable.startswith((VARIABLES, SLACK, OUTPUTS))
+    is_taken = variable in OWN_COLUMNS or variable.startswith((VARIABLES, VALUES, SLACK, OUTPUTS))
     return VARIABLES + variable if is_taken else variable
 
 
@@ -48,11 +48,18 @@ def returned_columns(slack: Mapping[Any, Any], outputs: Mapping[Any, Any]) -> di
     return columns
 
 
-def row_of(trial: Trial) -> dict[str, Any]:
+def value_columns(fun: Any, objectives: Sequence[str]) -> dict[str, Any]:
+    """`fun`, or with several objectives a column for each."""
+    if not objectives:
+        return {"fun": fun}
+    return {VALUES + name: value for name, value in zip(objectives, fun or [None] * len(objectives), strict=True)}
+
+
+def row_of(trial: Trial, objectives: Sequence[str] = ()) -> dict[str, Any]:
     return {
         "id": trial.id,
         **flat_variables(trial.x),
-        "fun": trial.fun,
+        **value_columns(trial.fun, objectives),
         "feasible": trial.feasible,
         "status": trial.status,
         **returned_columns(trial.slack, trial.outputs),
@@ -63,7 +70,7 @@ def row_of(trial: Trial) -> dict[str, Any]:
     }
 
 
-def columns_of(trials: Iterable[Trial]) -> list[str]:
+def columns_of(trials: Iterable[Trial], objectives: Sequence[str] = ()) -> list[str]:
     """The columns that any of the trials has. Of each kind, they are in the order in which they first appear."""
     variables: dict[str, Any] = {}
     slack: dict[str, Any] = {}
@@ -72,15 +79,17 @@ def columns_of(trials: Iterable[Trial]) -> list[str]:
         variables |= flat_variables(trial.x)
         slack |= trial.slack
         outputs |= trial.outputs
-    return ["id", *variables, *_RESULTS, *returned_columns(slack, outputs), *_CIRCUMSTANCES]
+    results = [*value_columns(None, objectives), *_RESULTS[1:]]
+    return ["id", *variables, *results, *returned_columns(slack, outputs), *CIRCUMSTANCES]
 
 
-def csv_lines(trials: Iterable[Trial], columns: Sequence[str]) -> Iterator[str]:
+def csv_lines(trials: Iterable[Trial], columns: Sequence[str], objectives: Sequence[str] = ()) -> Iterator[str]:
     """The header, then a record per trial, each with its line end. What a trial does not have is an empty cell."""
     yield ",".join(map(_text_cell, columns)) + "\n"
+    may_be_empty = *value_columns(None, objectives), *CIRCUMSTANCES
     for trial in trials:
-        row = row_of(trial)
-        for name in ("fun", *_CIRCUMSTANCES):
+        row = row_of(trial, objectives)
+        for name in may_be_empty:
             if row[name] is None or row[name] == "":
                 del row[name]
         yield ",".join([_cell(row[name]) if name in row else "" for name in columns]) + "\n"

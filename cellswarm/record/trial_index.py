@@ -98,7 +98,7 @@ class TrialIndex:
         for column in self._columns.values():
             column.resize(size)
         for batch in log.changed(self._position, position):
-            rows = [row_of(naming.trial(row)) for row in batch if 0 <= row.id < size]
+            rows = [row_of(naming.trial(row), naming.objectives) for row in batch if 0 <= row.id < size]
             names = {name: None for names in {tuple(row): None for row in rows} for name in names}
             for name in leading([*(self._columns | names)]):
                 if name not in self._columns:

@@ -5,6 +5,7 @@ import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from copy import copy
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -38,11 +39,14 @@ class Naming:
     """The run's folder, if calls' folders are kept there."""
     observations: int = 0
     """How many residuals a value must have, if it has any."""
+    objectives: Sequence[str] = ()
+    """Their names, if there are several."""
 
     @classmethod
     def of(cls, header: dict[str, Any]) -> "Naming":
         variables = {name: Variable.parse(variable) for name, variable in header["variables"].items()}
-        return cls(Space(variables), header["formulas"], header["labels"], observations=header.get("observations", 0))
+        later = {name: header[name] for name in ("observations", "objectives") if name in header}
+        return cls(Space(variables), header["formulas"], header["labels"], **later)
 
     def trial(self, row: Row) -> Trial:
         if row.status == DAMAGED:
@@ -63,7 +67,7 @@ class Naming:
         elif 0 < len(row.residuals) < self.observations:
             trial.status, trial.message = "no number", fewer_residuals(len(row.residuals), self.observations)
         elif row.status == OK:
-            trial.fun, trial.feasible = row.value, all(margin <= 0 for margin in row.margins)
+            trial.fun, trial.feasible = copy(row.value), all(margin <= 0 for margin in row.margins)
             trial.slack = slack_of([*row.labels, *self.formulas], row.margins)
         return trial
 
@@ -118,19 +122,25 @@ class Trials(Sequence[Trial]):
         assert self.naming
         return self.naming.trial(row)
 
+    @property
+    def objectives(self) -> Sequence[str]:
+        """Their names, if there are several."""
+        return self.naming.objectives if self.naming else ()
+
     def _plain(self) -> "Trials":
         """In a table, a choice that is an object stands as its label."""
         return Trials(self.rows, self.naming and replace(self.naming, form=dict))
 
     def csv_lines(self) -> Iterator[str]:
-        return trial_csv.csv_lines(self._plain(), trial_csv.columns_of(self._plain()))
+        return trial_csv.csv_lines(self._plain(), trial_csv.columns_of(self._plain(), self.objectives), self.objectives)
 
     def to_pandas(self) -> Any:
         """A DataFrame with a row per trial, and the columns of the CSV file. It needs pandas."""
         import pandas
 
         trials = self._plain()
-        return pandas.DataFrame(list(map(trial_csv.row_of, trials)), columns=trial_csv.columns_of(trials))
+        rows = [trial_csv.row_of(trial, self.objectives) for trial in trials]
+        return pandas.DataFrame(rows, columns=trial_csv.columns_of(trials, self.objectives))
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write a table that `known` reads back exactly."""
@@ -163,7 +173,7 @@ def page_of_trials(folder: Path, first: int, most: int) -> tuple[Trials, int | N
 
 
 def known_in(folder: Path) -> Sequence[Trial]:
-    """A run that kept no trials, such as that of a formula, still has its best point."""
+    """A run that kept no trials, such as that of a formula, still has its best point or its front."""
     path = folder / "result.json"
     if (folder / sqlite_log.NAME).exists() or not path.is_file():
         return trials_in(folder)
@@ -171,7 +181,14 @@ def known_in(folder: Path) -> Sequence[Trial]:
         best = ResultData.model_validate_json(path.read_bytes())
     except (OSError, ValueError) as error:
         raise BadInput(f"cannot read {path}: {error}", "known") from None
+    if best.front:
+        return [replace(trial, fun=by_objective(trial.fun, list(best.objectives))) for trial in best.front]
     return [Trial(id=0, x=best.x, fun=best.fun, feasible=best.feasible, status=OK, slack=best.slack)] if best.x else []
+
+
+def by_objective(fun: Any, objectives: Sequence[str]) -> Any:
+    """The values of a known trial by name, since the new job may list its objectives in another order."""
+    return fun and dict(zip(objectives, fun, strict=True))
 
 
 def holds_trials(path: Path) -> bool:

@@ -1,8 +1,10 @@
-"""Durations and outputs, as people read them."""
+"""Durations, outputs and fronts, as people read them."""
 
 import re
 from collections.abc import Iterable
 from typing import Any
+
+from cellswarm.record.result_data import ResultData
 
 _COMPARISON = re.compile(r"\s*(<=|>=|==|<|>)\s*")
 _SIGNS = {"<=": "≤", ">=": "≥", "==": "=", "<": "<", ">": ">"}
@@ -37,3 +39,29 @@ def _limits(name: str, constraint: str) -> Iterable[str]:
             yield f"{_SIGNS[sign]} {right}"
         elif right.strip("`") == name:
             yield f"{_MIRRORED[sign]} {left}"
+
+
+def spanning(count: int, most: int) -> list[int]:
+    """At most that many indices below `count`, evenly spread from the first to the last."""
+    return list(range(count)) if count <= most else [step * (count - 1) // (most - 1) for step in range(most)]
+
+
+def front_rows(result: ResultData, most: int) -> list[list[str]]:
+    """About that many of the front's points, each as its id, its values, and a word for the balanced one."""
+    front = result.front_without_circumstances()
+    shown: dict[Any, Any] = {front[row].id: front[row]["fun"] for row in spanning(len(front), most)}
+    if front:
+        shown[result.balanced] = result.fun
+    descending = next(iter(result.objectives.values()), "") == "maximize"
+    return [
+        [str(trial), *(f"{value:.6g}" for value in values), "balanced" if trial == result.balanced else ""]
+        for trial, values in sorted(shown.items(), key=lambda point: point[1][0], reverse=descending)
+    ]
+
+
+def value_rows(result: ResultData) -> list[tuple[str, Any]]:
+    """The best value, or with several objectives the size of the front and the values at x."""
+    if result.front is None:
+        return [("best value", result.fun)]
+    values = result.fun if isinstance(result.fun, list) else []
+    return [("points on the front", f"{len(result.front):,}"), *zip(result.objectives, values, strict=False)]

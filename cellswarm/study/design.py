@@ -149,7 +149,7 @@ def _cases(file: StudyFile, base: dict[str, Any], grid: dict[str, dict[Label, An
             job = Job.parse({"seed": 1} | _changed(base, changes) | {"shards": 0})
             shared = job.model_dump_json(exclude={"seed", "method", "stop"})
             if shared not in problems:
-                problems[shared] = Problem(job, folder)
+                problems[shared] = _with_one_objective(job, folder)
             problem = variant(problems[shared], job)
             if isinstance(problem.objective, External):
                 raise BadInput("a study cannot wait for a client", "objective.external")
@@ -158,6 +158,12 @@ def _cases(file: StudyFile, base: dict[str, Any], grid: dict[str, dict[Label, An
         except BadInput as error:
             raise BadInput(f"{error.reason} (where {describe(labels)})", error.field) from None
         yield Case(labels, problem, range(problem.seed, problem.seed + file.seeds), optimum)
+
+
+def _with_one_objective(job: Job, folder: Path) -> Problem:
+    if job.objectives:
+        raise BadInput("a study compares the best values of runs, so its job has one objective", "sense")
+    return Problem(job, folder)
 
 
 def _changed(job: dict[str, Any], changes: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from cellswarm.engine import outcome
 from cellswarm.engine.ask_tell import ALL, AskTell, Report
 from cellswarm.engine.trials.stream import StreamQueue
 from cellswarm.job import read_job
+from cellswarm.record.front_file import write_front
 from service.children.preparing import prepare_served, standing_with
 from service.config import JOB_FILE, Config
 from service.limits import disk
@@ -45,7 +46,11 @@ class ExternalJobs:
             before = session.queue.standing().score.tolist()
             ids = session.tell([_report(told) for told in measurements])
             tally = session.queue.standing()
-            if session.folder and tally.score.tolist() != before:
+            if session.folder and tally.growth and ids:
+                result = outcome.result(session.queue)
+                session.folder.keep_history(result.history)
+                write_front(folder, result)
+            elif session.folder and tally.score.tolist() != before:
                 session.folder.keep_history(outcome.history(session.run, tally))
             return ids, self._standing(folder)
 

@@ -20,7 +20,8 @@ def prepare_served(job: Job, config: Config) -> Run:
     if job.objective.kind != "registered":
         return prepare(job, None)
     # The owner's objective may open paths, but the request's `known` may not.
-    read_known = partial(read_earlier, job.known, files=Files(job.files, None)) if job.known else None
+    files, objectives = Files(job.files, None), list(job.objectives)
+    read_known = partial(read_earlier, job.known, files=files, objectives=objectives) if job.known else None
     return Run(Problem(_with_registered(job, config.registered), config.registered_folder, read_known=read_known))
 
 

@@ -15,6 +15,7 @@ _COMMANDS = {
     "resume": "local",
     "check": "local",
     "trials": "trials",
+    "front": "trials",
     "report": "report",
     "study": "study",
     "serve": "serve",

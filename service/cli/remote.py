@@ -13,7 +13,7 @@ import click
 from cellswarm.errors import BadInput, RunError
 from cellswarm.record.wording import duration
 from service.cli.options import job_options, read_job_file
-from service.cli.terminal import progress_bar, show_result, show_rows
+from service.cli.terminal import progress_bar, show_result, show_rows, value_text
 
 if TYPE_CHECKING:
     from cellswarm.api.client import Client, Status
@@ -160,7 +160,9 @@ def _show(job: "Status", as_json: bool) -> None:
 
 
 def _best(job: "Status") -> str:
-    return "" if job["progress"]["fun"] is None else f"{job['progress']['fun']:.8g}"
+    if job["progress"].get("front"):
+        return f"a front of {job['progress']['front']:,}"
+    return "" if job["progress"]["fun"] is None else value_text(job["progress"]["fun"], True, 8)
 
 
 def _name(job: "Status") -> str:

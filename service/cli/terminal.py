@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from cellswarm.record.wording import duration, with_limits
+from cellswarm.record.wording import duration, front_rows, value_rows, with_limits
 
 if TYPE_CHECKING:
     from cellswarm.record.result_data import Progress
     from cellswarm.result import Result
 
-_MOST_ROWS, _MOST_ELEMENTS = 40, 12
+_MOST_ROWS, _MOST_ELEMENTS, _FRONT_ROWS = 40, 12, 15
 
 
 @contextmanager
@@ -34,14 +34,16 @@ def progress_bar() -> "Iterator[Callable[[Progress], None]]":
             best = "none yet" if progress.fun is None else value_text(progress.fun, progress.feasible, 8)
             left = "" if progress.seconds_left is None else f"  {duration(progress.seconds_left)} left"
             failed = f", {sum(progress.failures.values()):,} failed" if progress.failures else ""
-            words = f"best {best}  {progress.nfev:,} evaluations{failed}{left}"
+            found = f"best {best}" if progress.front is None else f"a front of {progress.front:,}"
+            words = f"{found}  {progress.nfev:,} evaluations{failed}{left}"
             bar.update(task, total=1, completed=progress.fraction or 0, description=words)
 
         yield show
 
 
-def value_text(value: float, feasible: bool, digits: int) -> str:
-    return f"{value:.{digits}g}" + ("" if feasible else " (infeasible)")
+def value_text(value: float | list[float], feasible: bool, digits: int) -> str:
+    values = value if isinstance(value, list) else [value]
+    return ", ".join(f"{each:.{digits}g}" for each in values) + ("" if feasible else " (infeasible)")
 
 
 def show_result(result: "Result", as_json: bool) -> None:
@@ -67,7 +69,7 @@ def show_result(result: "Result", as_json: bool) -> None:
     failures = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     show_rows(
         [
-            ("best value", _shown(result.fun)),
+            *((_printable(name), _shown(value)) for name, value in value_rows(result)),
             *((name.replace("_", " "), _shown(value)) for name, value in details.items()),
             ("evaluations", f"{result.nfev:,} in {result.nit:,} generations, {duration(result.seconds)}"),
             *([("failures", failures)] if failures else []),
@@ -85,9 +87,30 @@ def show_result(result: "Result", as_json: bool) -> None:
         bounded = [slot for slot in on_bound if slot.partition("[")[0] == name]
         return _shown(value) + error + (f"  ({', '.join(bounded[:5])} on a bound)" if bounded else "")
 
-    show_rows([(name, described(name, value)) for name, value in (result.x or {}).items()], "Best point")
+    show_rows(
+        [(name, described(name, value)) for name, value in (result.x or {}).items()],
+        "Balanced point" if result.front else "Best point",
+    )
     show_rows(strongest_correlations(result), "Strongest correlations")
     show_outputs(result)
+    if result.front:
+        _show_front(result)
+
+
+def _show_front(result: "Result") -> None:
+    rows = [["trial", *map(_printable, result.objectives), ""], *front_rows(result, _FRONT_ROWS)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    left_out = len(result.front or ()) - (len(rows) - 1)
+    click.secho("Front", bold=True)
+    for row in rows:
+        click.echo("  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    if left_out:
+        click.echo(f"  and {left_out:,} more between these; --json or `cellswarm front` gives all")
+
+
+def _printable(name: str) -> str:
+    """Another client of the server may have written it, so it must not steer the terminal."""
+    return name if name.isprintable() else repr(name)
 
 
 def show_outputs(result: "Result") -> None:

@@ -1,4 +1,4 @@
-"""cellswarm trials."""
+"""cellswarm trials and cellswarm front."""
 
 import sys
 from contextlib import suppress
@@ -29,11 +29,31 @@ def trials(client: "Client", source: str) -> None:
     """
     from cellswarm.record.trials import trials_in
 
-    if Path(source).exists():
+    if _is_folder(source):
         pieces = (line.encode(errors="backslashreplace") for line in trials_in(Path(source)).csv_lines())
-    elif source.isalnum() and len(source) == 16:
-        pieces = (piece for piece in client.trials_csv(source))
     else:
-        raise BadInput(f"{source!r} is neither a folder nor a job's id")
+        pieces = (piece for piece in client.trials_csv(source))
     with suppress(BrokenPipeError):  # as under `| head`
         sys.stdout.buffer.writelines(pieces)
+
+
+@click.command()
+@click.argument("source", metavar="DIR|ID")
+@with_client
+def front(client: "Client", source: str) -> None:
+    """Print the front of a run with several objectives as CSV, with its balanced point marked.
+
+    DIR is a run's --out folder, and ID a job on a server. The run may still be going.
+    """
+    from cellswarm.record.front_file import FrontData, front_in
+
+    found = front_in(Path(source)) if _is_folder(source) else FrontData(**client.front(source))
+    with suppress(BrokenPipeError):
+        sys.stdout.buffer.writelines(line.encode(errors="backslashreplace") for line in found.csv_lines())
+
+
+def _is_folder(source: str) -> bool:
+    """Otherwise it is a job's id."""
+    if not (Path(source).exists() or (source.isalnum() and len(source) == 16)):
+        raise BadInput(f"{source!r} is neither a folder nor a job's id")
+    return Path(source).exists()

@@ -75,9 +75,9 @@ def _labels(summaries: list[Summary], stated: list[Stated | None]) -> list[str]:
 
 
 def _places(summaries: list[Summary], scenes: list[Scene | None]) -> list[int | None]:
-    """Equal values share a place. A job without a feasible value has none."""
+    """Equal values share a place. A job without a feasible value has none, nor has one with a front."""
     sign = next((scene.sign for scene in scenes if scene), 1.0)
     reached = [job.progress for job in summaries]
-    losses = [sign * job.fun if job.feasible and job.fun is not None else None for job in reached]
+    losses = [sign * job.fun if job.feasible and isinstance(job.fun, float) else None for job in reached]
     ranked = sorted(loss for loss in losses if loss is not None)
     return [None if loss is None else ranked.index(loss) + 1 for loss in losses]

@@ -71,13 +71,19 @@ def table(
             naming = replace(Naming.of(header), out=folder)
             trials = [naming.trial(row) for trial in ids if (row := log.row(trial))]
             others = map(naming.trial, log.spread(_TRIALS_FOR_COLUMNS))
-            return _page(trials, leading(columns_of([*others, *trials])), matching, log.count())
+            return _page(
+                trials,
+                leading(columns_of([*others, *trials], naming.objectives)),
+                matching,
+                log.count(),
+                naming.objectives,
+            )
 
     return unless_seen([folder], [sort, descending, where, skip], seen, content)
 
 
-def _page(trials: list[Trial], columns: list[str], matching: int, total: int) -> bytes:
-    rows = [[row.get(name) for name in columns] for row in map(row_of, trials)]
+def _page(trials: list[Trial], columns: list[str], matching: int, total: int, objectives: Sequence[str] = ()) -> bytes:
+    rows = [[row.get(name) for name in columns] for row in (row_of(trial, objectives) for trial in trials)]
     page = {"columns": columns, "rows": rows, "matching": matching, "total": total, "size": PAGE}
     page["with_files"] = [trial.id for trial in trials if trial.files]
     return to_json(page, inf_nan_mode="strings")
@@ -118,6 +124,6 @@ def open_trials(folder: JobFolder, seen: Seen = "") -> Response:
         shown = rows[: max(1, min(PAGE, _NUMBERS_PER_PAGE // naming.space.size))]
         answer |= {"trials": [{"id": row.id, "x": naming.trial(row).x} for row in shown], "count": len(rows)}
         own = [label for label in naming.labels or () if not (stated and label in stated.constraints)]
-        return to_json(answer | {"constraints": own, "outputs": list(outputs)})
+        return to_json(answer | {"constraints": own, "outputs": list(outputs), "objectives": naming.objectives})
 
     return unless_seen([folder], None, seen, content)

@@ -13,6 +13,7 @@ from typing import IO
 
 import numpy as np
 
+from cellswarm.engine.state.growth import Growth
 from cellswarm.engine.state.known import KnownPoints
 from cellswarm.engine.state.run import Bookmark, Run
 from cellswarm.engine.state.tally import Tally
@@ -33,6 +34,8 @@ def write(run: Run, file: IO[bytes]) -> None:
     problem, tally, search = run.problem, vars(run.tally), run.search
     arrays = {name: value for name, value in tally.items() if isinstance(value, np.ndarray)}
     groups = {"tally": _whole(arrays)}
+    if run.tally.growth:
+        groups["growth"] = _whole(run.tally.growth.arrays())
     if len(run.recovered.points):
         groups["recovered"] = _whole(run.recovered._asdict())
     if not isinstance(run.plan, Stream) and (paid := run.known_points.remembered()):
@@ -49,7 +52,7 @@ def write(run: Run, file: IO[bytes]) -> None:
             "job": problem.job.as_dict(),
             "folder": problem.files.folder and str(problem.files.folder),
             "files": problem.files.digests,
-            "tally": {name: value for name, value in tally.items() if name not in arrays},
+            "tally": {name: value for name, value in tally.items() if name not in (*arrays, "growth")},
             "weights": problem.weights.as_json(),
             "mark": vars(run.mark),
             "stream": isinstance(run.plan, Stream),
@@ -92,6 +95,8 @@ class Checkpoint:
         """Put all but the search into a run that has not advanced."""
         arrays = {"point": run.tally.point} | {name: array for name, _, array in self.pieces("tally")}
         run.tally, run.mark = Tally(**self._header["tally"] | arrays), Bookmark(**self._header.get("mark", {}))
+        if growth := {name: array for name, _, array in self.pieces("growth")}:
+            run.tally.growth = Growth.from_arrays(growth)
         if "weights" in self._header:
             run.problem.weights = Weights.from_json(self._header["weights"])
         else:  # its scores are plain sums

@@ -23,6 +23,7 @@ from cellswarm.files.atomic import replacing, storage_errors
 from cellswarm.method import Stream
 from cellswarm.plans.search import Diverged
 from cellswarm.record import sqlite_log
+from cellswarm.record.front_file import write_front
 from cellswarm.record.result_data import ResultData
 from cellswarm.record.sqlite_log import SqliteLog
 from cellswarm.record.trial import KEPT, OK
@@ -132,7 +133,8 @@ class Folder(Saver):
             variables = {
                 name: place.variable.model_dump(exclude_unset=True) for name, place in problem.space.places.items()
             }
-            header = {"variables": variables, "formulas": problem.constraints.labels, "labels": None}
+            header: dict[str, object] = {"variables": variables, "formulas": problem.constraints.labels, "labels": None}
+            header["objectives"] = problem.objective.names
             self.log = SqliteLog(self.path / sqlite_log.NAME, header)
         self.queue = queue_for(run, FolderLog(self.log, problem.constraints) if self.log else Log())
         if problem.job.objective.keep:
@@ -205,6 +207,7 @@ class Folder(Saver):
         with replacing(self.path / "result.json") as file:
             file.write(result.model_dump_json(indent=2).encode())
         self.keep_history(result.history)
+        write_front(self.path, result, with_table=True)
 
     def keep_history(self, history: list[dict[str, object]]) -> None:
         text = io.StringIO()

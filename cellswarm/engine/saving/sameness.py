@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Floats
-from cellswarm.calling.answers import Constrained, Failure
+from cellswarm.calling.answers import Failure
 from cellswarm.engine.evaluators import Local
 from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.saving.checkpoint import Checkpoint
@@ -43,8 +43,8 @@ def refusal(folder: Path, change: str) -> BadInput:
 def require_same_job(stored: Checkpoint, run: Run, folder: Path) -> None:
     before, now = (job.model_dump(mode="json", exclude=_MAY_CHANGE) for job in (stored.job, run.problem.job))
     for name in before:
-        # As text, since 0 == False. A point's slots follow the order of the variables, so that counts too.
-        texts = {json.dumps(settings[name], sort_keys=name != "variables") for settings in (before, now)}
+        # As text, since 0 == False. A point's slots follow the order of the variables, and values that of the senses.
+        texts = {json.dumps(settings[name], sort_keys=name not in ("variables", "sense")) for settings in (before, now)}
         if len(texts) > 1:
             raise refusal(folder, f"it has another {name!r}{_difference(before[name], now[name])}")
     if run.problem.job.objective.keep == "best" and (kept := stored.job.objective.keep) not in (None, "best"):
@@ -89,7 +89,7 @@ def require_same_objective(run: Run, log: LogReader | None, folder: Path, addres
         rows = _valid_rows(run, log, _MANY_POINTS)
     else:
         rows = rows[: max(1, int(_FEW_SECONDS / each))]
-    scale = float(np.median([abs((row.value or 0.0) - (rows[0].value or 0.0)) for row in _valid_rows(run, log, 20)]))
+    scale = np.median([np.abs(np.subtract(row.values, rows[0].values)) for row in _valid_rows(run, log, 20)], axis=0)
     with _evaluator(run, address) as evaluate:
         for row in rows:
             if difference := _what_differs(row, evaluate, scale):
@@ -102,18 +102,18 @@ def _valid_rows(run: Run, log: LogReader | None, count: int) -> list[Row]:
     rows = [row for row in rows if row.status == OK]
     rows = [rows[index] for index in np.unique(np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int))]
     best = log.row(tally.trial) if log and tally.trial != NO_TRIAL else None
-    if best is None and tally.found and not (rows or run.problem.earlier):
+    if best is None and tally.found and not (rows or run.problem.earlier or tally.growth):
         value = run.problem.sign * tally.score[0, VALUE]
         best = Row(NO_TRIAL, tally.point, OK, value, tally.margins.tolist(), tally.labels)
     if best is None or best.status != OK:
-        return sorted(rows, key=lambda row: run.problem.sign * (row.value or 0.0))
+        return sorted(rows, key=lambda row: run.problem.sign * row.values[0])
     return [best, *(row for row in rows if row.id != best.id)][:count]
 
 
-def _what_differs(row: Row, evaluate: Callable[[Floats], Evaluations], scale: float) -> str | None:
+def _what_differs(row: Row, evaluate: Callable[[Floats], Evaluations], scale: Floats) -> str | None:
     """A function that does not repeat its own values is allowed to differ by a multiple of that jitter."""
-    recorded, draws, failures = np.array([row.value, *row.margins[: len(row.labels)]]), [], 0
-    room = _ROUNDING * np.maximum(np.abs(np.nan_to_num(recorded, posinf=0, neginf=0)), [scale, *[0] * len(row.labels)])
+    recorded, draws, failures = np.array([*row.values, *row.margins[: len(row.labels)]]), [], 0
+    room = _ROUNDING * np.maximum(np.abs(np.nan_to_num(recorded, posinf=0, neginf=0)), [*scale, *[0] * len(row.labels)])
     for _ in range(_MOST_DRAWS):
         answer = answer_at(evaluate(row.point), 0)
         if isinstance(answer, Failure):
@@ -123,7 +123,7 @@ def _what_differs(row: Row, evaluate: Callable[[Floats], Evaluations], scale: fl
             continue
         if list(answer.labels) != list(row.labels):
             return f"it gave the constraints {list(row.labels)}, and now gives {list(answer.labels)}"
-        draws.append([answer.value, *answer.margins])
+        draws.append([*(answer.values or [answer.value]), *answer.margins])
         with np.errstate(invalid="ignore"):  # a margin may be infinite
             jitter = np.nan_to_num(np.ptp(draws, axis=0))
             same = (recorded == draws[-1]) | (np.abs(recorded - draws[-1]) <= room + _JITTER_RANGES * jitter)
@@ -131,13 +131,13 @@ def _what_differs(row: Row, evaluate: Callable[[Floats], Evaluations], scale: fl
             return None
         if len(draws) > 1 and not jitter.any():
             break
-    return _described(row, Constrained(draws[-1][0], draws[-1][1:], ()), int(same.argmin()))
+    return _described(row, draws[-1], int(same.argmin()))
 
 
-def _described(row: Row, now: Constrained, column: int) -> str:
-    if column == 0:
-        return f"the value was {row.value:.12g}, and is now {now.value:.12g}"
-    return f"{row.labels[column - 1]!r} was {row.margins[column - 1]:.12g}, and is now {now.margins[column - 1]:.12g}"
+def _described(row: Row, now: list[float], column: int) -> str:
+    """The columns are the values, and then the margins."""
+    names = ["the value"] * len(row.values) + list(map(repr, row.labels))
+    return f"{names[column]} was {[*row.values, *row.margins][column]:.12g}, and is now {now[column]:.12g}"
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from hashlib import blake2b
 from itertools import islice
 from typing import Any
@@ -10,12 +11,15 @@ import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Floats, Ints
 from cellswarm.coding import real_coding
+from cellswarm.engine.state.growth import Growth
 from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.state.tally import Best
 from cellswarm.method import Told
 from cellswarm.objectives.base import Compiled, Evaluations
 from cellswarm.objectives.returned import FAILED_MARGIN
 from cellswarm.problem import Problem
+from cellswarm.record.earlier import Earlier
+from cellswarm.record.front import nondominated
 from cellswarm.record.known import Known
 from cellswarm.scores import VALUE, VIOLATION
 
@@ -36,15 +40,8 @@ def known_of(problem: Problem, labels: list[str]) -> tuple[Known, Best | None]:
     """The user's known trials, and the best of them. One that lacks the slack of any of `labels` is only a hint."""
     earlier = problem.earlier
     if not earlier:
-        return Known.empty(problem.space.size), None
-    responses = np.full((len(earlier.values), 1 + len(labels)), FAILED_MARGIN)
-    responses[:, 0], valid, holds = earlier.values, np.isfinite(earlier.values), earlier.exact.copy()
-    for row in np.flatnonzero(valid).tolist() if labels else ():
-        if (margins := _margins(earlier.slack[row], labels)) is None:
-            holds[row] = False
-        else:
-            responses[row, 1:] = margins
-    scored = Scored(problem, earlier.points, Evaluations(responses, tuple(labels)))
+        return problem.no_known(), None
+    (scored, holds), valid = _scored(problem, earlier, labels), earlier.valid
     problem.weights, order = scored.weights, ranking(scored.scores)
     rows = order[holds[order]]
     hints = earlier.points[_distinct(earlier.points, order[~holds[order] & valid[order]])[:_MOST_HINTS]]
@@ -54,7 +51,35 @@ def known_of(problem: Problem, labels: list[str]) -> tuple[Known, Best | None]:
     known = Known(earlier.points[rows], scored.scores[rows], scored.responses[rows, 1:], hints)
     if not len(rows) or known.scores[0, VALUE] == np.inf:
         return known, None
-    return known, Best(known.points[0], responses[rows[0], 1:], earlier.outputs[rows[0]])
+    margins, values = scored.evaluations.responses[rows[0], 1:], scored.evaluations.values.get(rows[0], ())
+    return known, Best(known.points[0], margins, earlier.outputs[rows[0]], values=values)
+
+
+def first_growth(problem: Problem, labels: list[str]) -> Growth:
+    """The front before any evaluation, which is that of the known trials."""
+    growth, earlier = Growth.first(len(problem.signs)), problem.earlier
+    if not earlier:
+        return growth
+    scored, holds = _scored(problem, earlier, labels)
+    feasible = replace(
+        scored.feasible(), outputs={-1 - row: given for row, given in enumerate(earlier.outputs) if given}
+    )
+    return growth.after(feasible.chosen(holds[-1 - feasible.ids]), 0, 0)
+
+
+def _scored(problem: Problem, earlier: Earlier, labels: list[str]) -> tuple[Scored, Array]:
+    """Their ids count down from -1. The mask tells whose results hold."""
+    responses, holds = np.full((len(earlier.values), 1 + len(labels)), FAILED_MARGIN), earlier.exact.copy()
+    several = earlier.values.ndim > 1
+    responses[:, 0] = np.where(earlier.valid, earlier.values[:, 0], np.nan) if several else earlier.values
+    for row in np.flatnonzero(earlier.valid).tolist() if labels else ():
+        if (margins := _margins(earlier.slack[row], labels)) is None:
+            holds[row] = False
+        else:
+            responses[row, 1:] = margins
+    values = dict(enumerate(map(tuple, earlier.values.tolist()))) if several else {}
+    evaluations = Evaluations(responses, tuple(labels), values=values)
+    return Scored(problem, earlier.points, evaluations, -1 - np.arange(len(responses))), holds
 
 
 def _margins(slack: dict[str, Any], labels: list[str]) -> list[float] | None:
@@ -66,7 +91,12 @@ def _margins(slack: dict[str, Any], labels: list[str]) -> list[float] | None:
 
 
 def ranking(scores: Floats) -> Ints:
-    return np.lexsort((scores[:, VALUE], scores[:, VIOLATION]))
+    """Best first. With several objectives, the front comes before the other feasible rows."""
+    if scores.shape[1] == 2:
+        return np.lexsort((scores[:, VALUE], scores[:, VIOLATION]))
+    feasible, dominated = scores[:, VIOLATION] == 0, np.ones(len(scores), bool)
+    dominated[feasible] = ~nondominated(scores[feasible, VALUE:])
+    return np.lexsort((scores[:, VALUE], dominated, scores[:, VIOLATION]))
 
 
 def merged(first: Known, second: Known, noisy: bool) -> Known:
@@ -103,7 +133,9 @@ class KnownPoints:
         self._remembers = usable and (space.structured or (problem.repairs and bool(space.levels.any())))
         self._paid: dict[bytes, bytes] = {}
         """By a point's digest: its score and its margins."""
-        self._columns = 2 + self._known.margins.shape[1]
+        self._width = 1 + len(problem.signs)
+        """Of a row of scores."""
+        self._columns = self._width + self._known.margins.shape[1]
 
     def __bool__(self) -> bool:
         return bool(self._rows) or self._remembers
@@ -159,7 +191,7 @@ class KnownPoints:
         for result, source in zip(results, self._sources, strict=True):
             given = own[source] if isinstance(source, int) else source[: len(result)]
             result[: len(given)] = given
-        return Told(results[:, :2].copy(), results[:, 2:].copy())
+        return Told(results[:, : self._width].copy(), results[:, self._width :].copy())
 
     def by_asked_row(self, paid: dict[int, Floats]) -> dict[int, Floats]:
         """What the unknown points gave, by their rows among all the last points."""
@@ -168,7 +200,7 @@ class KnownPoints:
     def result_at(self, point: Floats) -> tuple[Floats, Floats] | None:
         """The score and the margins."""
         result = self._result(_keys(point[None])[0])
-        return None if result is None else (result[:2], result[2:])
+        return None if result is None else (result[: self._width], result[self._width :])
 
     def _result(self, key: bytes) -> Floats | None:
         if (row := self._rows.get(key)) is not None:

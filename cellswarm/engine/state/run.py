@@ -8,13 +8,15 @@ import numpy as np
 
 from cellswarm.arrays import Array, Floats, Genomes, Ints
 from cellswarm.engine.state import planning
-from cellswarm.engine.state.known import KnownPoints, assumed_labels, known_of, merged
+from cellswarm.engine.state.growth import next_settling
+from cellswarm.engine.state.known import KnownPoints, assumed_labels, first_growth, known_of, merged
 from cellswarm.engine.state.repair import Functions, repair_for
-from cellswarm.engine.state.scoring import Scored, Traced
+from cellswarm.engine.state.scoring import Scored, Traced, feasible_cells
 from cellswarm.engine.state.tally import Tally
 from cellswarm.job import Stop
 from cellswarm.method import Budget, Cells, Procedure, Stream, Told
 from cellswarm.objectives.base import Compiled, Evaluations
+from cellswarm.objectives.several import check_stop
 from cellswarm.plans.fused_loop import Window
 from cellswarm.plans.procedure import ProcedureRunner
 from cellswarm.plans.search import Fused, Search, Stepwise
@@ -69,7 +71,7 @@ class Run:
         self.open: dict[int, Floats] = {}
         """The trials that were handed out, are not yet told, and belong to no generation."""
         self.notes: list[str] = []
-        self.recovered = Known.empty(problem.space.size)
+        self.recovered = problem.no_known()
         """The run's own trials, as they were when its search last started afresh."""
         self.tally = self.first_tally(assumed_labels(problem), labelled=isinstance(problem.objective, Compiled))
         self.replan()
@@ -79,8 +81,10 @@ class Run:
         tally = Tally(point=np.zeros(self.problem.space.size), labels=labels, labelled=labelled)
         known, best = known_of(self.problem, labels)
         if best:
-            tally.score[0] = known.scores[0]
+            tally.score[0] = known.scores[0, :2]
             tally.set_best(best)
+        if self.problem.objective.names:
+            tally.growth = first_growth(self.problem, labels)
         return tally
 
     def replan(self) -> None:
@@ -100,6 +104,7 @@ class Run:
         self.replan()
 
     def set_stop(self, stop: Stop) -> None:
+        check_stop(self.problem.job, stop)
         self.problem.job = self.problem.job.model_copy(update={"stop": stop})
         self.stop = stop
         self.target = max(self.problem.least, -math.inf if stop.target is None else self.problem.sign * stop.target)
@@ -197,7 +202,11 @@ class Run:
     def _patience_left(self) -> int:
         """In evaluations. The history ends with the evaluation that last improved the best point."""
         tally = self.tally
-        return int(tally.history[:, 0].max()) + self.stop.patience - tally.nfev if self.stop.patience else _ENDLESS
+        if not self.stop.patience:
+            return _ENDLESS
+        if tally.growth and tally.score[0, VIOLATION] == 0:
+            return tally.growth.grown_at + self.stop.patience - tally.growth.sifted
+        return int(tally.history[:, 0].max()) + self.stop.patience - tally.nfev
 
     def _measuring(self) -> bool:
         """A fit goes past its target for the few evaluations that its standard errors need, if its stops allow."""
@@ -258,7 +267,8 @@ class Run:
         if self.repair:
             told = self.as_asked(self.plan.coding.points(self._asked[: len(told.scores)]), told)
         if cut := len(self._asked) - len(told.scores):
-            scores, margins = np.full((cut, 2), np.inf), np.full((cut, told.margins.shape[1]), np.nan)
+            scores = np.full((cut, told.scores.shape[1]), np.inf)
+            margins = np.full((cut, told.margins.shape[1]), np.nan)
             told = Told(np.vstack([told.scores, scores]), np.vstack([told.margins, margins]))
         self._update_budget()
         if residuals and isinstance(self.search, ProcedureRunner):
@@ -274,5 +284,10 @@ class Run:
         before_giving_up = self.mark.retry_nfev + GIVE_UP_AFTER - tally.nfev
         if not tally.found and before_giving_up > 0:
             generations = min(generations, math.ceil(before_giving_up / cells))
+        if tally.growth:
+            generations = min(generations, next_settling(self.generation) - self.generation)
         window = Window(self.generation, generations, self.evaluations_left, cells, self.target, self.horizon())
         tally.add(Traced(cast(Fused, self.begin()).advance(window), self.plan.coding))
+        if tally.growth:
+            cells_now = feasible_cells(self.problem, self.plan, self.begin())
+            tally.growth = tally.growth.with_cells(cells_now, self.generation, tally.nfev, tally.nit)

@@ -8,6 +8,8 @@ import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.compiling import kernel
+from cellswarm.engine.state.growth import Growth
+from cellswarm.record.front import Front
 from cellswarm.scores import CAUSES, CELL, COUNT, FAILURES, VALUE, VIOLATION, better
 
 HISTORY_ROWS = 2000
@@ -22,6 +24,7 @@ class Best(NamedTuple):
     outputs: dict[str, Any] = {}
     trial: int = NO_TRIAL
     residuals: Floats = np.empty(0)
+    values: tuple[float, ...] = ()
 
 
 class Evaluated(Protocol):
@@ -32,6 +35,9 @@ class Evaluated(Protocol):
         """A row per generation, as `scores.judge` writes it."""
 
     def best(self) -> Best: ...
+
+    def feasible(self) -> Front | None:
+        """With several objectives: the feasible trials, if they were kept."""
 
     def failed(self) -> Iterable[tuple[str, Array, str]]:
         """The cause, point and message of the failures, or at least of the first of each cause, in their order."""
@@ -86,6 +92,10 @@ class Tally:
     """Spent in evaluations by workers."""
     worker_seconds: float = 0.0
     """For which workers were there, summed over all of them."""
+    values: list[float] = field(default_factory=list)
+    """The best point's, with several objectives, in the user's signs."""
+    growth: Growth | None = None
+    """The front, with several objectives. The best point is then that of the first."""
 
     @property
     def found(self) -> bool:
@@ -97,6 +107,8 @@ class Tally:
         self.nfev, improved, failed = _absorb(summaries, self.nit, self.nfev, self.score, self.history, self.failures)
         if generations:
             self.nit += len(summaries)
+        if self.growth and (feasible := evaluated.feasible()) is not None:
+            self.growth = self.growth.after(feasible, self.nfev, self.nit)
         if improved:
             self.set_best(evaluated.best())
         for cause, point, message in evaluated.failed() if failed else ():
@@ -106,6 +118,7 @@ class Tally:
     def set_best(self, best: Best) -> None:
         self.point, self.margins = best.point.astype(float), best.margins.copy()
         self.outputs, self.trial, self.residuals = best.outputs, best.trial, best.residuals
+        self.values = list(best.values)
 
     def _keep_sample(self, cause: str, point: Array, message: str) -> None:
         """Without a message, a second sample would tell nothing new."""

@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
+from cellswarm.engine.state.known import first_growth
 from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import Scored
 from cellswarm.engine.state.tally import Tally
@@ -119,6 +120,7 @@ class GenerationQueue(TrialQueue):
         labels = labels_after(tally, evaluations)
         if labels is not None and list(labels) != tally.labels:
             tally.labels, tally.score[:] = list(labels), np.inf  # the best so far did not have these constraints
+            tally.growth = tally.growth and first_growth(self.run.problem, tally.labels)
         if 0 < tally.observations < most_residuals(evaluations):
             tally.score[:] = np.inf  # the best so far had too few residuals
         tally.observations = max(tally.observations, most_residuals(evaluations))

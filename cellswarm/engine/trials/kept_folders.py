@@ -53,6 +53,8 @@ class KeptFolders:
     def prune(self, standing: Tally) -> None:
         """Within a generation, the order of infeasible trials may yet change with the weights of the constraints."""
         if self._keep == "best" and (standing is self._run.tally or standing.score[0, VIOLATION] == 0):
+            front = standing.growth and standing.growth.latest
+            best = set(front.ids.tolist()) if front else {standing.trial}
             for path in self._path.glob("[0-9]*"):
-                if path.name.isdigit() and int(path.name) != standing.trial:
+                if path.name.isdigit() and int(path.name) not in best:
                     shutil.rmtree(path, ignore_errors=True)

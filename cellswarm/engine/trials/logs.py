@@ -47,7 +47,7 @@ def rows_of(chunk: Chunk, formulas: Compiled) -> Iterator[Row]:
                 trial,
                 points[index],
                 OK,
-                answer.value,
+                list(answer.values) or answer.value,
                 margins,
                 answer.labels,
                 "",
@@ -59,14 +59,14 @@ def rows_of(chunk: Chunk, formulas: Compiled) -> Iterator[Row]:
 
 def evaluations_in(rows: Sequence[Row]) -> Evaluations:
     """What `rows_of` was given for these rows, without where and when."""
-    return evaluations_of(
-        [
-            Constrained(row.value, list(row.margins[: len(row.labels)]), tuple(row.labels), row.outputs, row.residuals)
-            if row.value is not None
-            else Failure(row.status, row.message, row.outputs)
-            for row in rows
-        ]
-    )
+    return evaluations_of(list(map(_answer_in, rows)))
+
+
+def _answer_in(row: Row) -> Constrained | Failure:
+    if row.value is None:
+        return Failure(row.status, row.message, row.outputs)
+    margins, values = list(row.margins[: len(row.labels)]), tuple(row.value) if isinstance(row.value, list) else ()
+    return Constrained(row.values[0], margins, tuple(row.labels), row.outputs, row.residuals, values)
 
 
 class Log:
@@ -74,6 +74,8 @@ class Log:
 
     keeps = False
     position = 0
+    thinned = False
+    """Whether it has dropped some trials."""
 
     def proposed(self, first: int, call: dict[str, int], ids: Ints, points: Array) -> None:
         """A search without a barrier was called with these arguments, and gave these trials."""
@@ -120,6 +122,7 @@ class MemoryLog(Log):
         self._trials += len(chunk.ids)
         if self._trials > self._most:
             self._chunks, self._stride = self._chunks[1::2], 2 * self._stride  # a new list: `rows` may hold the old
+            self.thinned = True
             self._trials = sum(len(kept.ids) for kept in self._chunks)
 
     def holds_best(self, chunk: Chunk) -> None:

@@ -46,8 +46,12 @@ def recount(run: Run, log: Log) -> None:
 def recovered(run: Run, log: Log) -> Known:
     """The best of the run's trials. A run that keeps no log has only its best point."""
     problem, tally = run.problem, run.tally
-    known = Known.empty(problem.space.size)
+    known = problem.no_known()
     most = max(100, min(_MOST_POINTS, _MOST_NUMBERS // problem.space.size))
+    if tally.growth and not log.keeps:
+        front = tally.growth.latest.in_order()
+        scores = np.hstack([np.zeros((len(front), 1)), front.values])
+        return Known(front.points, scores, front.margins, known.hints) if front else known
     if tally.found and not log.keeps:
         own = tally.margins if len(tally.margins) == len(tally.labels) else np.zeros(len(tally.labels))
         responses = with_formulas(problem.constraints, tally.point[None], np.append(0.0, own)[None])

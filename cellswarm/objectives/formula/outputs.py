@@ -17,6 +17,7 @@ from cellswarm.objectives.formula.constraints import comparisons, margin_cells
 from cellswarm.objectives.formula.functions import CONSTANTS
 from cellswarm.objectives.formula.machine import Program, execute
 from cellswarm.objectives.formula.source import Source
+from cellswarm.objectives.several import formulas_of
 from cellswarm.record.earlier import Earlier
 from cellswarm.space import LARGEST_BOUND, Space
 
@@ -49,7 +50,7 @@ class OutputFormulas:
         self._names: list[str] = []
         self._has_vectors = False
         self._programs: dict[_Sizes, Program] = {}
-        self._value = None if job.objective.value is None else Source(job.objective.value, "objective.value")
+        self._values = [Source(text, setting) for setting, text in formulas_of(job, "value").items()]
         self.constraints: dict[int, str] = {}
         """By their place among the job's constraints."""
         self.variables: set[str] = set()
@@ -57,9 +58,9 @@ class OutputFormulas:
         self.labels: tuple[str, ...] = ()
         self.limit_sizes: dict[str, float] = {}
         """By constraint: the size of the number that it compares with, such as 70 in gain >= 70."""
-        if self._value:
-            self._note_outputs(self._value, self._value.parse())
-            self._note_variables(self._value)
+        for source in self._values:
+            self._note_outputs(source, source.parse())
+            self._note_variables(source)
         for index, text in enumerate(job.constraints):
             source = Source(text, f"constraints.{index}")
             links = comparisons(source)
@@ -72,7 +73,7 @@ class OutputFormulas:
             self._program((None,) * len(self._names))  # a slip in a formula shows before any evaluation
 
     def __bool__(self) -> bool:
-        return bool(self._value or self.constraints)
+        return bool(self._values or self.constraints)
 
     def _note_variables(self, source: Source) -> None:
         self.variables |= set(map(source.name, free_names(source, source.parse()))) & self._places.keys()
@@ -97,9 +98,9 @@ class OutputFormulas:
             outputs = [Variable(low=-LARGEST_BOUND, high=LARGEST_BOUND, size=size) for size in sizes]
             space = Space(self._variables | dict(zip(self._names, outputs, strict=True)))
             compiler, cells = Compiler(space, in_constraints=True), []
-            if self._value:
-                compiler.source, scope = self._value, compiler.scope()
-                cells.append(compiler.total(scope, compiler.number(self._value.parse(), scope)))
+            for source in self._values:
+                compiler.source, scope = source, compiler.scope()
+                cells.append(compiler.total(scope, compiler.number(source.parse(), scope)))
             cells += margin_cells(compiler, self.constraints, self._tolerance)[0]
             if len(self._programs) >= _MOST_PROGRAMS:
                 self._programs.clear()
@@ -112,26 +113,30 @@ class OutputFormulas:
             return answer
         given = answer if isinstance(answer, Constrained) else Constrained(answer, [], ())
         if isinstance(given, Unvalued):
-            if not self._value:
+            if not self._values:
                 return given.as_failure()
         elif not math.isfinite(given.value):
             return answer
         results = self._results(point, given.outputs)
         if isinstance(results, Failure):
             return results
-        value = results.pop(0) if self._value else given.value
+        if count := len(self._values):
+            values, results = tuple(results[:count]), results[count:]
+            residuals = given.residuals if values == (given.value,) else NO_RESIDUALS  # or they are not of this value
+            several = values if count > 1 else ()
+            given = given._replace(value=values[0], residuals=residuals, values=several, value_names=())
+        value = given.value
         if not math.isfinite(value):
             return Failure("nan" if math.isnan(value) else "infinite", f"`value` is {value}", given.outputs)
-        residuals = given.residuals if value == given.value else NO_RESIDUALS  # `value` may have replaced their sum
-        return Constrained(value, given.margins + results, given.labels + self.labels, given.outputs, residuals)
+        return Constrained(value, given.margins + results, given.labels + self.labels, *given[3:])
 
     def _results(self, point: Array, outputs: dict[str, Any]) -> list[float] | Failure:
-        """The value, if it has a formula, and then the margins."""
+        """The values, if they have formulas, and then the margins."""
         numbers = [_numbers_of(name, outputs) for name in self._names]
         arrays = [part for part in numbers if not isinstance(part, Failure)]
         if len(arrays) < len(numbers):
             return next(part for part in numbers if isinstance(part, Failure))
-        results = np.empty((1, bool(self._value) + len(self.labels)))
+        results = np.empty((1, len(self._values) + len(self.labels)))
         with _EXECUTING:
             try:
                 program = self._program(tuple(len(array) if array.ndim else None for array in arrays))
@@ -147,14 +152,16 @@ class OutputFormulas:
         """
         values, exact, slack = earlier.values.copy(), earlier.exact.copy(), list(earlier.slack)
         doubtful = 0
-        for row in np.flatnonzero(np.isfinite(values)).tolist():
-            answer = self.applied(Constrained(values[row], [], (), earlier.outputs[row]), earlier.points[row])
+        for row in np.flatnonzero(earlier.valid).tolist():
+            answer = self.applied(Constrained(0.0, [], (), earlier.outputs[row]), earlier.points[row])
             if isinstance(answer, Constrained):
                 sides: dict[str, list[float]] = {}
                 for label, margin in zip(answer.labels, answer.margins, strict=True):
                     sides.setdefault(label, []).append(-margin)
-                values[row], slack[row] = answer.value, slack[row] | sides
-            elif self._value and earlier.outputs[row]:
+                slack[row] = slack[row] | sides
+                if self._values:
+                    values[row] = answer.values or answer.value
+            elif self._values and earlier.outputs[row]:
                 exact[row], doubtful = False, doubtful + 1
         notes = [f"known: the formulas cannot judge the outputs of {doubtful:,} trial(s), which only guide the search"]
         return earlier._replace(

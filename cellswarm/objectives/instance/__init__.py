@@ -36,7 +36,7 @@ def build(job: Job, files: Files) -> Instance:
     name, index = str(job.objective.instance), job.objective.index
     lines = Lines(name, files)
     form = job.objective.format or _format_of(name)
-    sense = _sense(form, job.sense)
+    sense = _sense(form, job.sense if isinstance(job.sense, str) else None)
     if form != "bqp" and (index or 1) > 1:
         raise BadInput(f"a {form} file holds one instance", "objective.index")
     data: clauses.Clauses | quadratic.Quadratic

@@ -54,16 +54,18 @@ def _importance(sample: Sample) -> Importance:
     apart, needed = _apart(features), _FEWEST_TRIALS + _TRIALS_PER_VARIABLE * features.shape[1]
     if len(apart) < needed:
         return Importance(basis=f"It needs {needed} trials that lie apart and gave a value, and has {len(apart)}.")
-    values = sample.values[apart] / max(np.abs(sample.values[apart]).max(), 5e-324)
-    if not values.std():
+    columns = sample.values[apart].reshape(len(apart), -1).T  # one for each objective
+    columns = columns / np.maximum(np.abs(columns).max(axis=1, keepdims=True), 5e-324)
+    if not (varied := [(values - values.mean()) / values.std() for values in columns if values.std()]):
         return Importance(basis="The trials all have the same value.")
 
     importlib.import_module("scipy.linalg")  # so that its BLAS is held to one thread too
-    effects, explained = on_one_thread(_measured, space, features[apart], (values - values.mean()) / values.std())
+    measured = [on_one_thread(_measured, space, features[apart], values) for values in varied]
+    explained = min(share for _, share in measured)
     if explained < _LEAST_EXPLAINED + features.shape[1] / len(apart):
         return Importance(basis=f"A model of {len(apart)} trials does not yet predict the value across the bounds.")
     shares = np.zeros(space.size)
-    shares[space.free] = effects / effects.sum()
+    shares[space.free] = np.mean([effects / effects.sum() for effects, _ in measured], axis=0)
     listed = space.free if space.size > 2 * MOST_VARIABLES else range(space.size)
     named = {space.name_of(slot): float(shares[slot]) for slot in sorted(listed, key=lambda slot: -shares[slot])}
     return Importance(named, f"A model of {len(apart)} trials explains about {explained:.0%} of that variation.")

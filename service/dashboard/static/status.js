@@ -17,7 +17,8 @@ export function figure(number, digits = 8) {
 
 export function bestValue(job) {
   const { fun, feasible } = job.progress;
-  if (fun === null) return "–";
+  if (job.progress.front) return `a front of ${count(job.progress.front)}`;
+  if (fun === null || Array.isArray(fun)) return "–";
   return feasible ? figure(fun) : `${figure(fun)} (not feasible)`;
 }
 

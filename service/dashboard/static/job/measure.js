@@ -3,7 +3,7 @@
 import { Refusal, changes, request, requestSettings } from "../api.js";
 import { actionForm, attempt, field } from "../fields.js";
 import * as status from "../status.js";
-import { pairs, parseJson, value } from "../values.js";
+import { choices, pairs, parseJson, value } from "../values.js";
 import { element, reconcile, setText } from "../view.js";
 import { openDialog } from "./dialog.js";
 
@@ -32,7 +32,9 @@ function measurementForm(jobId, trial, names, done) {
     part.write(asked);
     return { name, part, asked: part.input.value };
   });
-  const fun = field("Value", "fun", { format: value, inputMode: "decimal" });
+  const fun = names.objectives?.length
+    ? field(`Values of ${names.objectives.join(", ")}`, "fun", { format: choices, placeholder: "such as 1.5, 70" })
+    : field("Value", "fun", { format: value, inputMode: "decimal" });
   fun.write(names.formula ? undefined : trial.fun);
   fun.node.hidden = Boolean(names.formula); // the job computes it from the outputs
   const outputs = namedFields("outputs", names.outputs, trial.outputs, {

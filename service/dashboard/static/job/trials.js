@@ -22,7 +22,8 @@ const KINDS = {
   Open: [["status", "=", "open"]],
 };
 const TITLES = { id: "Trial", fun: "Value", status: "Status", seconds: "Time", worker: "Worker", started: "Started" };
-const FIRST = ["id", "status", "fun"];
+const FIRST = ["id", "status"];
+const holdsValues = (column) => column === "fun" || column.startsWith("fun.");
 const when = new Intl.DateTimeFormat(undefined, {
   month: "short",
   day: "numeric",
@@ -34,7 +35,7 @@ const when = new Intl.DateTimeFormat(undefined, {
 const titleOf = (column) =>
   Object.hasOwn(TITLES, column)
     ? TITLES[column]
-    : column.replace(/^(variables|outputs)\./, "").replace(/^slack\./, "Slack of ");
+    : column.replace(/^(variables|fun|outputs)\./, "").replace(/^slack\./, "Slack of ");
 
 function cellText(column, cell) {
   if (cell === null || cell === undefined) return "";
@@ -200,10 +201,12 @@ export function trialsSection(id) {
   function draw({ columns: all, rows, matching, total, size, with_files: withFiles }) {
     const trials = rows.map((cells) => Object.fromEntries(all.map((column, index) => [column, cells[index]])));
     const isUseful = (column) => column !== "feasible" && (column !== "worker" || trials.some((trial) => trial.worker));
-    const columns = [...FIRST, ...all.filter((column) => !FIRST.includes(column) && isUseful(column))];
+    const values = all.some(holdsValues) ? all.filter(holdsValues) : ["fun"];
+    const first = [...FIRST, ...values];
+    const columns = [...first, ...all.filter((column) => !first.includes(column) && isUseful(column))];
     const create = (trial) => element("tr", { onclick: () => showTrial(job, trial.id, notice).catch(notice.report) });
     drawHead(columns);
-    filter.offer(["fun", ...columns.filter((column) => column !== "fun" && column !== "started")]);
+    filter.offer([...values, ...columns.filter((column) => !holdsValues(column) && column !== "started")]);
     reconcile(
       body,
       trials,
