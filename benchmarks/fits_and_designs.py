@@ -1,6 +1,8 @@
 """How often `auto` solves the 27 NIST fits and two constrained designs, and how soon. Takes about two minutes."""
 
 import statistics
+import sys
+import time
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,7 +36,19 @@ def rows(jobs: dict[str, dict[str, Any]], seeds: int) -> Iterator[list[object]]:
         yield [name, f"{solved} of {seeds}", statistics.median_high(counts), max(counts)]
 
 
+def without_a_stop() -> None:
+    paths, solved, began = sorted(DATA.glob("fits/*.toml")), 0, time.process_time()
+    for job in map(fit_job, paths):
+        target = job.pop("stop")["target"]
+        solved += (cellswarm.run(job, seed=_FIRST_SEED, shards=0).fun or 0.0) <= target
+    seconds = (time.process_time() - began) / len(paths)
+    print(f"\nWithout a stop, {solved} of {len(paths)} fits are solved, in a mean of {seconds:.2f} CPU seconds.")
+
+
 def main() -> None:
+    without_a_stop()
+    if sys.argv[1:] == ["no-stop"]:
+        return
     columns = ["Solved", "Median evaluations", "Most"]
     table(["Design", *columns], rows({name: design_job(name) for name in DESIGNS}, 20))
     table(["Fit", *columns], rows({path.stem: fit_job(path) for path in sorted(DATA.glob("fits/*.toml"))}, 10))
