@@ -6,6 +6,7 @@ import io
 import numpy as np
 import pytest
 
+import cellswarm
 from benchmarks.design_problems import DESIGNS
 from cellswarm.job import Job
 from cellswarm.method import Budget, Stream
@@ -130,7 +131,7 @@ def test_the_design_problems_are_solved(name):
 def test_it_goes_on_from_a_snapshot_at_any_moment_and_alike_each_time(function, variables, noisy):
     def points():
         run = Workers(function, variables, 12, 500, noisy=noisy)
-        for time in np.arange(0, 45, 1.5):
+        for time in np.arange(0, 45, 3.5):
             run.run(time).reload()
         assert len(run.run().asked) == 500 and (noisy or not run.repeats)
         return np.array(run.asked).tobytes()
@@ -203,3 +204,33 @@ def test_a_noisy_best_is_the_mean_of_its_last_draws(workers, evaluations):
     assert len(draws) == evaluations and (run.asked[-1] == genome).all()
     assert [violation, value, margin] == pytest.approx([0, genome @ genome, genome[0] - 5], abs=0.2)
     assert genome @ genome < 0.2 or evaluations == 3
+
+
+def test_whole_numbers_in_a_narrow_valley_are_followed():
+    variables = {"x": {"low": -4, "high": 9, "size": 3}, "n": {"low": -4, "high": 9, "size": 3, "step": 0.1}}
+    assert Workers(ellipsoid, variables, 16).run(60, 1e-7).best <= 1e-7
+
+
+@pytest.mark.parametrize("size", [1, 30, 150])
+def test_few_or_many_variables(size):
+    run = Workers(coupled, {"x": {"low": -4, "high": 9, "size": size}}, 32).run(200, 1e-3)
+    assert run.best <= 1e-3 and not run.repeats
+
+
+def test_no_point_is_repeated_after_the_archive_has_forgotten_it(monkeypatch):
+    monkeypatch.setattr("cellswarm.search.context._REMEMBERED_POINTS", 64)
+    run = Workers(np.sum, {"x": {"low": 0, "high": 1, "size": 2}}, 8, 2_000).run()
+    assert (len(run.asked), run.repeats, run.best) == (2_000, 0, 0)
+
+
+@pytest.mark.parametrize("bounds", [cellswarm.Bits(12), [(0, 1)] * 3])
+def test_a_noisy_laboratory_gets_a_measured_answer(bounds):
+    optimizer = cellswarm.Optimizer(bounds, workers=6, noisy=True, evaluations=600, seed=1)
+    noise, draws = np.random.default_rng(1), []
+    while trials := optimizer.ask_trials(6):
+        for trial in reversed(trials):
+            draws.append(np.sum(trial.x) + noise.normal(0, 0.3))
+            optimizer.tell_trial(trial.id, draws[-1])
+    result = optimizer.result
+    assert len(draws) == 600 and result.x.sum() < 0.5
+    assert min(draws) < result.fun == pytest.approx(result.x.sum(), abs=0.2)

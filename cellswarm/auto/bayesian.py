@@ -26,7 +26,7 @@ def search_by_model(context: SearchContext, evaluations: int) -> Asking[None]:
     """Spend about that many evaluations."""
     model, end = Models(context), context.spent + evaluations
     while context.spent < end and not context.exhausted:
-        chosen = promising_genomes(context, model, context.cells or 1, np.empty((0, context.box.size)))
+        chosen = promising_genomes(context, model, 1, np.empty((0, context.box.size)))
         yield from context.evaluate_genomes(chosen) if len(chosen) else context.explore(1)
 
 

@@ -26,9 +26,7 @@ class Ring(Stateful):
     def __init__(self, problem: Problem, context: SearchContext) -> None:
         self._context, problem = context, without_workers(problem)
         problem.starts = problem.starts[:0]
-        plan = plan_method(
-            problem, RING, {"cells": context.in_whole_batches(min(max(_CELLS * context.box.size, 20), 60))}
-        )
+        plan = plan_method(problem, RING, {"cells": min(max(_CELLS * context.box.size, 20), 60)})
         assert isinstance(plan, Cells)
         self.cells = Embedded(problem, plan)
 

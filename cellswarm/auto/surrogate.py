@@ -26,7 +26,7 @@ class Surrogate(Stateful):
     def __init__(self, context: SearchContext) -> None:
         self._context, genes = context, context.box.size
         self._model = quadratic.Quadratic(min(genes, quadratic.MOST_GENES))
-        self._possible = genes <= quadratic.MOST_GENES and not (context.cells or context.box.unordered.any())
+        self._possible = genes <= quadratic.MOST_GENES and not context.box.unordered.any()
         self.points, self.values = np.empty((0, genes)), np.empty(0)
         """The run's latest evaluations."""
         self.share = 1.0

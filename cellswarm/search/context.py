@@ -151,17 +151,9 @@ class SearchContext(Stateful):
         return archive.outcomes[first : first + len(genomes)].copy() if fresh is genomes else archive.recall(genomes)
 
     def collect(self, offer: Offer, count: int) -> Asking[list[Arrival]]:
-        """The next results of an offer: that many, or fewer if it has nothing new to draw."""
+        """Beside other stages: the next results of an offer. They are fewer if it has nothing new to draw."""
         offer.awaited = count
-        if self.workers:
-            yield offer
-        else:
-            drawn = [each for _ in range(count) for each in offer.draw()]
-            before = self.spent
-            outcomes = yield from self.evaluate_genomes(np.array([genome for genome, _ in drawn]))
-            for (genome, note), outcome in zip(drawn, outcomes, strict=True):
-                if self.spent > before:
-                    offer.receive(note, genome, outcome)
+        yield offer
         arrivals, offer.arrivals = offer.arrivals, []
         return arrivals
 

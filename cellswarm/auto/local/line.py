@@ -12,7 +12,8 @@ from cellswarm.search.context import Asking
 _STEEP, _GAP = 0.8, 1.5  # a share of the first slope; a ratio of lengths
 _MOST_ROUNDS = 10
 _WORTHWHILE = 0.03  # of the gain so far
-_LADDER = [1.0, 0.5, 2.0, 0.2, 4.0, 0.05, 0.75, 1.4, 0.01, 10.0, 1e-3, 0.35, 0.1, 1e-4]
+_LADDER = [1.0, 0.5, 2.0, 0.2, 4.0, 0.05]  # the first lengths, of which many workers try several at once
+_WORKERS_PER_RUNG = 12
 
 Samples = list[tuple[float, float]]
 """Multiples of the step, in order and starting with 0, each with its value."""
@@ -20,7 +21,7 @@ Samples = list[tuple[float, float]]
 
 def search_line(section: Section, point: Floats, value: float, step: Floats, slope: float) -> Asking[Samples]:
     """`slope` is the value's, per whole step. Beyond the box, the line runs along its sides."""
-    samples, lengths = [(0.0, value)], _LADDER[: section.context.cells or 1]
+    samples, lengths = [(0.0, value)], _LADDER[: 1 + section.context.workers // _WORKERS_PER_RUNG]
     for _ in range(_MOST_ROUNDS):
         outcomes = yield from section.evaluate(point + np.multiply.outer(lengths, step))
         for sample in zip(lengths, outcomes[:, VALUE].tolist(), strict=True):

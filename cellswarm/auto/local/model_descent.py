@@ -27,11 +27,11 @@ _GROWTH, _SHRINKAGE = 3.0, 0.9  # the radius moves toward these multiples of a g
 _STEP_SHARE = 0.25  # of the points
 _NEAREST, _FURTHEST = 0.3, 1.0  # from a step's end, in its lengths
 _LEAST_SPREAD = 0.6  # of the model's scale, where a step is shorter than that
-_METRIC_RATE = 2.0
+_METRIC_RATE = 2.0  # over as many results as a quadratic has coefficients
 _FITS_PER_ROUND = 8  # while the open points come back
 _BREADTH = 1.5  # open points, for each one in the model
 _PATIENCE = 1.5  # results without a gain, for each point in the model
-_JUMP = 0.3
+_JUMP = 0.3  # the radius after another stage has moved the best point, as a share of that move
 _FIRST_TRUST, _TRUST_RATE = 0.6, 0.05
 _RESOLUTION = 1e-13  # of values
 
@@ -103,7 +103,7 @@ class ModelDescent(Stateful):
         self.centre = self._ordered.centre = context.best
 
     def _fit(self) -> LocalModel | None:
-        points, outcomes = self._neighbours.near(self.root)
+        points, outcomes = self._neighbours.near(self.root, self.radius)
         previous, self._model, self._steps = self._model, None, {}
         if len(points) > len(self.root):
             self._model = LocalModel(points, outcomes, self._modelled, self.root, previous)

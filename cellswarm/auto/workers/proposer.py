@@ -59,7 +59,7 @@ class SideBySide(Stateful):
         track = self.trials.record(trial, np.array(genome, float), outcome)
         if context.consider(context.archive.genomes[context.archive.count - 1], outcome):
             context.holder = track
-            if track and not context.is_at_best(before):
+            if isinstance(track, Track) and not context.is_at_best(before):
                 track.moved_best = True
             if self.landmark.follow_best():
                 self.at_rest = False

@@ -15,8 +15,8 @@ from cellswarm.search.sampler import Generation, drawn_inward
 from cellswarm.search.state import Stateful
 
 _PAIRS_AT_ONCE = 4
-_NARROW, _SMOOTH = 0.02, 0.1
-_GENERATIONS_MODELLED = 5.0
+_NARROW, _SMOOTH = 0.02, 0.1  # a deviation, as a share of the box; a misfit
+_POINTS_PER_TERM = 5  # in the model
 
 
 class FlowingSampler(Stateful):
@@ -35,14 +35,17 @@ class FlowingSampler(Stateful):
         self._offer = Offer(self._draw, recalls=True)
         self._points, self._values = np.empty((0, self._context.box.size)), np.empty(0)
         self._misfit = 1.0
+        """The deviation of the values from the model, as a share of their own."""
         self._unfitted = 0
         """How many results the model has not seen."""
 
     def generation(self, gaussian: Gaussian, cells: int) -> Asking[Generation]:
         context, genes, self._gaussian = self._context, self._context.box.size, gaussian
         arrivals = yield from context.collect(self._offer, cells)
-        points = np.array([note for _, note, _ in arrivals])
-        scores = np.array([outcome[:MARGINS] for _, _, outcome in arrivals])
+        genomes, drawn, outcomes = zip(*arrivals, strict=True)
+        changed = (context.box.genomes(np.array(drawn)) != genomes).any(axis=1, keepdims=True)
+        points = np.where(changed, genomes / context.box.width, drawn)
+        scores = np.array([outcome[:MARGINS] for outcome in outcomes])
         inside, order = context.box.clipped(points), ranking(scores)
         if self._possible and not context.constrained:
             self._remember(inside, scores[:, VALUE])
@@ -55,13 +58,11 @@ class FlowingSampler(Stateful):
         """The run has narrowed to a smooth basin. If that holds the best point, the model's descent is quicker."""
         context = self._context
         narrow = self._gaussian.deviations().max() < _NARROW
-        return bool(
-            narrow and self._misfit < _SMOOTH and not (context.holds_best or context.noisy or len(context.box.discrete))
-        )
+        others_follow = not (context.holds_best or context.noisy or len(context.box.discrete))
+        return bool(narrow and self._misfit < _SMOOTH and others_follow)
 
     def _remember(self, points: Floats, values: Floats) -> None:
-        valid, terms = values < np.inf, self._model.terms
-        kept = int(min(_GENERATIONS_MODELLED * max(terms, len(values)), 6 * terms))
+        valid, kept = values < np.inf, _POINTS_PER_TERM * self._model.terms
         self._points = np.concatenate([self._points, points[valid]])[-kept:]
         self._values = np.concatenate([self._values, values[valid]])[-kept:]
         self._unfitted += int(valid.sum())

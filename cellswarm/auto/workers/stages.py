@@ -27,20 +27,22 @@ WIDE, DESCENTS, NEARBY, RING, MODEL, POLISH, AXES, BAYESIAN = range(8)
 _LASTING = RING + 1
 _SHARES = {
     "real": [0.7, 0.14, 0.1, 0.06, 14, 1, 60, 0.7],
+    "many reals": [0.7, 0.14, 0.1, 0.06, 14, 14, 60, 0.7],
     "mixed": [0.25, 0.3, 0.1, 0.35, 4, 2, 30, 2],
     "noisy": [0.7, 0, 0, 0, 0, 0, 0, 2],
     "noisy choices": [0.7, 0, 0, 0.3, 0, 0, 0, 2],
 }
 _CONSTRAINED_COSTS = {WIDE: 2.3, DESCENTS: 0.3, RING: 0.6, POLISH: 0.07}  # only the first result shows constraints
+_MANY_REALS = 16  # from here on, a model needs so many points that finite differences keep up with it
 _DELAYS = [0, 60, 60, 300]  # of the lasting stages, in evaluations per real gene
 _WIDE_CELLS, _NEARBY_CELLS, _MOST_NEARBY_CELLS = 0.5, 0.2, 32  # at least, per worker
-_LEAST_TRUST, _DISTRUST = 0.15, 2.5
+_LEAST_TRUST, _DISTRUST = 0.15, 2.5  # the model's share is multiplied by its trust to this power
 _OPEN_GENERATIONS = 2.0  # beyond this, a run's results come too late to teach it much
 _WORKERS_PER_DESCENT, _MOST_DESCENTS = 6, 64
 
 
 class Stages(Stateful):
-    saved = ("wide", "nearby", "ring", "descents", "model", "axes", "bayesian", "schedule")
+    saved = ("wide", "nearby", "ring", "descents", "model", "axes", "bayesian", "schedule", "opened")
 
     def __init__(self, problem: Problem, context: SearchContext, trials: Trials) -> None:
         self._context, workers = context, context.workers
@@ -51,8 +53,10 @@ class Stages(Stateful):
         self.ring, self.descents = Ring(problem, context), Descents(context, self.nearby)
         self.model, self.axes, self.bayesian = ModelDescent(context), Axes(context), Bayesian(context, trials)
         self.schedule = Schedule(np.array(_SHARES[self._kind], float))
-        if self._kind == "real":
+        if self._kind in ("real", "many reals"):
             self.schedule.debts[:_LASTING] += np.array(_DELAYS) * context.box.size
+        self.opened = self._kind != "many reals"
+        """False while the first descent is due, which gives up at once on a rugged function."""
         self.sum_test = Track(context, self.axes.test, lambda: not self.axes.tested)
         descents = min(math.ceil(workers / _WORKERS_PER_DESCENT), _MOST_DESCENTS)
         self.tracks = [
@@ -90,14 +94,17 @@ class Stages(Stateful):
         return self.descents.unpolished and (beside_model or not self.model.wanted)
 
     def _polish(self) -> Asking[bool]:
-        yield from self.descents.polish()
+        yield from self.descents.polish() if self.opened else self.descents.open()
+        self.opened = True
         return True
 
 
 def _kind_of_job(context: SearchContext) -> str:
     if context.noisy:
         return "noisy choices" if context.box.unordered.any() else "noisy"
-    return "mixed" if len(context.box.discrete) else "real"
+    if len(context.box.discrete):
+        return "mixed"
+    return "real" if context.box.size < _MANY_REALS else "many reals"
 
 
 def _breadth(runs: Correlated) -> float:

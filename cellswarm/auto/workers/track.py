@@ -77,7 +77,7 @@ class Track:
                 return found
             if self._request.open and not self._request.answered:
                 return None
-            if not self._request.answered:  # an offer has run dry, and its stage must hear of that
+            if not (self._request.answered or self._request.recalls):  # its stage must hear that an offer ran dry
                 self._resume()
         self._paused_for = self._pause = min(2 * self._pause + 1, _LONGEST_PAUSE)
         return None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cellswarm.arrays import Arrays, Floats
+from cellswarm.arrays import Arrays, Floats, Ints
 from cellswarm.method import Told
 from cellswarm.search.archive import MARGINS
 from cellswarm.search.context import SearchContext
@@ -17,6 +17,8 @@ _MOST_RECENT = 2**15
 
 
 class Request(Protocol):
+    """A batch or an offer."""
+
     open: int
 
     def receive(self, note: Any, genome: Floats, outcome: Floats, *, changed: bool = False) -> None: ...
@@ -25,7 +27,7 @@ class Request(Protocol):
 class Waiter(NamedTuple):
     request: Request
     note: Any
-    track: Any
+    track: object
 
 
 class _Open(NamedTuple):
@@ -52,10 +54,10 @@ class Digests:
         if len(self._recent) > _MOST_RECENT:
             self.load(self.array())
 
-    def array(self) -> Any:
+    def array(self) -> Ints:
         return np.sort(np.append(self._sorted, np.fromiter(self._recent, np.int64)), kind="stable")
 
-    def load(self, array: Any) -> None:
+    def load(self, array: Ints) -> None:
         self._sorted, self._recent = np.array(array), set()
 
 
@@ -98,7 +100,7 @@ class Trials(Stateful):
         if waiter:
             self._wait(self._open[trial], waiter)
 
-    def record(self, trial: int, genome: Floats, outcome: Floats) -> Any:
+    def record(self, trial: int, genome: Floats, outcome: Floats) -> object:
         """Archive a result and pass it on. Returns the track that asked for it, if any."""
         context, asked = self._context, self._open.get(trial)
         changed = asked is None or genome.tobytes() != asked.genome.tobytes()
