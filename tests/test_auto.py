@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import cellswarm
+from benchmarks.calibration_problems import tuned_on
 from benchmarks.design_problems import DESIGNS
 from benchmarks.fits_and_designs import design_job, fit_job
 from cellswarm.api.jobs import prepare
@@ -240,3 +241,14 @@ def test_under_noise_a_lucky_draw_does_not_reach_the_target():
     result = cellswarm.minimize(noisy, [(-1, 1)] * 2, noisy=True, target=-1.5, evaluations=600, seed=1)
     assert (result.stopped, result.nfev) == ("evaluations", 600)
     assert result.history[-1]["fun"] < -1.5 < result.fun
+
+
+def test_a_narrow_basin_is_found_between_bounds_that_span_decades():
+    residuals, bounds, target, _ = tuned_on()["Lotka-Volterra"]
+
+    def squares(x):
+        with np.errstate(all="ignore"):
+            return float(np.sum(residuals(x) ** 2))
+
+    runs = [cellswarm.minimize(squares, bounds, evaluations=8000, target=target, seed=seed) for seed in range(1, 9)]
+    assert sum(run.fun <= target for run in runs) >= 6

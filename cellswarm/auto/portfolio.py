@@ -11,6 +11,7 @@ from cellswarm.auto.opening import first_points, open_search
 from cellswarm.auto.ring import Ring
 from cellswarm.auto.runs import favourite, nearby_run, wide_run
 from cellswarm.auto.schedule import Schedule
+from cellswarm.auto.starts import spans_decades
 from cellswarm.auto.surrogate import Surrogate
 from cellswarm.coding import Coding
 from cellswarm.method import Budget
@@ -63,6 +64,8 @@ class Portfolio(Stateful):
         box = self.context.box
         if self.context.noisy:
             return [0.7, 0, 0, 0.3 if box.unordered.any() else 0]
+        if spans_decades(self.context):
+            return [0.25, 0.5, 0.1, 0.15]
         return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
