@@ -222,3 +222,14 @@ def test_a_slow_objective_without_a_stop_shows_its_budget(caplog):
     with caplog.at_level(logging.WARNING):
         cellswarm.minimize(slow, BOX, callback=lambda result: True)
     assert "No stop was given, so the budget is" in caplog.text
+
+
+@pytest.mark.parametrize("source", ["run", "trials.csv"])
+def test_trials_of_one_objective_are_known_to_a_front_of_their_outputs(source, tmp_path):
+    first = cellswarm.run(job(stop={"evaluations": 15}), out=tmp_path / "run")
+    first.trials.to_csv(tmp_path / "trials.csv")
+    both = {"sense": {"area": "minimize", "gain": "maximize"}, "constraints": [], "stop": {"evaluations": 1}}
+    result = cellswarm.run(job({"value": {"area": "area", "gain": "gain"}}, known=str(tmp_path / source), **both))
+    assert len(result.front) > 2
+    for trial in result.front:
+        assert trial.fun == pytest.approx([trial.x["a"] + trial.x["b"], 10 * trial.x["a"]], rel=1e-5)

@@ -13,6 +13,7 @@ from cellswarm.objectives.several import with_values_of
 from cellswarm.record.rows import fewer_residuals, other_constraints
 from cellswarm.scores import CAUSES, cause_of, failed
 
+_FLOATS = frozenset({float, np.float64})
 FAILED_MARGIN = math.inf  # of a row without a value, whichever rows it was evaluated with
 
 
@@ -30,9 +31,21 @@ def completed(objective: Objective, answers: Sequence[Answer], points: Array) ->
     return [with_values_of(objective.names, answer) for answer in answers]
 
 
-def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
-    if set(map(type, answers)) <= {float, np.float64}:
+def completed_evaluations(objective: Objective, answers: Sequence[Answer], points: Array) -> Evaluations:
+    """Plain numbers, the usual case, are looked through only once."""
+    plain = not (objective.completion or objective.names) and _of_plain_numbers(answers)
+    return plain or evaluations_of(completed(objective, answers, points))
+
+
+def _of_plain_numbers(answers: Sequence[Answer]) -> Evaluations | None:
+    if _FLOATS.issuperset(map(type, answers)):
         return Evaluations(np.fromiter(answers, float, len(answers)).reshape(-1, 1))
+    return None
+
+
+def evaluations_of(answers: Sequence[Answer]) -> Evaluations:
+    if plain := _of_plain_numbers(answers):
+        return plain
     valid = {
         row: answer if isinstance(answer, Constrained) else Constrained(_value(answer), [], ())
         for row, answer in enumerate(answers)

@@ -11,7 +11,7 @@ from cellswarm.calling.child import Launcher
 from cellswarm.calling.pickling import pickled
 from cellswarm.objectives.base import Called, Evaluations
 from cellswarm.objectives.forms import Form
-from cellswarm.objectives.returned import Interrupted, completed, evaluations_of
+from cellswarm.objectives.returned import Interrupted, completed_evaluations
 
 
 @dataclass(kw_only=True)
@@ -50,8 +50,8 @@ class UserCode(Called):
         try:
             answers += self._together(answering, points) if self.vectorized else answering(self.form.each(points))
         except KeyboardInterrupt:
-            raise Interrupted(evaluations_of(completed(self, answers, points))) from None
-        return evaluations_of(completed(self, answers, points))
+            raise Interrupted(completed_evaluations(self, answers, points)) from None
+        return completed_evaluations(self, answers, points)
 
     def _together(self, answering: Answering, points: Array) -> list[Answer]:
         """A call that fails is repeated row by row: else a point's fate would depend on how the batch was shared."""

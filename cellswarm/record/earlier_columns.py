@@ -18,6 +18,7 @@ from cellswarm.files.table.numbers import holds_numbers, is_missing, read_number
 from cellswarm.files.table.request import Request
 from cellswarm.record.trial import Trial
 from cellswarm.record.trial_csv import (
+    OUTPUTS,
     OWN_COLUMNS,
     SLACK,
     VALUES,
@@ -202,7 +203,10 @@ def _of_objects(trials: Iterable[Any], space: Space, objectives: Sequence[str]) 
     while chunk := list(islice(remaining, _TRIALS_AT_ONCE)):
         rows = [_flat(trial, space, f"{FIELD}.{index}") for index, trial in enumerate(chunk, count)]
         for index, row in enumerate(rows if objectives else (), count):
-            row |= _values_by_column(row.pop("fun"), objectives, f"{FIELD}.{index}")
+            fun = row.pop("fun")
+            if isinstance(fun, int | float) and all(OUTPUTS + name in row for name in objectives):
+                fun = [row[OUTPUTS + name] for name in objectives]  # that run had one objective, and these as outputs
+            row |= _values_by_column(fun, objectives, f"{FIELD}.{index}")
         recorded = recorded and all(isinstance(trial, Trial) or trial.keys() >= _OWN_KEYS for trial in chunk)
         names = dict.fromkeys(chain(columns, *rows))
         check_size(count + len(rows), max(len(names), space.size))

@@ -42,7 +42,7 @@ def layout_of(columns: Columns, space: Space, objectives: Sequence[str] = ()) ->
 
     layout.values = [_value_column(columns, space, objectives, name) for name in objectives]
     for position, name in enumerate(columns.names):
-        if position in layout.values or (objectives and name.startswith(VALUES)):
+        if (position in layout.values and not name.startswith(OUTPUTS)) or (objectives and name.startswith(VALUES)):
             continue
         is_ours = name == "fun" or (name in OWN_COLUMNS and (columns.has_own_columns or VARIABLES + name in present))
         slot = None if is_ours else slots.find(name.removeprefix(VARIABLES), any_case=not columns.recorded)
@@ -68,9 +68,9 @@ def layout_of(columns: Columns, space: Space, objectives: Sequence[str] = ()) ->
 
 
 def _value_column(columns: Columns, space: Space, objectives: Sequence[str], name: str) -> int:
-    """A run whose objectives had no names called them f1, f2 and so on."""
+    """A run whose objectives had no names called them f1, f2 and so on. One with a single objective has outputs."""
     spellings = [VALUES + name, *([] if name in space.places else [name]), f"{VALUES}f{objectives.index(name) + 1}"]
-    for spelling in spellings:
+    for spelling in *spellings, OUTPUTS + name:
         if spelling in columns.names:
             return columns.names.index(spelling)
     raise columns.fault(f"there is no column {VALUES + name!r} with the values of the objective {name!r}")
