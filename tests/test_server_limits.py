@@ -10,6 +10,7 @@ import cellswarm
 from cellswarm import BadInput, Client
 from cellswarm.api.jobs import prepare
 from cellswarm.job import Job
+from cellswarm.method import Cells
 from cellswarm.registry import method_names
 from service.children import estimate
 from service.children.checker import Checker
@@ -18,6 +19,8 @@ from service.limits import MAX_GENES, MAX_MEMORY, in_step_with_genes
 
 PADDED = {"y": [0, 1], "pad": {"low": 0, "high": 0, "size": 200_000}}
 ONE = {"objective": {"formula": "y"}, "variables": {"y": [0, 1]}}
+TWO = {"objective": {"formula": {"a": "y", "b": "-y"}}, "sense": {"a": "minimize", "b": "minimize"}}
+ORDER, SHARES = {"type": "permutation", "size": 100_000}, {"type": "shares", "size": 100_000, "when": "y > 0.5"}
 MANY_CELLS = {"name": "auto", "cells": 100_000_000}
 # One generation takes minutes.
 LONG = ONE | {"objective": {"formula": "sum(tanh(sin(y*i)) for i in range(1000000))"}, "method": {"cells": 10_000}}
@@ -79,6 +82,9 @@ def accept(job, folder, **limits):
         ("variables", ONE | {"variables": {"y": [0, 1], "x": {"choices": ["a" * 100_000], "size": 100_000}}}),
         ("variables", ONE | {"variables": {"y": {"low": 0, "high": 1, "size": 5_000_000, "bits": 52}}}),
         ("objective.dimensions", {"objective": {"benchmark": "sphere", "dimensions": 10_000_000}}),
+        ("method", ONE | {"variables": {"y": [0, 1], "p": ORDER}, "method": {"cells": 900}}),
+        ("method", ONE | {"variables": {"y": [0, 1], "p": SHARES}, "method": {"cells": 900}}),
+        ("sense", TWO | {"variables": PADDED, "method": {"cells": 200}}),
         ("shards", SMALL | {"method": {"name": "ccla-ec", "cells": 100}, "shards": 100}),
     ],
 )
@@ -101,10 +107,10 @@ def test_the_estimate_of_cells_is_the_size_of_their_arrays(method):
         run = prepare(Job.parse({"objective": {"benchmark": "sphere", "dimensions": 50}, "method": method}), None)
     except BadInput:
         pytest.skip("the method needs another kind of problem")
-    if not hasattr(run.plan, "model"):
+    if not isinstance(run.plan, Cells):
         pytest.skip("the method has no cells")
     taken = sum(array.nbytes for array in run.begin().arrays().values())
-    assert taken <= estimate._state_bytes(run.plan) <= 1.5 * taken
+    assert taken <= estimate._state_bytes(run.plan, 1) <= 1.5 * taken
 
 
 def test_the_most_genes_fit_the_memory_that_goes_with_them(tmp_path):
