@@ -14,9 +14,10 @@ from pathlib import Path
 
 import pytest
 from clusters import RING, SWARM, answer, at_generation, driver_of
+from processes import alive
 
 import cellswarm
-from cellswarm.engine.on_ray import actors
+from cellswarm.engine.on_ray import actors, lookout
 from cellswarm.engine.saving import checkpoint, saver
 from cellswarm.plans import shard
 
@@ -109,6 +110,40 @@ def test_a_lost_actor_replays_from_the_start_if_nothing_was_saved(monkeypatch):
     monkeypatch.setattr(saver, "CHECKPOINT_SECONDS", 1e9)
     result = driver_of(RING | {"shards": 1}, **at_generation(20, kill_last_shard)).execute()
     assert answer(result) == answer(cellswarm.run(RING))
+
+
+def freeze_last_shard(driver):
+    os.kill(driver.places()[-1]["pid"], signal.SIGSTOP)
+
+
+@pytest.mark.parametrize("method", [RING["method"], {"name": "gac", "cells": 20}], ids=["blocks", "pool"])
+def test_a_frozen_shard_is_replaced(method, monkeypatch, tmp_path):
+    monkeypatch.setattr(lookout, "FROZEN_LOOKS", 2)
+    job, pids = RING | {"method": method, "shards": 2}, []
+    if method["name"] == "gac":
+        job |= {"objective": {"command": ["echo", "{a}"]}, "variables": {"a": [0, 1]}, "stop": {"generations": 4}}
+
+    def freeze(driver):
+        pids.append(driver.places()[-1]["pid"])
+        freeze_last_shard(driver)
+
+    result = driver_of(job, tmp_path, **at_generation(2, freeze)).execute()
+    assert answer(result) == answer(cellswarm.run(job, shards=0))
+    assert not alive(pids[0])
+
+
+def test_ctrl_c_beside_a_frozen_shard_gives_the_best_so_far(monkeypatch, tmp_path):
+    monkeypatch.setattr(lookout, "FROZEN_LOOKS", 2)
+    best = []
+
+    def freeze_and_interrupt(driver):
+        best.append(driver.progress().fun)
+        freeze_last_shard(driver)
+        signal.raise_signal(signal.SIGINT)
+
+    result = driver_of(RING | {"shards": 2}, out=tmp_path, **at_generation(9, freeze_and_interrupt)).execute()
+    assert (result.stopped, result.nit, result.fun) == ("interrupted", 9, best[0])
+    assert answer(cellswarm.resume(tmp_path, shards=0)) == answer(cellswarm.run(RING))
 
 
 def test_a_shard_that_keeps_dying_ends_the_run(monkeypatch):

@@ -22,6 +22,7 @@ SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_AUTH_MODE": "token",
+    "RAY_memory_monitor_refresh_ms": "0",
 }
 
 

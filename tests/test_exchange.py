@@ -9,7 +9,7 @@ import pytest
 from clusters import RING, SWARM, answer, at_generation, driver_of
 
 import cellswarm
-from cellswarm.engine.on_ray import ray_start, sharded
+from cellswarm.engine.on_ray import joining, sharded
 from cellswarm.engine.on_ray.actors import WorkerLost
 from cellswarm.engine.on_ray.sockets import PeerSockets, peer_to_call
 
@@ -96,7 +96,7 @@ def route_and_answer(job):
 def test_under_tls_the_exchange_goes_through_ray_with_the_same_answer(job, monkeypatch):
     expected = answer(cellswarm.run(job, shards=0))
     assert route_and_answer(job) == ({True}, expected)
-    monkeypatch.setattr(ray_start, "uses_tls", lambda: True)
+    monkeypatch.setattr(joining, "uses_tls", lambda: True)
     assert route_and_answer(job) == ({False}, expected)
 
 

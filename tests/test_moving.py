@@ -87,7 +87,7 @@ def test_when_a_move_pays(seconds_each, so_far, stop, expected):
     run = driver_of(RING | {"stop": stop}).run
     mover = moving.Mover(run)
     run.tally.nit, run.tally.nfev, run.tally.seconds = so_far, 23 * so_far, seconds_each * so_far
-    assert mover.shards_that_pay(Windows(run, 0, bool), cpus=8) == expected
+    assert mover.shards_that_pay(Windows(run, None), cpus=8) == expected
 
 
 def test_a_ring_too_large_for_one_process_starts_on_ray():

@@ -42,12 +42,15 @@ def test_resources_are_reserved_for_each_evaluation(seen):
 
 
 def test_a_job_that_can_never_be_placed_says_so(seen):
-    assert seen["too_many"] == "3 shards cannot be placed: each takes a CPU, and the cluster has at most 1"
+    assert seen["too_many"] == "gave up after 0.5 s: the run needs 3 CPUs, and the cluster has 2 CPUs"
 
 
-def test_a_wait_for_cpus_can_be_cancelled_and_has_an_end(seen):
+def test_a_wait_for_cpus_can_be_cancelled(seen):
     assert seen["cancelled"] == "cancelled"
-    assert "1 of 1 shards have not started; the cluster has 1 CPUs, 0 of them free" in seen["busy"]
+
+
+def test_two_runs_that_each_need_all_cpus_take_turns(seen):
+    assert [(result["shards"], answer(result)) for result in seen["in_turn"]] == [(2, answer(cellswarm.run(RING)))] * 2
 
 
 def test_ray_does_not_take_sigterm_from_a_run(seen):

@@ -17,6 +17,7 @@ from cellswarm.engine.halting import Halt, Halted
 from cellswarm.engine.moving import Mover
 from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.on_ray.actors import MOST_LOSSES, WorkerLost
+from cellswarm.engine.on_ray.blocks import BlockRooms
 from cellswarm.engine.recording import Recording, illustrate
 from cellswarm.engine.saving import sameness
 from cellswarm.engine.saving.folder import Folder
@@ -71,6 +72,7 @@ class Driver:
         self._halt, self._mover = Halt(), Mover(run)
         self._recording: Recording | None = None
         self._work: Work | None = None
+        self._rooms: BlockRooms | None = None
         self._saver: Saver | None = None
         self._zero, self._evaluated = 0.0, False
         self._in_parts = False
@@ -131,6 +133,7 @@ class Driver:
 
     def _run_to_the_end(self) -> Result:
         with ExitStack() as stack:
+            stack.callback(self._release_rooms)
             stack.push(lambda error, *_: self._close(reuse=error is None))
             with suppress(Halted):
                 self._search_through_losses()
@@ -141,7 +144,7 @@ class Driver:
             return result
 
     def _search_through_losses(self) -> None:
-        """When a block is lost, all are replaced, and replay from the last checkpoint."""
+        """When a block is lost, or room has come back, all are replaced and go on from the last checkpoint."""
         run, losses, furthest = self.run, 0, 0
         in_blocks = placement.shardable(run)
         if not in_blocks:  # blocks are filled where they are placed, since one process may not hold them all
@@ -155,18 +158,21 @@ class Driver:
                 if in_blocks and not self._restore():
                     self._close(reuse=True)
                     continue
-                return self._search()
+                if self._search():
+                    return
+                self._close(reuse=True)
+                run.search, shards = None, self.shards
             except WorkerLost as loss:
                 losses, furthest = 1 if run.tally.nit > furthest else losses + 1, max(furthest, run.tally.nit)
                 self._close(reuse=False)
                 if in_blocks:
                     run.search = None
                 if self._halt():
-                    return None
+                    return
                 if losses > MOST_LOSSES:
                     raise
-                shards = placement.shards_after_loss(max(shards, self.shards))
-                _log.warning("%s; going on with %d shards", str(loss).partition("\n")[0].rstrip("."), shards)
+                shards = max(shards, self.shards)
+                _log.warning("%s; the shards are replaced", str(loss).partition("\n")[0].rstrip("."))
 
     def _restore(self) -> bool:
         """Returns False if the fused loop's search had to start afresh, and so needs new blocks."""
@@ -187,7 +193,10 @@ class Driver:
         if placement.on_workers(run):
             self._work = None if run.stopped() else Dispatch(self.queue, self.address, self._halt, self._tick)
         elif not self._in_parts and (placement.shardable(run) or (placement.fused(run) and not shards)):
-            self._work = Windows(run, shards, self._halt)
+            if shards and not self._rooms:
+                self._rooms = BlockRooms(shards, self._halt)
+            self._work = Windows(run, self._rooms if shards else None)
+            shards = len(self._work.places())
             if shards and not self._saver:
                 self._saver = self._resources.enter_context(closing(Scratch(run)))
         else:
@@ -207,7 +216,13 @@ class Driver:
         if work:
             work.close(reuse=reuse)
 
-    def _search(self) -> None:
+    def _release_rooms(self) -> None:
+        rooms, self._rooms = self._rooms, None
+        if rooms:
+            rooms.close()
+
+    def _search(self) -> bool:
+        """Returns False if it has saved the blocks, so that they can spread over more room."""
         run, tally, may_move = self.run, self.run.tally, placement.may_move(self.run) and not self._in_parts
         self._zero = now() - tally.seconds
         self._mover.start_trial(on_ray=self.shards > 0)
@@ -222,6 +237,11 @@ class Driver:
             if may_move and self._mover.trial_over() and not (self._halt.reason or run.stopped()):
                 may_move = self._move_if_it_pays(self._work)
                 self._zero = now() - tally.seconds
+                if not self.shards:
+                    self._release_rooms()
+            if self._rooms and self._saver and self._rooms.has_grown() and not (self._halt.reason or run.stopped()):
+                self._saver.save()
+                return False
             if self._work and run.stop.patience and run.stopped() == "patience":
                 self._work.wind_down()  # a late result may be a better point, and then the run goes on
         if self._work:
@@ -230,6 +250,7 @@ class Driver:
             self._recording.take(self.places, last=True)
         if self.folder:
             self.folder.save()
+        return True
 
     def _tick(self) -> None:
         self.run.tally.seconds = now() - self._zero

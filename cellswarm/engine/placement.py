@@ -85,11 +85,8 @@ def first_shards(run: Run, address: str | None, cpus: int | None) -> int:
             cluster.connect(address)  # a wrong address must show now, not when the run moves
         return 0
     connection, shards = connect(run, address), initial_shards(run, address, cpus)
-    if connection.embedded:
-        if shards > (fitting := psutil.virtual_memory().total // ACTOR_BYTES):
-            raise RunError(f"{shards:,} shards cannot be placed: this machine has memory for at most {fitting:,}")
-    elif shards > (most := cluster.most_cpus()):
-        raise RunError(f"{shards:,} shards cannot be placed: each takes a CPU, and the cluster has at most {most:,}")
+    if connection.embedded and shards > (fitting := psutil.virtual_memory().total // ACTOR_BYTES):
+        raise RunError(f"{shards:,} shards cannot be placed: this machine has memory for at most {fitting:,}")
     return shards
 
 
@@ -97,8 +94,3 @@ def connect(run: Run, address: str | None) -> cluster.Connection:
     if not cluster.current():
         pickled(run.problem)  # what cannot be sent is named before the wait for Ray
     return cluster.connect(address)
-
-
-def shards_after_loss(shards: int) -> int:
-    connection = cluster.current()
-    return shards if connection and connection.embedded else max(1, min(shards, cluster.cpus()))

@@ -15,7 +15,6 @@ from cellswarm.engine.on_ray import cluster
 from cellswarm.engine.on_ray.actor_queue import ActorQueue
 from cellswarm.engine.on_ray.address import default_address
 from cellswarm.engine.state.run import Run
-from cellswarm.errors import RunError
 from cellswarm.job import Resources
 from cellswarm.problem import Problem
 from cellswarm.study.design import variant
@@ -63,10 +62,8 @@ def carry_out(
         worker = Worker(problems, {})
         return (worker.work([task]) for task in tasks)
     # A study that asks for no shards does not depend on a RAY_ADDRESS that was set for other tools.
-    connection = cluster.connect(address if shards else address or default_address() or "local")
+    cluster.connect(address if shards else address or default_address() or "local")
     workers = min(shards or max(1, cluster.free_cpus()), len(tasks))
-    if workers > (most := cluster.most_cpus()) and not connection.embedded:
-        raise RunError(f"{workers:,} workers cannot be placed: the cluster has at most {most:,} CPUs")
     return _on_ray(problems, deque(tasks), workers)
 
 

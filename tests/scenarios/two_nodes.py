@@ -18,7 +18,7 @@ from processes import eventually, pids_in
 from ray.cluster_utils import Cluster
 
 import cellswarm
-from cellswarm.engine.on_ray import actors
+from cellswarm.engine.on_ray import reserving
 from cellswarm.engine.workers import open_workers
 from cellswarm.problem import Problem
 
@@ -114,6 +114,20 @@ def workers_with_gpus(nodes):
     return seen
 
 
+def two_runs_on_two_busy_cpus(nodes, taken):
+    """The CPUs come free one at a time, while both runs wait."""
+
+    def waiting():
+        return sum(group["state"] == "PENDING" for group in ray.util.placement_group_table().values())
+
+    with ThreadPoolExecutor(2) as threads:
+        runs = [threads.submit(cellswarm.run, RING, shards=2, address=nodes.address) for _ in range(2)]
+        eventually(lambda: waiting() == 2)
+        nodes.add_node(**NODE)
+        ray.util.remove_placement_group(taken)
+        return [run.result().model_dump(mode="json") for run in runs]
+
+
 def refusal(job, address):
     try:
         cellswarm.run(job, address=address)
@@ -125,7 +139,6 @@ def main(nodes):
     seen, options = {"head": nodes.head_node.node_id}, {"address": nodes.address, "every_generation": True}
     terminate = at_generation(3, lambda driver: os.kill(os.getpid(), signal.SIGTERM))
     seen["terminated"] = driver_of(RING, out=Path("out"), **options | terminate).execute().stopped
-    seen["too_many"] = refusal(RING | {"shards": 3}, nodes.address)
 
     for name, job in (("ring", RING), ("swarm", SWARM)):
         seen[name] = losing_a_node(nodes, nodes.add_node(**NODE), driver_of(job | {"shards": 2}, **options))
@@ -143,9 +156,10 @@ def main(nodes):
     waiting = driver_of(RING | {"shards": 1}, address=nodes.address)
     threading.Timer(0.5, waiting.halt, ["cancelled"]).start()
     seen["cancelled"] = waiting.execute().stopped
-    actors.PLACEMENT_SECONDS = 0.5
-    seen["busy"] = refusal(RING | {"shards": 1}, nodes.address)
-    print(json.dumps(seen))
+    seen["in_turn"] = two_runs_on_two_busy_cpus(nodes, taken)
+    reserving.PLACEMENT_SECONDS = 0.5
+    seen["too_many"] = refusal(RING | {"shards": 3}, nodes.address)
+    return seen
 
 
 if __name__ == "__main__":
@@ -153,6 +167,7 @@ if __name__ == "__main__":
     # Ray notes this cluster as the machine's current one, so it gets a folder of its own, short enough for sockets.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as os.environ["RAY_TMPDIR"]:
         nodes = Cluster(initialize_head=True, head_node_args=head)
-        main(nodes)
-        ray.shutdown()
+        seen = main(nodes)
+        ray.shutdown()  # until then, Ray prints what it hears of dead nodes
         nodes.shutdown()
+    print(json.dumps(seen))

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from cellswarm.engine.halting import Halt
+from cellswarm.engine.on_ray.blocks import BlockRooms
 from cellswarm.engine.on_ray.sharded import Sharded
 from cellswarm.engine.state.run import Run
 from cellswarm.method import Cells
@@ -16,13 +16,14 @@ WINDOW_SECONDS_PER_SHARD = 0.01  # at least, since the driver calls each shard o
 
 
 class Windows:
-    """Runs a compiled objective's cells, here or on `shards` actors."""
+    """Runs a compiled objective's cells, here or on an actor in each of the `rooms`."""
 
-    def __init__(self, run: Run, shards: int, halt: Halt) -> None:
+    def __init__(self, run: Run, rooms: BlockRooms | None) -> None:
         assert isinstance(run.plan, Cells)
         self.run, self._generations = run, 1
         self._seconds, self._most = _WINDOW_SECONDS, _WINDOW_GENERATIONS
-        self._sharded = Sharded(run.problem, run.plan, shards, halt) if shards else None
+        self._sharded = Sharded(run.problem, run.plan, rooms) if rooms else None
+        shards = len(self.places())
         if self._sharded and shards > 1:
             self._seconds = max(_RAY_WINDOW_SECONDS, WINDOW_SECONDS_PER_SHARD * shards)
             steps = _DIRECT_WINDOW_STEPS if self._sharded.direct else _RAY_WINDOW_STEPS

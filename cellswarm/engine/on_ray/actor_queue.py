@@ -15,13 +15,13 @@ from typing import Any
 from cellswarm.calling.pickling import pickled
 from cellswarm.engine.halting import Halted
 from cellswarm.engine.on_ray import cluster
-from cellswarm.engine.on_ray.actors import MOST_LOSSES, Patience, WorkerLost, cause_behind, end_actors, start_actor
+from cellswarm.engine.on_ray.actors import MOST_LOSSES, WorkerLost, cause_behind, end_actors, start_actor
 from cellswarm.engine.on_ray.host import ConcurrentHost, Host, Surroundings
-from cellswarm.engine.on_ray.reserving import ClusterRooms, EmbeddedRooms, Room
+from cellswarm.engine.on_ray.lookout import LOOK_SECONDS, Place
+from cellswarm.engine.on_ray.reserving import Patience, Room, rooms_on
 from cellswarm.job import MAX_SHARDS, Resources
 
-_LOOK_SECONDS = 0.2  # between looks for new room
-_NODES_SECONDS = 2.0  # between looks for dead nodes; a busy actor's loss shows sooner
+_POLL_SECONDS = 0.2  # between looks for new room
 _CLOSE_SECONDS = 10.0
 _log = logging.getLogger("cellswarm")
 
@@ -38,7 +38,9 @@ class _Actor:
     handle: Any
     kind: type[Host]
     room: Room
-    place: dict[str, Any] | None = None
+    watched: Place | None = None
+    """Known once its process runs."""
+    place: Place | None = None
     """Known once it has loaded the job."""
     tasks: list[_Task] = field(default_factory=list)
 
@@ -69,11 +71,7 @@ class ActorQueue:
 
         packed = pickled(create)
         self._connection = connection = cluster.current() or cluster.connect()
-        self._rooms = (
-            EmbeddedRooms(wanted, resources, per_node=per_node)
-            if connection.embedded
-            else ClusterRooms(wanted, resources, per_node=per_node)
-        )
+        self._rooms = rooms_on(connection, wanted, resources, per_node=per_node)
         follows = connection.embedded or (moved and not resources)
         self._surroundings = Surroundings.here(embedded=connection.embedded) if follows else None
         self._own_node = ray.get_runtime_context().get_node_id()
@@ -108,8 +106,8 @@ class ActorQueue:
     def wait(self, futures: Collection[Future[Any]]) -> set[Future[Any]]:
         """Those that have ended, after a short wait for the first."""
         if not futures:
-            time.sleep(_LOOK_SECONDS)
-        ended = wait(futures, _LOOK_SECONDS, FIRST_COMPLETED).done
+            time.sleep(_POLL_SECONDS)
+        ended = wait(futures, _POLL_SECONDS, FIRST_COMPLETED).done
         if not ended:
             self.check()
         return ended
@@ -142,22 +140,22 @@ class ActorQueue:
     # The methods below run in the queue's own thread, which alone changes its state.
 
     def _manage(self) -> None:
-        next_look, next_node_check = 0.0, time.monotonic() + _NODES_SECONDS
+        next_look = next_node_check = 0.0
         patience: Patience | None = None
         try:
             while not self._closed:
                 if (now := time.monotonic()) >= next_node_check:
-                    self._drop_dead_nodes()
-                    next_node_check = now + _NODES_SECONDS
+                    self._drop_lost_nodes()
+                    next_node_check = now + LOOK_SECONDS
                 if now >= next_look:
                     for room in self._rooms.take():
                         self._add_actor(room)
-                    patience = None if self.capacity else patience or Patience(warn=not self._connection.embedded)
+                    patience = None if self._actors else patience or Patience(self._rooms)
                     if patience:
-                        patience.check(lambda: f"none of {self._wanted} workers has room; {cluster.describe_cpus()}")
-                    next_look = now + _LOOK_SECONDS
+                        patience.check()
+                    next_look = now + _POLL_SECONDS
                 with suppress(Empty):
-                    self._events.get(timeout=_LOOK_SECONDS)()
+                    self._events.get(timeout=_POLL_SECONDS)()
                 self._hand_out()
         except BaseException as error:
             self._error = error
@@ -173,12 +171,17 @@ class ActorQueue:
             kind, handle = Host, start_actor(self._connection, Host, **room.options)
         actor = _Actor(handle, kind, room)
         self._actors = [*self._actors, actor]
+        self._when_done(handle.place.remote(), partial(self._started, actor))
         if self._moved:
             handle.lift_thread_limit.remote()
         # Another machine has paths and programs of its own.
         surroundings = self._surroundings if room.node in (None, self._own_node) else None
         opening = handle.open.remote(self._create, (room.environments,), surroundings)
         self._when_done(opening, partial(self._opened, actor))
+
+    def _started(self, actor: _Actor, reply: Future[Any]) -> None:
+        if not reply.exception():
+            actor.watched = reply.result()
 
     def _opened(self, actor: _Actor, reply: Future[Any]) -> None:
         if actor not in self._actors:
@@ -217,11 +220,11 @@ class ActorQueue:
         else:
             task.future.set_result(reply.result())
 
-    def _drop_dead_nodes(self) -> None:
-        dead = self._rooms.dead_nodes()
+    def _drop_lost_nodes(self) -> None:
+        lost = self._rooms.lost_nodes([actor.watched for actor in self._actors if actor.watched])
         for actor in self._actors:
-            if actor.room.node in dead:
-                self._lose(actor, WorkerLost(f"the node {actor.room.node} has died"))
+            if actor.room.node in lost:
+                self._lose(actor, WorkerLost(f"the node {actor.room.node} has died, or does not answer"))
 
     def _lose(self, actor: _Actor, loss: WorkerLost) -> None:
         """Its tasks go first to the workers that are left, and its room is asked for again."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cellswarm.calling.resources import cpus_here
-from cellswarm.engine.on_ray import ray_start
+from cellswarm.engine.on_ray import joining, ray_start
 from cellswarm.engine.on_ray.address import default_address
 from cellswarm.errors import RunError
 
@@ -31,7 +31,7 @@ class Connection:
     warm_actors: dict[type, list[Any]] = field(default_factory=lambda: defaultdict(list))
     """By their class, the actors that wait for the next run."""
     users: set[Any] = field(default_factory=set)
-    """The groups and queues of actors that are running a job."""
+    """The blocks and queues of work that are running a job."""
 
 
 _connection: Connection | None = None
@@ -70,11 +70,12 @@ def connect(address: str | None = None) -> Connection:
             return connection
         if connection and connection.users:
             raise RunError(f"cannot use the Ray cluster {address!r} while another run here uses {connection.address!r}")
-        head = None if address == "local" else ray_start.find(address)
+        if address != "local":
+            joining.require_head(address)
         disconnect()
         ticket = {}
-        if head:
-            ray_start.join(head)
+        if address != "local":
+            joining.join(address)
         elif _ask_for_ticket:
             ray_start.join_embedded(ticket := _ask_for_ticket())
         else:
@@ -125,12 +126,3 @@ def free_cpus() -> int:
             return free
         time.sleep(0.1)
     return cpus()
-
-
-def describe_cpus() -> str:
-    return f"the cluster has {cpus()} CPUs, {free_cpus()} of them free"
-
-
-def most_cpus() -> int:
-    """The CPUs that the cluster has, or that its autoscaler may give it."""
-    return max(cpus(), ray_start.autoscaler_cpu_limit())

@@ -55,18 +55,22 @@ class Host:
         self.hosted: Any = None
         threading.Thread(target=_bound_logs, daemon=True).start()
 
-    def open(self, create: bytes, arguments: tuple[Any, ...], surroundings: Surroundings | None) -> dict[str, Any]:
+    def place(self) -> dict[str, Any]:
         import ray
 
-        host, node = ray.util.get_node_ip_address(), ray.get_runtime_context().get_node_id()
+        node = ray.get_runtime_context().get_node_id()
+        return {"host": ray.util.get_node_ip_address(), "node": node, "pid": os.getpid()}
+
+    def open(self, create: bytes, arguments: tuple[Any, ...], surroundings: Surroundings | None) -> dict[str, Any]:
+        place = self.place()
         if surroundings:
             surroundings.adopt()
         try:
             unpacked = cloudpickle.loads(create)
         except Exception as error:
-            raise RunError(f"the node {host} cannot load the job: {type(error).__name__}: {error}") from error
+            raise RunError(f"the node {place['host']} cannot load the job: {type(error).__name__}: {error}") from error
         self.hosted = unpacked(*arguments)
-        return {"host": host, "node": node, "pid": os.getpid()}
+        return place
 
     def lift_thread_limit(self) -> None:
         """Ray limits OpenMP to the actor's CPUs."""

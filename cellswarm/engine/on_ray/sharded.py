@@ -3,7 +3,7 @@
 import logging
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Arrays, Ints
-from cellswarm.engine.on_ray import ray_start
-from cellswarm.engine.on_ray.actors import ActorGroup, gather
+from cellswarm.engine.on_ray import joining
+from cellswarm.engine.on_ray.blocks import ActorGroup, BlockRooms
 from cellswarm.engine.on_ray.shard_actor import ShardActor
 from cellswarm.engine.on_ray.sockets import peer_to_call
 from cellswarm.method import Cells
@@ -27,15 +27,17 @@ _FEW_SHARDS = 2  # up to this many, each shard picks the swarm's best for itself
 class Sharded(Fused):
     """To a run with a compiled objective it is like one Shard, but its cells are spread over several actors."""
 
-    def __init__(self, problem: Problem, plan: Cells, shards: int, halted: Callable[[], bool]) -> None:
-        self.plan = plan
+    def __init__(self, problem: Problem, plan: Cells, owner: BlockRooms) -> None:
+        rooms = owner.take()
+        self.plan, shards = plan, len(rooms)
         self.bounds = [plan.count * shard // shards for shard in range(shards + 1)]
-        self._group = ActorGroup(partial(ShardActor, problem, plan), list(pairwise(self.bounds)), halted)
+        self._group = ActorGroup(partial(ShardActor, problem, plan), list(pairwise(self.bounds)), owner, rooms)
+        self._gather = self._group.gather
         self._shards = range(shards)
         self.generation, self.proposed = 0, True
         """The blocks finish their window, so `generation` may be past the one that reached the target."""
         try:
-            self.direct = shards > 1 and not ray_start.uses_tls() and self._connect_directly()
+            self.direct = shards > 1 and not joining.uses_tls() and self._connect_directly()
             """Whether the shards exchange over their own sockets. Those are not encrypted."""
         except BaseException:
             self.close(reuse=False)
@@ -43,7 +45,7 @@ class Sharded(Fused):
 
     def _connect_directly(self) -> bool:
         call, shards, secret = self._group.call, self._shards, secrets.token_bytes(32)
-        addresses = gather([call(shard, "listen", self._group.places[shard]["host"], shard) for shard in shards])
+        addresses = self._gather([call(shard, "listen", self._group.places[shard]["host"], shard) for shard in shards])
         peers = [peer_to_call(shard, len(shards), self.plan.topology) for shard in shards]
         callers: dict[int | None, list[int]] = defaultdict(list)
         for shard, peer in enumerate(peers):
@@ -51,9 +53,9 @@ class Sharded(Fused):
         orders = (
             (secret, None if peer is None else addresses[peer], callers[shard]) for shard, peer in enumerate(peers)
         )
-        if all(addresses) and all(gather([call(shard, "connect", *order) for shard, order in enumerate(orders)])):
+        if all(addresses) and all(self._gather([call(shard, "connect", *own) for shard, own in enumerate(orders)])):
             return True
-        gather([call(shard, "close") for shard in shards])
+        self._gather([call(shard, "close") for shard in shards])
         logging.getLogger("cellswarm").warning("the shards cannot reach each other, and exchange through Ray")
         return False
 
@@ -76,14 +78,14 @@ class Sharded(Fused):
     def advance(self, window: Window) -> Trace:
         call, self.proposed = self._group.call, False
         if len(self._shards) == 1:
-            trace: Trace = gather(call(0, "advance", window))
+            trace: Trace = self._gather(call(0, "advance", window))
             self.generation += len(trace.summaries)
             return trace._replace(summaries=trace.summaries.copy(), best=trace.best.copy(), failed=trace.failed.copy())
         self.generation += window.generations
         traces = (
             [call(shard, "advance_directly", window) for shard in self._shards] if self.direct else self._relay(window)
         )
-        return _merge(gather(traces), window.target)
+        return _merge(self._gather(traces), window.target)
 
     def _relay(self, window: Window) -> list[Any]:
         """Submit the whole window ahead, each step taking the messages of the last as object references."""
@@ -98,7 +100,7 @@ class Sharded(Fused):
         for shard in self._shards:
             coming = self._group.call(shard, "pieces_from", 0)
             while coming:  # the next message is on its way while this one is written
-                pieces, start = gather(coming)
+                pieces, start = self._gather(coming)
                 coming = self._group.call(shard, "pieces_from", start) if start else None
                 yield from pieces
 
@@ -109,14 +111,16 @@ class Sharded(Fused):
             parts = [
                 (shard, low, rows[low - first : high - first]) for shard, (low, high) in enumerate(spans) if low < high
             ]
-            gather([call(shard, "put", name, low, part) for shard, low, part in parts])
-        gather([call(shard, "set_clock", generation, proposed) for shard in self._shards])
+            self._gather([call(shard, "put", name, low, part) for shard, low, part in parts])
+        self._gather([call(shard, "set_clock", generation, proposed) for shard in self._shards])
         deliveries = self._deliveries([call(shard, "message") for shard in self._shards])
-        gather([call(shard, "receive", *deliveries[shard]) for shard in self._shards])
+        self._gather([call(shard, "receive", *deliveries[shard]) for shard in self._shards])
 
     def portrait(self, cells: Ints) -> Arrays:
         shares = np.split(cells, np.searchsorted(cells, self.bounds[1:-1]))
-        parts = gather([self._group.call(shard, "portrait", share) for shard, share in enumerate(shares) if len(share)])
+        parts = self._gather(
+            [self._group.call(shard, "portrait", share) for shard, share in enumerate(shares) if len(share)]
+        )
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
