@@ -10,7 +10,7 @@ from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext
 
-MOST_GENES = 20
+MOST_GENES, MOST_WITH_ABSENT = 20, 100
 _MOST_POINTS = 120  # in the model, whose cost grows as their cube
 _CANDIDATES = 120
 

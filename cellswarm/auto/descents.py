@@ -4,6 +4,7 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.auto.fit.least_squares import LeastSquares
+from cellswarm.auto.local import mixtures
 from cellswarm.auto.local.constrained import Constrained
 from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.quasi_newton import QuasiNewton
@@ -30,8 +31,8 @@ class Descents(Stateful):
         self.futile = False
         self.polished = np.full(2, np.inf)
         """The best score, as it was when a descent last had no more to add to it."""
-        self.settled = np.full(len(context.box.discrete), np.nan)
-        """The last discrete genes whose neighbours were all found worse."""
+        self.settled = np.full(len(context.box.pattern(context.best)), np.nan)
+        """The last pattern whose neighbours were all found worse."""
 
     @property
     def unpolished(self) -> bool:
@@ -50,11 +51,14 @@ class Descents(Stateful):
 
     def polish(self) -> Asking[None]:
         """Descend from the best point, and from its discrete neighbours for as long as that gains."""
-        context, discrete = self._context, self._context.box.discrete
+        context, box = self._context, self._context.box
         begun_at = context.best_score
+        if np.isnan(self.settled).all() and mixtures.is_worth_surveying(context):
+            for genome in (yield from mixtures.survey(context, _DESCENDED_NEIGHBOURS)):
+                yield from self._descend(genome / box.width, _SHORT)
         yield from self._descend(context.best, _SHORT)
-        while (context.best[discrete] != self.settled).any():
-            self.settled = context.best[discrete]
+        while (box.pattern(context.best) != self.settled).any():
+            self.settled = box.pattern(context.best)
             yield from self._try_neighbours()
         self.polished = context.best_score if context.holds_best else begun_at
 
@@ -67,7 +71,7 @@ class Descents(Stateful):
         end = yield from descent.run()
         if not descent.leads():
             return not (descent.retraced() or end is End.RUGGED)
-        if not len(context.box.discrete):
+        if not (len(context.box.discrete) or context.box.has_sparse_shares):
             self.polished = context.best_score
             if end is End.STALLED and descent.stride > 1e-9:
                 self._nearby.begin(Beginning(default_cells(reals), context.best, descent.stride / reals**0.5))
@@ -81,17 +85,17 @@ class Descents(Stateful):
         return QuasiNewton(section, reach, wary=reach == _LONG)
 
     def _try_neighbours(self) -> Asking[None]:
-        """Each discrete gene one value up and one down. The real genes may have to follow before that pays."""
+        """Each discrete gene one value up and down, and each exchange of shares. The real genes may have to follow."""
         context, box = self._context, self._context.box
         count, centre = len(box.discrete), box.genomes(context.best[None])
         moves = context.rng.permutation(2 * count)[:_NEIGHBOURS]
         genomes = centre.repeat(len(moves), axis=0)
         levels = box.levels_of(genomes)
         levels[np.arange(len(moves)), moves % count] += np.where(moves < count, 1, -1)
-        genomes = box.at_levels(genomes, levels)
+        genomes = np.vstack([box.at_levels(genomes, levels), box.exchanges(context.rng, centre[0], _NEIGHBOURS)])
         genomes = genomes[(genomes != centre).any(axis=1)]
         outcomes = yield from context.evaluate_genomes(genomes)
         for genome in genomes[ranking(outcomes)[:_DESCENDED_NEIGHBOURS]]:
             yield from self._descend(genome / box.width, _SHORT)
-            if (context.best[box.discrete] != self.settled).any():
+            if (box.pattern(context.best) != self.settled).any():
                 return

@@ -2,6 +2,7 @@
 
 from cellswarm.auto import axes, bayesian
 from cellswarm.auto.descents import Descents
+from cellswarm.auto.local import mixtures
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.gaussian import rates
@@ -20,6 +21,8 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
     if context.noisy:
         yield from bayesian.search_by_model(context, modelled)
         return
+    if mixtures.is_worth_surveying(context):
+        yield from descents.polish()
     if modelled:
         if context.constrained or not len(context.box.discrete):
             yield from descents.open()
@@ -33,7 +36,7 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
 def modelled_evaluations(context: SearchContext) -> int:
     """A Gaussian process takes milliseconds per point, which is worth it only where evaluations are few."""
     budget = context.stated_budget
-    if context.box.size > bayesian.MOST_GENES:
+    if context.box.usual_size > bayesian.MOST_GENES or context.box.size > bayesian.MOST_WITH_ABSENT:
         return 0
     if budget and budget <= _SMALL_BUDGET:
         return _MOST_MODELLED

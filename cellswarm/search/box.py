@@ -7,10 +7,12 @@ import math
 
 import numpy as np
 
-from cellswarm.arrays import Array, Floats
+from cellswarm.arrays import Floats
 from cellswarm.coding import real_coding
-from cellswarm.space import CHOICE, LOG, LOG_INT, Space
+from cellswarm.space import CHOICE, LOG, LOG_INT, SHARE, Space
 from cellswarm.space.enumeration import every_point
+
+_SAMPLES = 32
 
 
 class Box:
@@ -31,6 +33,14 @@ class Box:
         self._points = every_point(space) if space.structured else None
         if space.structured:
             self.count = math.inf if self._points is None else len(self._points)
+        sparse = [place for place in space.shares if (place.variable.most or place.size) < place.size]
+        self._sparse = [np.flatnonzero(np.isin(space.free, range(place.first, place.span.stop))) for place in sparse]
+        self.of_shares, self.has_sparse_shares = space.kinds == SHARE, bool(sparse)
+        self.usual_size = self.size
+        """How many genes a point has, at most, whose variables are present."""
+        if space.conditions:
+            samples = self.genomes(self.uniform(np.random.default_rng(0), _SAMPLES))
+            self.usual_size -= int(space.absent_slots(self._coding.points(samples))[:, space.free].sum(axis=1).min())
 
     def genomes(self, points: Floats) -> Floats:
         return self.snapped(points * self.width)
@@ -51,11 +61,21 @@ class Box:
         levels = np.indices(self.levels.tolist(), float).reshape(self.size, -1).T
         return self.at_levels(np.empty(levels.shape), levels)
 
-    def absent(self, genomes: Floats) -> Array:
-        """A mask of the genes whose variables are absent."""
-        if not self.space.conditions:
-            return np.zeros(genomes.shape, bool)
-        return self.space.absent_slots(self._coding.points(np.ascontiguousarray(genomes)))[:, self.space.free]
+    def pattern(self, points: Floats) -> Floats:
+        """What no descent changes: the discrete genes, and which shares are above 0 where only some may be."""
+        return np.hstack([points[..., self.discrete], *(points[..., genes] > 0 for genes in self._sparse)])
+
+    def exchanges(self, rng: np.random.Generator, genome: Floats, most: int) -> Floats:
+        """Up to that many genomes for each set of shares, in which one share gives its amount to one that was 0."""
+        found = [np.empty((0, self.size))]
+        for genes in self._sparse:
+            used, unused = genes[genome[genes] > 0], genes[genome[genes] == 0]
+            pairs = rng.choice(len(used) * len(unused), min(most, len(used) * len(unused)), replace=False)
+            givers, takers, rows = used[pairs % len(used)], unused[pairs // len(used)], np.arange(len(pairs))
+            exchanged = np.tile(genome, (len(pairs), 1))
+            exchanged[rows, takers], exchanged[rows, givers] = genome[givers], 0.0
+            found.append(self.snapped(exchanged))
+        return np.vstack(found)
 
     def levels_of(self, genomes: Floats) -> Floats:
         """Which of its values each discrete gene has, counted from 0."""

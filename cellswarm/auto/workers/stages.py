@@ -102,7 +102,7 @@ class Stages(Stateful):
 def _kind_of_job(context: SearchContext) -> str:
     if context.noisy:
         return "noisy choices" if context.box.unordered.any() else "noisy"
-    if len(context.box.discrete):
+    if len(context.box.discrete) or context.box.has_sparse_shares:
         return "mixed"
     return "real" if context.box.size < _MANY_REALS else "many reals"
 

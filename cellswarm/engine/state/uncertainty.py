@@ -16,7 +16,7 @@ def fit_details(run: Run, tally: Tally) -> dict[str, Any]:
     space, calibration = run.problem.space, run.search.calibration if run.search else None
     slots, slopes = details.real_slots(space), calibration.slopes if calibration else None
     # The best point may be one whose residuals the search has not seen: a known trial, or one of half a generation.
-    genome = space.genes_of(tally.point)
+    genome = run.plan.coding.genomes_of(tally.point[None])[0] if space.structured else space.genes_of(tally.point)
     if not (calibration and slopes and is_beside(genome, calibration.genome, space.high - space.low)):
         return {"standard_errors": None, "correlations": None, "observations": tally.observations}
     residuals = calibration.residuals
@@ -25,6 +25,6 @@ def fit_details(run: Run, tally: Tally) -> dict[str, Any]:
     limits = details.limits_of(labels, slopes.margins, slopes.normals / per_gene, widths) if labels else None
     jacobian = Jacobian(slopes.jacobian / per_gene, slopes.errors)
     uncertainty = details.uncertainty_at(tally.point, space, residuals, jacobian, limits)
-    found = details.details_of(uncertainty, space, len(residuals))
-    found["standard_errors"] = details.errors_like_x(uncertainty, space)
+    found = details.details_of(uncertainty, space, tally.point, len(residuals))
+    found["standard_errors"] = details.errors_like_x(uncertainty, space, tally.point)
     return found

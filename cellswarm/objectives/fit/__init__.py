@@ -52,7 +52,7 @@ class Fit(Compiled):
         jacobian, limits = jacobian_of(self.residuals, point, slots, widths), self._limits(point, slots, widths)
         absolute = self.equation.sigma is not None
         uncertainty = uncertainty_at(point, space, residuals, jacobian, limits, absolute=absolute)
-        return details_of(uncertainty, space, len(residuals))
+        return details_of(uncertainty, space, point, len(residuals))
 
     def _limits(self, point: Floats, slots: Array, widths: Floats) -> Limits | None:
         labels = self.constraints.labels
