@@ -48,3 +48,14 @@ def test_op_amp_of_the_benchmark():
 
 def test_pressure_vessel(examples):
     assert cellswarm.run(examples / "vessel.toml").fun == pytest.approx(6059.714335, rel=1e-6)
+
+
+def test_choosing_a_model(examples):
+    result = runpy.run_path(examples / "choose_a_model.py")["choose"]()
+    assert result.fun > 0.97 and not result.failures
+
+
+def test_schedule(examples):
+    example = runpy.run_path(examples / "schedule.py")
+    by_due_date = min(example["cost"]({"order": example["DUE"].argsort(), "speed": s})["fun"] for s in (1, 1.5, 2))
+    assert example["schedule"]().fun < by_due_date

@@ -93,3 +93,13 @@ def test_typed_shares_are_kept_as_typed_or_else_only_guide_the_search():
 def test_impossible_shares_are_refused(variable, reason):
     with pytest.raises(cellswarm.BadInput, match=f"variables.mix: .*{reason}"):
         cellswarm.minimize(distance, {"mix": {"type": "shares"} | variable})
+
+
+def test_a_fit_keeps_the_sum_of_its_shares_and_leaves_out_what_is_absent():
+    spectra, noise = np.random.default_rng(1).random((40, 3)), np.random.default_rng(2).normal(0, 0.01, 40)
+    bounds = {"mix": {"type": "shares", "size": 3}, "drift": {"low": 0, "high": 1, "when": "mix[0] > 2"}}
+    result = cellswarm.fit(lambda x: spectra @ (x["mix"] - [0.2, 0.3, 0.5]) + noise, bounds, seed=1, evaluations=300)
+    free = spectra[:, :2] - spectra[:, 2:]
+    errors = np.sqrt(np.diag(np.linalg.inv(free.T @ free)) * result.fun / 38)
+    assert list(result.details["standard_errors"]) == ["mix"] and not result.details["undetermined"]
+    assert result.details["standard_errors"]["mix"][:2] == pytest.approx(errors, rel=1e-3)

@@ -18,10 +18,12 @@ from cellswarm.problem import Problem
 from cellswarm.registry import plan_method
 from cellswarm.search.stepper import default_budget
 from cellswarm.settings import Settings
+from cellswarm.space import Space
 
 # Past these, one process could not keep up with the workers, and the ring runs alone, in shards.
 _MOST_GENES, _MOST_CELLS = 2_000, 2_048
 _USUAL_WORKERS = 64
+_SHORT_ORDERING = 5
 
 
 class Options(Settings):
@@ -55,6 +57,8 @@ def _choose(problem: Problem, cells: int | None) -> Plan:
         return _for_a_front(problem, cells)
     if space.all_bits:
         return plan_method(problem, "adaptive-la-pso", {"particles": cells} if cells else {})
+    if _is_mostly_ordering(space):
+        return plan_method(problem, "ordering-cla-ec", {"cells": max(cells, 3)} if cells else {})
     if space.genes > _MOST_GENES or (cells or 0) > _MOST_CELLS:
         return plan_method(problem, RING, {"cells": max(cells, 3)} if cells else {})
     coding, evaluations = real_coding(space, problem.starts), default_budget(space.genes)
@@ -80,6 +84,12 @@ def _for_a_front(problem: Problem, cells: int | None) -> Plan:
         return Stream(create=create, count=workers, coding=coding, evaluations=evaluations)
     in_batches = partial(InBatches, create, cells=cells or 1)
     return Procedure(create=in_batches, count=cells or _USUAL_WORKERS, coding=coding, evaluations=evaluations)
+
+
+def _is_mostly_ordering(space: Space) -> bool:
+    """The stages for numbers take a permutation as keys to sort by, which serves a short one beside many reals."""
+    items = sum(place.size for place in space.orderings if place.size > _SHORT_ORDERING)
+    return items > 0 and items >= (space.levels == 0).sum()
 
 
 METHOD = Method(Options, plan, Supports(kinds=EVERY_KIND, conditions=True, no_barrier=True, several_objectives=True))
