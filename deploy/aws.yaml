@@ -1,4 +1,4 @@
-# A Ray cluster on AWS that adds spot workers as shards need them.
+# A Ray cluster on AWS that adds spot workers as runs need them, and removes them when they are idle.
 # Fill in your region's Ubuntu 24.04 image, then from the project's folder: ray up deploy/aws.yaml
 cluster_name: cellswarm
 max_workers: 8
@@ -18,12 +18,12 @@ available_node_types:
     resources: { CPU: 0 } # kept free for the drivers
     node_config:
       InstanceType: m7a.large
-      ImageId: &image ami-UBUNTU-24-04
+      ImageId: &image ami-UBUNTU-24-04 # one image, and so one patch version of Python
       BlockDeviceMappings: &disk
         - DeviceName: /dev/sda1
           Ebs: { VolumeSize: 64 }
   worker:
-    min_workers: 1
+    min_workers: 0
     max_workers: 8
     resources: {}
     node_config:
@@ -39,7 +39,7 @@ rsync_exclude: [.git, .venv]
 setup_commands:
   - cloud-init status --wait; sudo apt-get update && sudo apt-get install -y python3-venv
   - python3 -m venv ~/cellswarm-env
-  - ~/cellswarm-env/bin/pip install "$HOME/cellswarm-source[cluster]" boto3
+  - ~/cellswarm-env/bin/pip install --constraint ~/cellswarm-source/deploy/constraints.txt "$HOME/cellswarm-source[cluster]" boto3
   - grep -q cellswarm-env ~/.bashrc || echo 'export PATH=$HOME/cellswarm-env/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []
 

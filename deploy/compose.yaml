@@ -10,6 +10,7 @@ services:
     image: cellswarm
     environment:
       CELLSWARM_TOKEN: ${CELLSWARM_TOKEN:?set CELLSWARM_TOKEN to a long random text}
+      RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES: "900000000" # a store larger than shm_size would go to disk
     ports:
       - 127.0.0.1:8000:8000
     volumes:

@@ -1,11 +1,11 @@
 """The files of deploy/ against their schemas, and real submissions to a cluster that Ray's launcher started."""
 
+import gzip
 import json
 import os
 import shutil
 import subprocess
 import tomllib
-from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -19,6 +19,10 @@ DEPLOY = Path(__file__).resolve().parents[1] / "deploy"
 
 def manifests():
     return [part for path in DEPLOY.glob("kubernetes/*.yaml") for part in yaml.safe_load_all(path.read_text())]
+
+
+def pins(path):
+    return {line for line in path.read_text().splitlines() if not line.startswith("#")}
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +60,12 @@ def test_a_cluster_file_fits_rays_schema(name):
 
     config = prepare_config(yaml.safe_load((DEPLOY / name).read_text()))
     validate_config(config)
-    assert any("cellswarm-source[cluster]" in command for command in config["worker_setup_commands"])
+    [install] = [command for command in config["worker_setup_commands"] if "cellswarm-source[cluster]" in command]
+    assert "--constraint ~/cellswarm-source/deploy/constraints.txt" in install
+
+
+def test_the_nodes_are_pinned_to_the_versions_that_are_tested():
+    assert pins(DEPLOY / "constraints.txt") <= pins(DEPLOY.parent / ".ci" / "constraints.txt")
 
 
 def test_the_compose_file_fits_its_schema():
@@ -84,5 +93,34 @@ def test_the_manifests_and_their_pods_fit_the_schemas_of_kubernetes():
     pods = [{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "pod"}} | template for template in templates]
     for manifest in (*by_kind.values(), *pods):
         validator.validate(manifest, validator.latest_version(), strict=True)
-    assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
+    assert f"ray=={cluster['rayVersion']}" in pins(DEPLOY / "constraints.txt")
     assert (DEPLOY.parent / job["entrypoint"].split()[2].removeprefix("/opt/cellswarm/")).is_file()
+
+
+def closed(schema):
+    """Kubernetes drops a field that a definition does not name, so here such a field is an error."""
+    if not isinstance(schema, dict):
+        return schema
+    strict = {"additionalProperties": False} if schema.get("type") == "object" and "properties" in schema else {}
+    return strict | {name: closed(part) for name, part in schema.items()}
+
+
+@pytest.mark.parametrize("kind", ["RayCluster", "RayJob"])
+def test_the_manifests_fit_kuberays_definitions(kind, data):
+    jsonschema = pytest.importorskip("jsonschema")
+    [manifest] = [manifest for manifest in manifests() if manifest["kind"] == kind]
+    with gzip.open(data / "kuberay" / f"ray.io_{kind.lower()}s.yaml.gz") as file:
+        versions = yaml.load(file, yaml.CSafeLoader)["spec"]["versions"]
+    [schema] = [part["schema"] for part in versions if manifest["apiVersion"] == f"ray.io/{part['name']}"]
+    validator = jsonschema.Draft4Validator(closed(schema["openAPIV3Schema"]["properties"]["spec"]))
+    validator.validate(manifest["spec"])
+    assert not validator.is_valid(manifest["spec"] | {"misspelt": 1})
+
+
+def test_the_server_beside_the_head_can_find_its_raylet_and_has_the_clusters_token():
+    [cluster] = [manifest["spec"] for manifest in manifests() if manifest["kind"] == "RayCluster"]
+    pod = cluster["headGroupSpec"]["template"]["spec"]
+    head, server = pod["containers"]
+    assert pod["shareProcessNamespace"] and head["volumeMounts"][0] in server["volumeMounts"]
+    secret = {"secretKeyRef": {"name": cluster["authOptions"]["secretName"], "key": "auth_token"}}
+    assert {"name": "RAY_AUTH_TOKEN", "valueFrom": secret} in server["env"]

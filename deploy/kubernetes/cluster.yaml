@@ -1,10 +1,13 @@
-# A KubeRay cluster with the server beside its head. docs/deploy.md says how to make the image and the secret.
+# An autoscaling KubeRay cluster with the server beside its head. docs/deploy.md says how to make the image and the secret.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
   name: cellswarm
 spec:
   rayVersion: 2.61.0
+  authOptions: { mode: token, secretName: cellswarm } # the operator gives its key auth_token to Ray's containers
+  enableInTreeAutoscaling: true
+  autoscalerOptions: { version: v2, idleTimeoutSeconds: 300 }
   headGroupSpec:
     rayStartParams:
       num-cpus: "0" # kept free for the drivers
@@ -13,25 +16,24 @@ spec:
       metadata:
         labels: { app: cellswarm }
       spec:
+        shareProcessNamespace: true # the server finds its raylet in the process table
         terminationGracePeriodSeconds: 120
         securityContext: { fsGroup: 1000 }
         containers:
           - name: ray-head
             image: &image registry.example.com/cellswarm:0.1.0
-            env:
-              - &ray-token
-                name: RAY_AUTH_TOKEN
-                valueFrom:
-                  secretKeyRef: { name: cellswarm, key: ray-token }
             resources:
               limits: { cpu: "1", memory: 4Gi }
             volumeMounts:
-              - &ray-sockets { name: ray-sockets, mountPath: /tmp/ray }
+              - &ray-sockets { name: ray-logs, mountPath: /tmp/ray } # KubeRay's name, for its autoscaler
           - name: server
             image: *image
             command: [cellswarm, serve, --host, 0.0.0.0, --data, /data, --address, "127.0.0.1:6379"]
             env:
-              - *ray-token
+              - { name: RAY_AUTH_MODE, value: token }
+              - name: RAY_AUTH_TOKEN
+                valueFrom:
+                  secretKeyRef: { name: cellswarm, key: auth_token }
               - name: CELLSWARM_TOKEN
                 valueFrom:
                   secretKeyRef: { name: cellswarm, key: api-token }
@@ -43,22 +45,20 @@ spec:
               - *ray-sockets
               - { name: data, mountPath: /data }
         volumes:
-          - { name: ray-sockets, emptyDir: {} }
+          - { name: ray-logs, emptyDir: {} }
           - name: data
             persistentVolumeClaim: { claimName: cellswarm }
   workerGroupSpecs:
-    - groupName: shards
-      replicas: 2
-      minReplicas: 2
-      maxReplicas: 2
+    - groupName: workers
+      replicas: 0
+      minReplicas: 0
+      maxReplicas: 16
       rayStartParams: {}
       template:
         spec:
           containers:
             - name: ray-worker
               image: *image
-              env:
-                - *ray-token
               resources:
                 limits: { cpu: "4", memory: 8Gi }
 ---

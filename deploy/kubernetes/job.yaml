@@ -14,6 +14,7 @@ spec:
         - name: submitter
           image: registry.example.com/cellswarm:0.1.0
           env:
+            - { name: RAY_AUTH_MODE, value: token }
             - name: RAY_AUTH_TOKEN
               valueFrom:
-                secretKeyRef: { name: cellswarm, key: ray-token }
+                secretKeyRef: { name: cellswarm, key: auth_token }
