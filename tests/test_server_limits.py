@@ -168,8 +168,8 @@ def test_seconds_end_a_run_within_its_first_generation_and_its_result_stays(tmp_
 
 
 def test_long_generations_do_not_block_the_queue(server, client):
-    timed = client.submit(LONG | {"stop": {"seconds": 0.2}})
-    assert client.wait(timed)["result"]["stopped"] == "seconds"
+    timed = [client.submit(LONG | {"stop": {"seconds": 0.2}}) for _ in range(2)]
+    assert [client.wait(job)["result"]["stopped"] for job in timed] == ["seconds", "seconds"]
     endless = [client.submit(LONG | {"shards": 0, "stop": {"evaluations": 10**9}}) for _ in range(2)]
     eventually(lambda: all(client.status(job)["state"] == "running" for job in endless))
     assert client.wait(client.submit(SMALL))["state"] == "succeeded"
