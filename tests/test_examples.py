@@ -40,6 +40,14 @@ def test_op_amp(examples, tmp_path):
 
 
 @needs_ngspice
+def test_op_amp_front(examples, tmp_path):
+    result = cellswarm.run(examples / "opamp" / "front.toml", out=tmp_path)
+    microwatts, megahertz = np.array([trial.fun for trial in result.front]).T
+    assert len(microwatts) >= 8 and microwatts[-1] > 2 * microwatts[0] and megahertz[-1] > 2 * megahertz[0]
+    assert all(trial.outputs["gain"] >= 75 and Path(trial.files, "response.txt").exists() for trial in result.front)
+
+
+@needs_ngspice
 @pytest.mark.skipif(not opamp.AMPLIFIER.exists(), reason="needs the benchmark's netlist")
 def test_op_amp_of_the_benchmark():
     result = cellswarm.run(opamp.OPAMP | {"stop": {"evaluations": 200}}, seed=1, workers=8)

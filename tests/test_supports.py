@@ -13,7 +13,7 @@ from cellswarm.space import BIT, LOG, LOG_INT, ORDERING, REAL, SHARE, STEPPED
 
 WHOLE = {"type": "int", "low": 1, "high": 9}
 NUMBERS = {"a": [0, 1], "b": WHOLE, "c": WHOLE | {"log": True}, "d": {"low": 1, "high": 9, "log": True}}
-# The variables of a job for each column of the table, but the last.
+# The variables of a job for each column of the table, but the last two.
 COLUMNS = [NUMBERS, {"a": [0, 1], "b": {"type": "bit"}}, {"a": {"type": "bit"}}, {"a": {"choices": [1, 2, 3]}}]
 COLUMNS += [
     {"a": [0, 1], "b": WHOLE | {"when": "a > 0.5"}},
@@ -36,7 +36,8 @@ def documented():
 def declared(supports):
     numbers, bits = {REAL, LOG, STEPPED, LOG_INT} <= set(supports.kinds), BIT in supports.kinds
     structures = [supports.conditions, ORDERING in supports.kinds, SHARE in supports.kinds]
-    return [numbers, bits, supports.all_bits, supports.many_choices, *structures, supports.no_barrier]
+    abilities = [supports.several_objectives, supports.no_barrier]
+    return [numbers, bits, supports.all_bits, supports.many_choices, *structures, *abilities]
 
 
 def test_the_table_lists_what_each_of_our_methods_declares():
@@ -47,7 +48,7 @@ def test_the_table_lists_what_each_of_our_methods_declares():
 
 @pytest.mark.parametrize("name", method_names())
 def test_a_method_plans_what_it_declares_and_refuses_the_rest_by_name(name):
-    *kinds, no_barrier = declared(load_method(name).supports)
+    *kinds, _, no_barrier = declared(load_method(name).supports)
     streams = []
     for variables, supported in zip(COLUMNS, kinds, strict=True):
         if supported:
@@ -66,4 +67,4 @@ def test_a_kind_that_is_not_declared_is_refused_with_the_variables_name():
 
 def test_a_method_that_declares_nothing_takes_the_plain_variables_and_keeps_its_barrier():
     options, plan, _ = load_method("pso")
-    assert declared(Method(options, plan).supports) == [True, True, True, True, False, False, False, False]
+    assert declared(Method(options, plan).supports) == [True, True, True, True, False, False, False, False, False]

@@ -23,6 +23,7 @@ _ACTIONS = 4
 _EXPLORATION = 0.2  # the chance of an action that the automaton does not choose
 _PULLS = 2  # of genomes, and as many of trials
 _SUM_WEIGHT = 1e-3  # of all objectives beside the worst, so that no cell rests on a dominated point
+_FAR = 100.0  # in extents. Worse counts no more, so the cells at the ends can reopen a front that has shrunk to a point
 _RANDOM_BYTES = 8192
 
 
@@ -57,7 +58,7 @@ def _distance(block: Block, cell: int, score: Floats) -> float:
     count, scale, weights = _objectives(block), block.model.scale[cell], block.settings.weights[block.first + cell]
     worst, total = -np.inf, 0.0
     for objective in range(count):
-        share = (score[VALUE + objective] - scale[objective]) * block.scratch[0][cell, objective]
+        share = min((score[VALUE + objective] - scale[objective]) * block.scratch[0][cell, objective], _FAR)
         worst, total = max(worst, weights[objective] * share), total + share
     return worst + _SUM_WEIGHT * total if score[VALUE] < np.inf else np.inf
 

@@ -1,4 +1,4 @@
-"""The search for one objective, aimed at the ends of the front."""
+"""The search for one objective, aimed at the ends of the front and at its middle."""
 
 from copy import copy
 from itertools import count
@@ -52,5 +52,5 @@ class WeightedSearch:
 
 
 def aims(objectives: int) -> list[Floats]:
-    """The weights of each end."""
-    return list(np.eye(objectives) + _OTHERS)
+    """The weights of each end, and of the middle."""
+    return [*(np.eye(objectives) + _OTHERS), np.ones(objectives)]

@@ -20,6 +20,8 @@ _REACHES = 0.3, 1.0, 3.0  # of the ways that a model guides
 _MUTATION, _DIFFERENCE, _FIRST_AIM = range(len(_REACHES), len(_REACHES) + 3)
 _OPENING = -1
 _LEAST_SHARES, _LEAST_SHARE_OF_AIMS = (0.05, 0.05, 0.05, 0.06, 0.02), 0.1
+_HOPES, _HOPE_OF_AN_AIM, _FIRST_DRAWS = (0.4, 0.15), 1.0, 50
+_LEAST_HOPE = 0.1
 _GREED, _PRIOR_USES = 2, 0.5
 _MEMORY, _MEMORY_GROWTH = 30, 0.1  # in evaluations, and per evaluation so far
 _OPENING_PER_GENE = 1.5
@@ -46,7 +48,7 @@ class FrontSearch(Distinct):
 class _Rules(Stateful):
     """A note holds the way that drew a genome, and for a search toward an end, its id there."""
 
-    saved = ("archive", "rng", "payoffs", "uses", "owed")
+    saved = ("archive", "rng", "payoffs", "uses", "owed", "drawn", "misses")
     members = 0
 
     def __init__(self, problem: Problem, coding: Coding, workers: int) -> None:
@@ -62,6 +64,9 @@ class _Rules(Stateful):
         ways = _FIRST_AIM + len(self._aims)
         self.payoffs, self.uses, self.owed = np.zeros(ways), np.zeros(ways), np.zeros(ways)
         """The recent gains and evaluations of each way, and how far it is behind its share."""
+        self.drawn = np.zeros(ways)
+        self.misses = 0.5
+        """The recent share of the models' proposals that gained nothing."""
         self._floors = np.array([*_LEAST_SHARES, *[_LEAST_SHARE_OF_AIMS / len(self._aims)] * len(self._aims)])
         self._allowed = (np.arange(ways) >= _MUTATION) | (box.size <= _MOST_MODELLED_GENES)
         self._opening: deque[Floats] = deque()
@@ -102,11 +107,16 @@ class _Rules(Stateful):
         allowed[_MUTATION:] &= self.archive.seen > _MODELS_ALONE * self._opening_size or not allowed[0]
         usual = self.payoffs.sum() / (self.uses.sum() + 1e-9) + 1e-300
         rates = (self.payoffs + _PRIOR_USES * usual) / (self.uses + _PRIOR_USES)
+        # A way that needs no model may yet find another basin. That hope fades with its evaluations,
+        # and is greater where the models miss.
+        hopes = np.array([*[0.0] * len(_REACHES), *_HOPES, *[_HOPE_OF_AN_AIM] * len(self._aims)])
+        rates += hopes * (_LEAST_HOPE + self.misses**2) / (self.drawn + _FIRST_DRAWS)
         shares = allowed * (rates / rates.max()) ** _GREED
         floors = allowed * self._floors
         self.owed += floors + (1 - floors.sum()) * shares / max(shares.sum(), 1e-300)
         way = int(np.where(allowed, self.owed, -np.inf).argmax())
         self.owed[way] -= 1
+        self.drawn[way] += 1
         return way
 
     def _search(self, way: int) -> WeightedSearch:
@@ -167,6 +177,8 @@ class _Rules(Stateful):
             self.uses *= fading
             self.payoffs[way] += gain
             self.uses[way] += 1
+            if way < _MUTATION:
+                self.misses += (1 - fading) * ((gain == 0) - self.misses)
 
     def adopt(self, genome: Genomes, score: Floats) -> None:
         self._latest = None

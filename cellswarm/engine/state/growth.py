@@ -87,6 +87,5 @@ def _sample(front: Front) -> Floats:
 
 
 def next_settling(generation: int) -> int:
-    """The first of 1, 2, 3, 4, 6, 8, 12, 16, 24 and so on after it. There the fused loop's cells join the front."""
-    step = max(1, 2 ** generation.bit_length() // 4)
-    return (generation // step + 1) * step
+    """The first of 1, 2, 4, 8 and so on after it. There the fused loop's cells join the front."""
+    return int(2 ** generation.bit_length())
