@@ -11,6 +11,7 @@ from cellswarm.job import Job
 from cellswarm.problem import Problem
 from cellswarm.record.trials import trials_in
 from cellswarm.space import Space
+from cellswarm.space.enumeration import every_point
 
 MODELS = {
     "degree": {"type": "int", "low": 2, "high": 4, "when": "kernel == 'poly'"},
@@ -172,4 +173,11 @@ def test_a_command_loses_the_arguments_and_the_lines_of_absent_variables(tmp_pat
 def test_a_long_chain_of_conditions_compiles():
     chain = {f"v{i}": {"type": "bit", "when": f"v{i - 1} and v{max(i - 2, 0)}"} for i in range(1, 300)}
     job = Job.parse({"objective": {"formula": "v299"}, "variables": {"v0": {"type": "bit"}} | chain})
-    assert len(Problem(job, None).space.named(np.ones(300))) == 300
+    space = Problem(job, None).space
+    assert (len(space.named(np.ones(300))), len(every_point(space))) == (300, 301)
+
+
+def test_the_path_of_the_best_point_leaves_absent_variables_blank(tmp_path):
+    result = cellswarm.minimize(loss, WITH_GAMMA, x0={"model": "mean"}, evaluations=1, out=tmp_path)
+    [path] = result.plot("variables").data
+    assert np.isnan(np.array(path.z, float)[:, -1]).tolist() == [name != "model" for name in WITH_GAMMA]

@@ -78,9 +78,10 @@ class Statement:
             if self.job.keep_feasible or wants_keeping(given)
         ]
 
-    def _argument(self, point: Floats) -> Any:
+    def _argument(self, point: Floats, form: Form | None = None) -> Any:
         """The point as the functions take it."""
-        return self.form.together(point[None]) if self.vectorized else self.form.each(point[None])[0]
+        form = form or self.form
+        return form.together(point[None]) if self.vectorized else form.each(point[None])[0]
 
     def _probes(self, space: Space) -> list[Any]:
         """The two far corners of the box and its middle, as a constraint function takes them."""
@@ -105,7 +106,7 @@ class Statement:
 
     def _with_constraints(self, slack: dict[str, Any], point: Floats) -> dict[str, Any]:
         call = Call(lambda x: [0.0] if self.vectorized else 0.0, (), self.constraints, self.vectorized)
-        answer = call.answer(self._argument(point))
+        answer = replace(call, objects=self.objects).answer(self._argument(point, self.labelled_form))
         answer = answer[0] if isinstance(answer, list) else answer
         if not isinstance(answer, Constrained):
             return {}

@@ -121,12 +121,13 @@ class Recording:
     def _frame(self, search: Search) -> Arrays:
         tally, portrait = self.run.tally, search.portrait(self._asked)
         space, slots = self.run.problem.space, self._slots
+        best = np.where(space.absent_slots(tally.point) | (not tally.found), np.nan, tally.point)
         frame = {
             "nit": np.array(tally.nit),
             "nfev": np.array(tally.nfev),
             "violation": portrait["violation"][self._columns],
             "value": self.run.problem.sign * portrait["value"][self._columns],
-            "best": in_box(space, tally.point[None], slots)[0] if tally.found else np.full(len(slots), np.nan),
+            "best": in_box(space, best[None], slots)[0],
         }
         spaced = self._columns[: len(self._cells)]
         if "spread" in portrait:

@@ -8,7 +8,6 @@ import ast
 import re
 import warnings
 from collections.abc import Callable
-from functools import reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from typing import Any, NamedTuple, NoReturn
@@ -244,7 +243,7 @@ class _Parser:
             case ast.Call(ast.Name(id="abs"), [argument], []):
                 return _apply("abs", self._number(argument))
             case ast.Call(ast.Name(id="min" | "max" as function), [_, _, *_] as arguments, []):
-                return reduce(lambda a, b: _apply(function, a, b), map(self._number, arguments))
+                return _combined(function, list(map(self._number, arguments)))
         self._refuse(f"{ast.unparse(node)!r:.60} is not a number that a condition can compare")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.space import DISCRETE, Place, Space
+from cellswarm.space.conditions import value_at
 
 _MOST_POINTS, _MOST_NUMBERS = 2**16, 2**22
 _LONGEST_ORDERING = 8
@@ -14,19 +15,26 @@ _LONGEST_ORDERING = 8
 
 def every_point(space: Space) -> Floats | None:
     """None if there are too many."""
-    most, points = min(_MOST_POINTS, _MOST_NUMBERS // space.size), space.slots.low[None].copy()
+    # Further columns say which of the conditional variables that others depend on are present.
+    columns = dict(zip(sorted(space.deciding & space.conditions.keys()), itertools.count(space.size), strict=False))
+    points = np.append(space.slots.low, np.zeros(len(columns)))[None]
+    most = min(_MOST_POINTS, _MOST_NUMBERS // points.size)
     for name in space.in_order:
-        place = space.places[name]
-        present = space.present(points)[name] if name in space.conditions else np.ones(len(points), bool)
+        place, present = space.places[name], np.ones(len(points), bool)
+        if name in space.conditions:
+            flags = {other: points[:, column] for other, column in columns.items()}
+            present = value_at(space.conditions[name], points, flags) != 0
+        if name in columns:
+            points[:, columns[name]] = present
         if not present.any():
             continue
-        values = _values(space, place, most // int(present.sum()))
+        values = _values(space, place, (most - int((~present).sum())) // int(present.sum()))
         if values is None:
             return None
         varied = points[present].repeat(len(values), axis=0)
         varied[:, place.span] = np.tile(values, (present.sum(), 1))
         points = np.vstack([points[~present], varied])
-    return points
+    return np.ascontiguousarray(points[:, : space.size])
 
 
 def _values(space: Space, place: Place, most: int) -> Floats | None:
