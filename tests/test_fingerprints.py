@@ -13,7 +13,7 @@ MAIN = """
 import dataclasses, enum, functools, json, threading
 import numpy as np
 import config, model
-from cellswarm.api.fingerprint import fingerprints
+from cellswarm.api.passed.fingerprint import fingerprints
 from cellswarm.calling.function import Call
 
 config.C = 10

@@ -13,7 +13,7 @@ import tomlkit
 from serving import Server
 
 import cellswarm
-from cellswarm.calling.call_folder import CallFolder
+from cellswarm.calling.command.call_folder import CallFolder
 
 BOX = {"a": [0, 10], "b": [0, 10]}
 SCRIPT = 'BEGIN { print "gain = " 10 * {a}; print "area = " {a} + {b}; print {b} * 1e6 > "f.txt"; print "done" }'

@@ -19,7 +19,7 @@ from processes import all_end
 
 import cellswarm
 from cellswarm.api.jobs import prepare
-from cellswarm.api.sending import packed
+from cellswarm.api.passed.sending import packed
 from cellswarm.calling.child import Launcher
 from cellswarm.calling.function import Call
 from cellswarm.engine.evaluators import Local

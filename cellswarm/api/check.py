@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Floats
-from cellswarm.calling.call_folder import AS_OUTPUT
+from cellswarm.calling.command.call_folder import AS_OUTPUT
 from cellswarm.engine import outcome, placement
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.evaluators import Local

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from cellswarm.api.fingerprint import digest_of
+from cellswarm.api.passed.fingerprint import digest_of
 from cellswarm.calling.function import Objects
 from cellswarm.record.trial import Trial
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from cellswarm.api import jitted
-from cellswarm.api.fingerprint import fingerprints
 from cellswarm.api.jobs import PathLike
-from cellswarm.api.sending import packed
+from cellswarm.api.passed import jitted
+from cellswarm.api.passed.fingerprint import fingerprints
+from cellswarm.api.passed.sending import packed
 from cellswarm.api.statement import Statement
 from cellswarm.api.watching import Watch, log
 from cellswarm.calling.answers import Task, shown

@@ -24,11 +24,11 @@ import psutil
 
 from cellswarm.calling.answers import Answering, Task
 from cellswarm.calling.child import CANNOT_FORK, WORKER_MARK
+from cellswarm.calling.command.program import Program
 from cellswarm.calling.forking import LoadingWatch
 from cellswarm.calling.guard import fork_guarded, report_end, wait_until_abandoned
 from cellswarm.calling.killing import kill_all
 from cellswarm.calling.pickling import unpickled
-from cellswarm.calling.program import Program
 from cellswarm.errors import BadInput
 
 

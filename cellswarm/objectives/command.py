@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from cellswarm.calling.bundle import Bundle, is_file
+from cellswarm.calling.command.placeholders import placeholders, words
+from cellswarm.calling.command.program import Program
+from cellswarm.calling.command.reading import Output
 from cellswarm.calling.pickling import pickled
-from cellswarm.calling.placeholders import placeholders, words
-from cellswarm.calling.program import Program
-from cellswarm.calling.reading import Output
 from cellswarm.errors import BadInput, unknown
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from cellswarm.calling.call_folder import AS_OUTPUT, CallFolder
+from cellswarm.calling.command.call_folder import AS_OUTPUT, CallFolder
 from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.tally import Tally
 from cellswarm.engine.trials.logs import Chunk, rows_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from cellswarm.arrays import Array, Floats
 from cellswarm.calling.answers import NO_RESIDUALS, OUTPUT_FAULT, Answer, Constrained, Failure, Unvalued, shown
-from cellswarm.calling.call_folder import AS_OUTPUT
+from cellswarm.calling.command.call_folder import AS_OUTPUT
 from cellswarm.errors import BadInput, unknown
 from cellswarm.job import Job, Variable
 from cellswarm.objectives.formula.compiler import Compiler

@@ -7,7 +7,7 @@ from typing import Any
 
 import cloudpickle
 
-from cellswarm.api.fingerprint import is_users
+from cellswarm.api.passed.fingerprint import is_users
 from cellswarm.calling.answers import Task
 from cellswarm.calling.pickling import pickled
 from cellswarm.errors import BadInput

@@ -18,10 +18,10 @@ from typing import IO, Any
 
 from cellswarm.calling.answers import LONGEST_MESSAGE, Answer, Answering, Constrained, Failure, Unvalued
 from cellswarm.calling.bundle import Bundle
-from cellswarm.calling.call_folder import AS_OUTPUT, CallFolder, end_of
 from cellswarm.calling.child import describe_exit
-from cellswarm.calling.placeholders import arguments_for, filled, kept_arguments, kept_text, placeholders
-from cellswarm.calling.reading import WINDOW, Output, read_line, read_output, scan
+from cellswarm.calling.command.call_folder import AS_OUTPUT, CallFolder, end_of
+from cellswarm.calling.command.placeholders import arguments_for, filled, kept_arguments, kept_text, placeholders
+from cellswarm.calling.command.reading import WINDOW, Output, read_line, read_output, scan
 from cellswarm.errors import BadInput
 
 

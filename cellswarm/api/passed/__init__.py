@@ -1,0 +1,1 @@
+"""What is done with a function that was passed in: it is fingerprinted, sent, or compiled into the loop."""
