@@ -243,7 +243,8 @@ class Job(Settings):
     start: list[dict[str, Any]] = []
     known: str | list[dict[str, Any]] | None = None
     """Earlier trials, which cost nothing: a CSV file, a run's folder, or a list of {x, fun}."""
-    noisy: bool = False
+    noisy: bool | None = None
+    """Whether the objective fails to repeat its values. Left out: `auto` finds out."""
     method: MethodSettings = Field(default_factory=MethodSettings)
     stop: Stop = Field(default_factory=Stop)
     files: dict[str, str] = {}

@@ -46,7 +46,7 @@ _DOCSTRING = """Find the x within `bounds` that {sense}s `fun(x, *args)`.
     keep_feasible: never call `fun` where a constraint on x alone is broken, as SciPy's flag does for its constraint.
     integrality: which elements of x are whole numbers.
     vectorized: `fun` and constraint functions take a row per candidate, and return a row for each.
-    noisy: `fun` does not repeat its values.
+    noisy: `fun` does not repeat its values. Left out: `auto` finds out.
     timeout: seconds for one call, which then runs in a child process.
     resources: what one call has to itself, as in {{"cpus": 4, "gpus": 1, "memory": "8 GB"}}. It runs in a child too.
     callback: called after each generation with the result so far, or as SciPy's callback(xk). It ends the run
@@ -92,7 +92,7 @@ def _optimizer(name: str, sense: Any, docstring: str):  # type: ignore[no-untype
         keep_feasible: bool = False,
         integrality: Any = None,
         vectorized: bool = False,
-        noisy: bool = False,
+        noisy: bool | None = None,
         timeout: float | None = None,
         resources: dict[str, Any] | None = None,
         callback: Callable[..., Any] | None = None,

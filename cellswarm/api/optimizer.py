@@ -57,7 +57,7 @@ class Optimizer:
         constraints: Any = (),
         keep_feasible: bool = False,
         integrality: Any = None,
-        noisy: bool = False,
+        noisy: bool | None = None,
         out: PathLike | None = None,
         tolerance: float = 1e-6,
     ) -> None:

@@ -151,7 +151,7 @@ def result(queue: TrialQueue, stopped: str | None = None, *, shards: int = 0, la
         outputs=outputs,
         failure_samples=samples,
         details=details,
-        notes=notes + _fit_notes(problem, details, stopped) + _idle_note(tally, shards, busy),
+        notes=notes + _noise_note(run) + _fit_notes(problem, details, stopped) + _idle_note(tally, shards, busy),
         history=history(run, tally),
     )
     found.trials = Trials(
@@ -208,6 +208,15 @@ def _details(run: Run, tally: Tally, point: Floats) -> dict[str, Any]:
     from cellswarm.engine.state.uncertainty import fit_details  # brings the formula compiler
 
     return fit_details(run, tally)
+
+
+def _noise_note(run: Run) -> list[str]:
+    if not run.mark.noise:
+        return []
+    found = f"the objective is noisy: two evaluations at one point differed by {run.mark.noise:.2g}"
+    if not run.recommendation():
+        return [f"{found}. The run has not measured its best point again, so `fun` may be a lucky draw"]
+    return [f"{found}. The run went on as with `noisy = true`, so `fun` is the mean of fresh draws at `x`"]
 
 
 def _fit_notes(problem: Problem, details: dict[str, Any], stopped: str) -> list[str]:

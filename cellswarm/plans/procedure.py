@@ -55,6 +55,10 @@ class ProcedureRunner(Stepwise):
     def calibration(self) -> Calibration | None:
         return getattr(self._stepper, "calibration", None)
 
+    @property
+    def noise(self) -> float:
+        return getattr(self._stepper, "noise", 0.0)
+
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         return self._stepper.recommendation()
 

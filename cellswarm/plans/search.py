@@ -32,6 +32,11 @@ class Search(Protocol):
         """What reads a fit's residuals, if its method can."""
         return None
 
+    @property
+    def noise(self) -> float:
+        """By how much two results at one point differed, once its method has found the objective to be noisy."""
+        return 0.0
+
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         """A genome to report instead of the best one seen, and its score, which its margins may follow."""
         return None

@@ -44,6 +44,10 @@ class StreamRunner(Search):
     def calibration(self) -> Calibration | None:
         return getattr(self._proposer, "calibration", None)
 
+    @property
+    def noise(self) -> float:
+        return getattr(self._proposer, "noise", 0.0)
+
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         return self._proposer.recommendation()
 

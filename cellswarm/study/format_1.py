@@ -41,7 +41,7 @@ def keys_of(problem: Problem) -> list[str]:
         Path(inspect.getfile(load_method(job.method.name).plan)).read_bytes()
     )
     digests = [(name, digest) for name, digest in problem.files.digests.items() if not name.startswith("the ")]
-    settings = job.model_dump_json(include=_SETTINGS)
+    settings = job.model_copy(update={"noisy": bool(job.noisy)}).model_dump_json(include=_SETTINGS)
     return [
         _sha256(repr((settings, dict(digests[:count]), _VERSION + code)).encode()) for count in range(len(digests) + 1)
     ]

@@ -26,6 +26,10 @@ class InBatches:
         return getattr(self._proposer, "calibration", None)
 
     @property
+    def noise(self) -> float:
+        return getattr(self._proposer, "noise", 0.0)
+
+    @property
     def _observations(self) -> int:
         return len(self.calibration.residuals) if self.calibration else 0
 

@@ -82,6 +82,7 @@ class Checkpoint:
         """Where the job's paths lead from."""
         self.digests: dict[str, str] = self._header["files"]
         self.proposed: bool = self._header["proposed"]
+        self.found_noise = bool(self._header.get("mark", {}).get("noise"))
 
     def close(self) -> None:
         self._archive.close()

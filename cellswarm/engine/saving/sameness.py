@@ -42,6 +42,11 @@ def refusal(folder: Path, change: str) -> BadInput:
 
 def require_same_job(stored: Checkpoint, run: Run, folder: Path) -> None:
     before, now = (job.model_dump(mode="json", exclude=_MAY_CHANGE) for job in (stored.job, run.problem.job))
+    # Left out, `noisy` agrees with a run that has found no noise, and with one that has found it by itself.
+    if now["noisy"] is None and (stored.found_noise or not before["noisy"]):
+        now["noisy"] = before["noisy"]
+    elif before["noisy"] is None:
+        before["noisy"] = stored.found_noise
     for name in before:
         # As text, since 0 == False. A point's slots follow the order of the variables, and values that of the senses.
         texts = {json.dumps(settings[name], sort_keys=name not in ("variables", "sense")) for settings in (before, now)}

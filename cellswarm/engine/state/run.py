@@ -55,6 +55,8 @@ class Bookmark:
     """Why the run is over, where its search cannot say so."""
     recommended: list[list[float]] = field(default_factory=list)
     """The point and the score that a search recommended before it went stale."""
+    noise: float = 0.0
+    """By how much two results at one point differed. If they did, the run goes on as a `noisy` job."""
     unmatched_ids: list[int] = field(default_factory=lambda: [0, 0])
     """A range of ids that format 1 may have handed out, and whose points are not known."""
 
@@ -90,6 +92,8 @@ class Run:
     def replan(self) -> None:
         """Plan the search as it last started: from the user's known trials, and from those recovered."""
         problem = self.problem
+        if self.mark.noise:
+            problem.job = problem.job.model_copy(update={"noisy": True})
         if problem.earlier or self.mark.restart_nfev:
             problem.known = merged(known_of(problem, self.tally.labels)[0], self.recovered, problem.job.noisy)
         # With the first seed, a search that starts afresh would retrace its steps.
@@ -218,7 +222,7 @@ class Run:
 
     def _on_target(self) -> bool:
         score = self.tally.score[0]
-        if not isinstance(self.plan, Cells) and self.plan.remeasures:
+        if self.mark.noise or (not isinstance(self.plan, Cells) and self.plan.remeasures):
             recommended = self.recommendation()
             score = recommended[1] if recommended else np.full(2, np.inf)
         # Until the objective has answered, a known trial may break a constraint that it does not list.

@@ -179,6 +179,7 @@ class GenerationQueue(TrialQueue):
         run.mark.position = self._position
         if run.tell(chunk.points, evaluations, chunk.ids):
             self.log.holds_best(chunk)
+        self._heed_noise()
 
     def _replay_handing_out(self, event: Event, row: Row, position: int) -> None:
         if event is Event.HANDED_OUT and (batch := self._batch_with(np.array([row.id]), row.point)):

@@ -95,6 +95,13 @@ class TrialQueue:
     def discard_search(self) -> None:
         self.run.mark.stale, self.run.search = True, None
 
+    def _heed_noise(self) -> None:
+        """A search that has found the objective to be noisy gives way to one that is made for noise."""
+        run = self.run
+        if run.search and run.search.noise:
+            run.mark.noise = run.search.noise
+            self.discard_search()
+
     def _use(self, chunk: Chunk, event: Event, position: int) -> None:
         raise NotImplementedError
 

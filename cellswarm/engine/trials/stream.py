@@ -114,6 +114,7 @@ class StreamQueue(TrialQueue):
         run.known_points.remember(chunk.points, scored.scores, scored.responses[:, 1:])
         if search.snapshot_due:
             self._take_snapshot(position)
+        self._heed_noise()
 
     def _replay_handing_out(self, event: Event, row: Row, position: int) -> None:
         mark = self.run.mark
