@@ -64,13 +64,16 @@ def _with_noise_test(problem: Problem, chosen: Plan) -> Plan:
         return replace(chosen, create=partial(_tested, problem, chosen.coding, chosen.create))
 
     def create(budget: Budget) -> Stepper:
-        return BetweenBatches(chosen.create(budget), NoiseTest(problem.space, chosen.coding), _NOISE_TEST, budget)
+        search = chosen.create(budget)
+        test = NoiseTest(problem.space, chosen.coding, getattr(search, "context", None))
+        return BetweenBatches(search, test, _NOISE_TEST, budget)
 
     return replace(chosen, create=create)
 
 
 def _tested(problem: Problem, coding: Coding, create: Callable[[Budget], Proposer], budget: Budget) -> Proposer:
-    return AmongTrials(create(budget), NoiseTest(problem.space, coding), _NOISE_TEST)
+    search = create(budget)
+    return AmongTrials(search, NoiseTest(problem.space, coding, getattr(search, "context", None)), _NOISE_TEST)
 
 
 def _choose(problem: Problem, cells: int | None) -> Plan:

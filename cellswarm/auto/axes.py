@@ -13,13 +13,14 @@ from cellswarm.search.context import Asking, SearchContext
 
 MOST_ROUNDS, PATIENCE = 250, 60
 ROUNDS_FOR_ONE_DIP = 8
+_COARSE = 0.01  # of a rise: values with larger errors could pass for a sum by chance
 _FLOOR = 1e-3  # of an axis's typical height: how far below its best the search hopes to get
 
 
 def genes_add_up(context: SearchContext) -> Asking[bool]:
     """Whether two points keep the sum of their values when they swap half of their genes."""
     value = context.best_score[VALUE]
-    return adds_up((yield from context.evaluate(crossed(context, context.best)))[:, VALUE], value)
+    return adds_up(context, (yield from context.evaluate(crossed(context, context.best)))[:, VALUE], value)
 
 
 def crossed(context: SearchContext, point: Floats) -> Floats:
@@ -29,15 +30,18 @@ def crossed(context: SearchContext, point: Floats) -> Floats:
     return np.array([other, np.where(swapped, point, other), np.where(swapped, other, point)])
 
 
-def adds_up(crossed_values: Floats, value: float) -> bool:
+def adds_up(context: SearchContext, crossed_values: Floats, value: float) -> bool:
     rises = crossed_values - value
     error = abs(rises[0] - rises[1] - rises[2])
-    return bool(rises.any() and error <= 1e-9 * np.abs(rises).max() + 64 * EPSILON * abs(value) < np.inf)
+    printing = 2 * sum(map(context.exactness.of_value, [value, *crossed_values.tolist()]))
+    if printing > _COARSE * np.abs(rises).max():
+        return False
+    return bool(rises.any() and error <= 1e-9 * np.abs(rises).max() + 64 * EPSILON * abs(value) + printing < np.inf)
 
 
-def rounding(value: float, lowest_rise: float) -> float:
+def rounding(context: SearchContext, value: float, lowest_rise: float) -> float:
     """The noise in a rise, from the rounding of values."""
-    return 16 * EPSILON * (abs(value) - lowest_rise)
+    return 16 * EPSILON * (abs(value) - lowest_rise) + 3 * context.exactness.of_value(value)
 
 
 def misses(rise: float, expected: float, noise: float) -> bool:
@@ -60,7 +64,7 @@ def _search_through_best(context: SearchContext) -> Asking[None]:
     places, rises, last_gain = base[:, None], np.zeros((box.size, 1)), 0
     for round_ in range(MOST_ROUNDS):
         lowest = rises.min(axis=1)
-        noise = rounding(value, lowest.sum())
+        noise = rounding(context, value, lowest.sum())
         tried = (box.low, box.high)[round_] if round_ < 2 else _next_places(places, rises, noise, round_)
         if round_ == 2:  # three places on each axis are enough for a bowl
             yield from context.evaluate(tried[None])

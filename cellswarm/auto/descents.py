@@ -10,6 +10,7 @@ from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.quasi_newton import QuasiNewton
 from cellswarm.auto.local.section import Section
 from cellswarm.auto.starts import draw_starts
+from cellswarm.scores import VALUE
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext, score_of
 from cellswarm.search.correlated import Beginning, Correlated
@@ -18,6 +19,7 @@ from cellswarm.search.state import Stateful
 
 _MOST_CONSTRAINED = 200  # real genes; a step of the constrained descent costs their cube
 _LONG, _SHORT = 0.3, 0.01  # first steps
+_FALLEN = 0.03  # a value that has fallen to this share of itself may have a smaller error
 _NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
 
 
@@ -69,6 +71,10 @@ class Descents(Stateful):
             return False
         descent = self._descent(Section(context, start), reach)
         end = yield from descent.run()
+        while self._doubts_errors(descent, end) and (
+            yield from descent.section.measure_errors(descent.point, descent.outcome)
+        ):
+            end = yield from descent.again()
         if not descent.leads():
             return not (descent.retraced() or end is End.RUGGED)
         if not (len(context.box.discrete) or context.box.has_sparse_shares):
@@ -76,6 +82,17 @@ class Descents(Stateful):
             if end is End.STALLED and descent.stride > 1e-9:
                 self._nearby.begin(Beginning(default_cells(reals), context.best, descent.stride / reals**0.5))
         return True
+
+    def _doubts_errors(self, descent: Descent, end: End) -> bool:
+        """Whether the descent may have ended only because its steps do not suit the responses' errors."""
+        exactness = self._context.exactness
+        if isinstance(descent, LeastSquares) or end is End.HOPELESS:  # a fit measures its residuals' errors itself
+            return False
+        if not len(exactness.measured):
+            return end is not End.CONVERGED
+        moved = np.abs(descent.section.whole(descent.point[None]) - exactness.measured_at).max() > _SHORT
+        fallen = abs(descent.outcome[VALUE]) < _FALLEN * abs(exactness.measured_value)
+        return bool(exactness.measured.any() and descent.leads() and (moved or fallen))
 
     def _descent(self, section: Section, reach: float) -> Descent:
         if self._context.constrained:

@@ -13,6 +13,7 @@ from cellswarm.scores import VALUE
 from cellswarm.search.archive import MARGINS, Archive, joined, ranking
 from cellswarm.search.box import Box
 from cellswarm.search.calibration import FitMemory
+from cellswarm.search.exactness import Exactness
 from cellswarm.search.known import KnownGenomes
 from cellswarm.search.offer import Arrival, Offer
 from cellswarm.search.state import Stateful
@@ -43,7 +44,7 @@ class SearchContext(Stateful):
     With `workers`, stages run side by side. Whoever runs them then keeps the archive, and answers their batches.
     """
 
-    saved = ("rng", "archive", "best", "best_score", "favourite", "spent", "calibration")
+    saved = ("rng", "archive", "best", "best_score", "favourite", "spent", "calibration", "exactness")
 
     def __init__(self, problem: Problem, budget: Budget, cells: int | None, workers: int = 0) -> None:
         self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, problem.job.noisy
@@ -54,6 +55,7 @@ class SearchContext(Stateful):
         self.known = KnownGenomes(problem, self.box)
         self.rng, self.calibration = self.known.rng, FitMemory(problem, self.box, self.known)
         self.archive = Archive(self.box.size, self._capacity, self.known.archive)
+        self.exactness = Exactness(self.archive)
         self.best = self.box.uniform(self.rng, 1)[0]
         self.best_score = np.full(2, np.inf)
         if self.known.count:

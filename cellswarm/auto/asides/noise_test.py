@@ -6,6 +6,7 @@ from cellswarm.arrays import Floats, Genomes
 from cellswarm.coding import Coding
 from cellswarm.scores import VALUE
 from cellswarm.search.archive import joined, ranking
+from cellswarm.search.context import SearchContext
 from cellswarm.search.state import Stateful
 from cellswarm.space import Space
 
@@ -25,8 +26,9 @@ class NoiseTest(Stateful):
 
     saved = ("phase", "genomes", "outcomes", "tested", "expected", "spread", "jitter", "failures", "noise")
 
-    def __init__(self, space: Space, coding: Coding) -> None:
-        self._space, self._coding = space, coding
+    def __init__(self, space: Space, coding: Coding, context: SearchContext | None) -> None:
+        """The search's `context` is told of any jitter that the twin shows."""
+        self._space, self._coding, self._context = space, coding, context
         self.phase, self.failures = _WATCHING, 0
         self.genomes, self.outcomes = coding.starts[:0], np.empty((0, 2))
         """The best results so far, best first."""
@@ -103,6 +105,9 @@ class NoiseTest(Stateful):
             sizes = np.fmax(np.abs(responses), np.median(np.abs(self.outcomes[:, VALUE:]), axis=0))
         if self.phase == _TWIN and (changes > _SMOOTH * sizes).any():
             self._try(_REPEAT, self.tested[0], outcome)
+            if context := self._context:
+                errors = np.where(changes > _SMOOTH * sizes, changes, 0.0)
+                context.exactness.note(errors, self.tested[0] / context.box.width, float(responses[0]))
         elif self.phase == _TWIN or not changes.any():
             self.phase = _DONE
         elif (too_large := changes > _NOISY * np.append(min(abs(responses[0]), self.spread), sizes[1:])).any():

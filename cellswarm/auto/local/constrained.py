@@ -13,6 +13,7 @@ from cellswarm.search.archive import MARGINS
 from cellswarm.search.context import Asking
 
 _INSIDE = 1e-12  # steps aim this far within the constraints, since a point that is outside by a rounding is lost
+_DOUBT = 1.0  # and by this many of their errors further
 _FIRST_STEP = 0.2
 _MOST_TRIALS = 8
 _RELIEFS = (0.0, 0.5, 0.9, 0.99)  # how much of a violation may stay, where the linear constraints cannot all be met
@@ -22,34 +23,40 @@ class Constrained(Descent):
     def _descend(self, outcome: Floats) -> Asking[End]:
         section = self.section
         self._columns = MARGINS + np.flatnonzero(np.isfinite(outcome[MARGINS:]))
-        slopes = yield from section.slopes(self.point, outcome, section.axis_steps(self.point))
+        slopes = yield from section.slopes(self.point, outcome)
         curvature = Curvature(len(self.point), _FIRST_STEP / (math.hypot(*slopes[:, VALUE]) or 1.0))
         penalties = np.zeros(len(self._columns))
         for _ in range(50 + 10 * len(self.point)):
             point, gradient, normals = self.point, slopes[:, VALUE], slopes[:, self._columns].T
-            program = Program(curvature.root, gradient, normals, *self._room(), self._clearance())
-            solution = program.solve(outcome[self._columns])
+            program = Program(curvature.root, gradient, normals, *self._room(), self._clearance(outcome))
+            errors = section.context.exactness.errors(outcome)
+            self._doubts = _DOUBT * errors[self._columns - VALUE]
+            solution = program.solve(outcome[self._columns] + self._doubts)
             if solution is None:
                 return End.STALLED
             step, multipliers = solution
-            settled = outcome[VIOLATION] == 0 and -gradient @ step <= 64 * EPSILON * abs(outcome[VALUE])
+            settled = outcome[VIOLATION] == 0 and -gradient @ step <= max(64 * EPSILON * abs(outcome[VALUE]), errors[0])
             if settled or is_lost_in_rounding(step, point):
                 return End.CONVERGED
             penalties = np.maximum(1.5 * multipliers, 0.5 * penalties + 0.75 * multipliers)
             reached = yield from self._advance(program, step, outcome, penalties)
             if reached is None:
                 return End.STALLED
-            outcome = reached
+            self.outcome = outcome = reached
             if self._hopeless():
                 return End.HOPELESS
-            slopes = yield from section.slopes(self.point, outcome, section.axis_steps(self.point))
+            slopes = yield from section.slopes(self.point, outcome)
             change = slopes[:, VALUE] - gradient + multipliers @ (slopes[:, self._columns].T - normals)
             curvature.learn(self.point - point, change, damped=True)
         return End.STALLED
 
-    def _clearance(self) -> float:
+    def _clearance(self, outcome: Floats) -> float:
         """How far within the constraints the steps aim, so that the next differences are taken inside them too."""
-        return 2 * float(np.abs(self.section.axis_steps(self.point)).max()) if self.section.context.repairs else _INSIDE
+        return (
+            2 * float(np.abs(self.section.axis_steps(self.point, outcome)).max())
+            if self.section.context.repairs
+            else _INSIDE
+        )
 
     def _advance(self, program: "Program", step: Floats, outcome: Floats, penalties: Floats) -> Asking[Floats | None]:
         """Move to a point of better merit: the step's end, that end bent back to the constraints, or a nearer one."""
@@ -65,7 +72,7 @@ class Constrained(Descent):
             if merit(reached) < merit(outcome) or reached[VIOLATION] == 0 < outcome[VIOLATION]:
                 self._arrive(point, reached[VALUE])
                 return reached
-            bent = None if trial else program.solve(reached[self._columns] - program.normals @ step)
+            bent = None if trial else program.solve(reached[self._columns] + self._doubts - program.normals @ step)
             move = step * 0.3 ** max(trial, 1) if bent is None else bent[0]
         return None
 

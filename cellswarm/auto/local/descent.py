@@ -27,15 +27,22 @@ class Descent:
         self.section, self.point = section, section.start
         self._rival = score_of(section.context.best_score)
         self.values: list[float] = []
+        self.outcome = np.full(2, np.inf)
+        """At its point."""
         self.stride = 0.0
         """The typical length of the latest steps."""
 
     def run(self) -> Asking[End]:
-        outcome = (yield from self.section.evaluate(self.point[None]))[0]
+        self.outcome = outcome = (yield from self.section.evaluate(self.point[None]))[0]
         if outcome[VALUE] == np.inf:
             return End.HOPELESS
         self.values.append(float(outcome[VALUE]))
         return (yield from self._descend(outcome))
+
+    def again(self) -> Asking[End]:
+        """Go on from where it ended, without what it had learned."""
+        self.values = self.values[-1:]
+        return self._descend(self.outcome)
 
     def leads(self) -> bool:
         """Whether the best point has improved since it began, and not by another stage."""

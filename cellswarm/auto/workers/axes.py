@@ -36,7 +36,7 @@ class Axes(Stateful):
         context = self._context
         points = np.vstack([context.best, axes.crossed(context, context.best)])
         values = (yield from context.evaluate(points))[:, VALUE]
-        self.tested, self.wanted = True, not context.constrained and axes.adds_up(values[1:], values[0])
+        self.tested, self.wanted = True, not context.constrained and axes.adds_up(context, values[1:], values[0])
         return False
 
     def step(self) -> Asking[bool]:
@@ -59,7 +59,7 @@ class Axes(Stateful):
         """Choose the next points. Returns whether no axis has shown more than one dip."""
         context, box, lines = self._context, self._context.box, self._lines()
         expected = sum(rises.min() for _, rises in lines)
-        noise = axes.rounding(self.value, expected)
+        noise = axes.rounding(context, self.value, expected)
         if expected < self.expected - noise:
             self.expected, self.last_gain = expected, self.spent
         count, wishes = math.ceil(2 * min(context.workers, self.breadth) / box.size) + 2, []
