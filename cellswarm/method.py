@@ -140,6 +140,8 @@ class Procedure:
     evaluations: int
     remeasures: bool = False
     """Whether only its recommendation can reach a target, and no lucky draw."""
+    swarm: bool = False
+    """For pictures: its stepper runs a swarm of `count` particles, and has a `portrait` of them as a Search has."""
 
 
 class Proposer(Protocol):

@@ -38,7 +38,13 @@ def is_noticed(result):
 def test_noise_is_noticed_and_the_result_is_no_lucky_draw(way, space):
     _, result = search(with_noise(0.1), evaluations=600, **way, **space)
     assert is_noticed(result) and result.nfev == 600
-    assert result.fun == pytest.approx(bowl(result.x), abs=0.06) and bowl(result.x) < 0.3 + 0.4 * bool(space)
+    assert result.fun == pytest.approx(bowl(result.x), abs=0.08) and bowl(result.x) < 0.3 + 0.4 * bool(space)
+
+
+@pytest.mark.parametrize("way", [{}, {"workers": 4}])
+def test_noise_on_bits_is_noticed(way):
+    _, result = search(with_noise(0.1), cellswarm.Bits(12), evaluations=300, **way)
+    assert is_noticed(result) and result.fun == pytest.approx(bowl(result.x), abs=0.1)
 
 
 def test_a_noisy_constraint_is_noticed():

@@ -1,22 +1,20 @@
 """`auto`, the default method. It chooses from the variables, the constraints, the budget and `cells`."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
 from pydantic import Field
 
-from cellswarm.auto.asides.mixing import AmongTrials, BetweenBatches
-from cellswarm.auto.asides.noise_test import NoiseTest
+from cellswarm.auto.asides.plans import proposer_with_asides, with_asides
 from cellswarm.auto.noise import Remeasured, Unbroken
 from cellswarm.auto.portfolio import one_at_a_time
 from cellswarm.auto.ring import RING
 from cellswarm.auto.workers.barrier import InBatches
 from cellswarm.auto.workers.contests import Contests
 from cellswarm.auto.workers.proposer import SideBySide
-from cellswarm.coding import Coding, real_coding
-from cellswarm.method import EVERY_KIND, Budget, Cells, Method, Plan, Procedure, Proposer, Stepper, Stream, Supports
+from cellswarm.coding import real_coding
+from cellswarm.method import EVERY_KIND, Budget, Cells, Method, Plan, Procedure, Stepper, Stream, Supports
 from cellswarm.problem import Problem
 from cellswarm.registry import plan_method
 from cellswarm.search.stepper import default_budget
@@ -27,7 +25,6 @@ from cellswarm.space import Space
 _MOST_GENES, _MOST_CELLS = 2_000, 2_048
 _USUAL_WORKERS = 64
 _SHORT_ORDERING = 5
-_NOISE_TEST = "noise_test"
 
 
 class Options(Settings):
@@ -37,10 +34,8 @@ class Options(Settings):
 
 def plan(problem: Problem, options: Options) -> Plan:
     chosen = _choose(problem, options.cells)
-    if problem.job.noisy is None and (isinstance(chosen, Stream) or not options.cells):
-        return _with_noise_test(problem, chosen)
     if not problem.job.noisy:
-        return chosen
+        return chosen if options.cells and not isinstance(chosen, Stream) else with_asides(problem, chosen)
     if isinstance(chosen, Stream):
 
         def contests(budget: Budget) -> Contests:
@@ -55,25 +50,6 @@ def plan(problem: Problem, options: Options) -> Plan:
     return Procedure(
         create=create, count=chosen.count, coding=chosen.coding, evaluations=chosen.evaluations, remeasures=True
     )
-
-
-def _with_noise_test(problem: Problem, chosen: Plan) -> Plan:
-    if isinstance(chosen, Cells):
-        return chosen
-    if isinstance(chosen, Stream):
-        return replace(chosen, create=partial(_tested, problem, chosen.coding, chosen.create))
-
-    def create(budget: Budget) -> Stepper:
-        search = chosen.create(budget)
-        test = NoiseTest(problem.space, chosen.coding, getattr(search, "context", None))
-        return BetweenBatches(search, test, _NOISE_TEST, budget)
-
-    return replace(chosen, create=create)
-
-
-def _tested(problem: Problem, coding: Coding, create: Callable[[Budget], Proposer], budget: Budget) -> Proposer:
-    search = create(budget)
-    return AmongTrials(search, NoiseTest(problem.space, coding, getattr(search, "context", None)), _NOISE_TEST)
 
 
 def _choose(problem: Problem, cells: int | None) -> Plan:
@@ -91,9 +67,7 @@ def _choose(problem: Problem, cells: int | None) -> Plan:
         side_by_side = partial(SideBySide, problem, coding, workers=workers)
         return Stream(create=side_by_side, count=workers, coding=coding, evaluations=evaluations)
     if cells:
-        proposer: Callable[[Budget], Proposer] = partial(SideBySide, problem, coding, workers=cells)
-        if problem.job.noisy is None:
-            proposer = partial(_tested, problem, coding, proposer)
+        proposer = partial(proposer_with_asides, problem, coding, partial(SideBySide, problem, coding, workers=cells))
         in_batches = partial(InBatches, proposer, cells=cells)
         return Procedure(create=in_batches, count=cells, coding=coding, evaluations=evaluations)
     create = partial(one_at_a_time, problem, coding)

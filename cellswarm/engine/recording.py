@@ -22,7 +22,7 @@ from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.tally import HISTORY_ROWS
 from cellswarm.engine.trials.queue import TrialQueue
 from cellswarm.errors import BadInput, RunError
-from cellswarm.method import Cells
+from cellswarm.method import Cells, Procedure
 from cellswarm.native.stopwatch import now
 from cellswarm.pictures.fit import with_fit, with_residuals
 from cellswarm.pictures.sample import in_box
@@ -49,6 +49,8 @@ class Recording:
         self.queue, self.run, self.folder = queue, queue.run, folder
         run, plan = queue.run, queue.run.plan
         self._topology = plan.topology if isinstance(plan, Cells) else "batch"
+        if isinstance(plan, Procedure) and plan.swarm:
+            self._topology = "swarm"
         most = min(MOST_CELLS, max(_FEWEST_CELLS, _GENES_PER_FRAME // max(1, plan.coding.width)))
         self._cells = evenly(plan.count, _FEWEST_CELLS if self._topology == "batch" else most)
         close_up = self._topology == "ring" and plan.count > 2 * most

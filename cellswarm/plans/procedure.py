@@ -124,8 +124,8 @@ class ProcedureRunner(Stepwise):
             yield f"state.{name}", 0, array
 
     def load(self, pieces: Iterator[Piece], generation: int, proposed: bool) -> None:
-        snapshot, budget, replay = unpacked(pieces)
         try:
+            snapshot, budget, replay = unpacked(pieces)
             self.begin(snapshot, budget)
         except (LookupError, ValueError, TypeError) as error:
             raise Diverged from error
@@ -136,6 +136,8 @@ class ProcedureRunner(Stepwise):
         self.generation = generation
 
     def portrait(self, cells: Ints) -> Arrays:
+        if portrait := getattr(self._stepper, "portrait", None):
+            return dict(portrait(cells))
         return stretched(self._scores, cells, self.plan.count)
 
 

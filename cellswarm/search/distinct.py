@@ -82,6 +82,12 @@ class Distinct(Stateful):
             genomes.append(genome)
         return np.array(genomes, self._coding.dtype).reshape(len(genomes), self._coding.width)
 
+    def reserve(self, trial: int, genome: Genomes) -> None:
+        """Take note of a trial that someone else has proposed, so as not to repeat it."""
+        key = self._key_of(genome)
+        self._open[trial] = _Open(key, key, _NO_NOTE)
+        self._open_keys.add(key)
+
     def observe(self, trial: int, genome: Genomes, score: Floats, margins: Floats) -> None:
         genome, score = np.array(genome, self._coding.dtype), np.array(score, float)
         key, asked = self._key_of(genome), self._open.pop(trial, None)

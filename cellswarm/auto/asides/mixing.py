@@ -1,10 +1,11 @@
 """Mixes an aside's trials into those of a search, with or without a barrier."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
 
-from cellswarm.arrays import Arrays, Floats, Genomes
+from cellswarm.arrays import Arrays, Floats, Genomes, Ints
 from cellswarm.method import Budget, Calibration, Proposer, Stepper, Told
 from cellswarm.search.context import Asking, evaluations_left
 from cellswarm.search.state import under, within
@@ -59,6 +60,10 @@ class BetweenBatches(_Mixed):
         super().__init__(search, aside, name)
         self._search, self._budget = search, budget
 
+    @property
+    def portrait(self) -> Callable[[Ints], Arrays] | None:
+        return getattr(self._search, "portrait", None)
+
     def step(self) -> Asking[str | None]:
         return self._search.step() if self._aside.done else self._mixed_step()
 
@@ -97,7 +102,13 @@ class AmongTrials(_Mixed):
     def propose(self, first: int, count: int) -> Genomes:
         if self._aside.done or not count or not len(own := self._aside.propose(count)):
             return self._search.propose(first, count)
+        for trial, genome in enumerate(own, first):
+            self.reserve(trial, genome)
         return np.concatenate([own, self._search.propose(first + len(own), count - len(own))])
+
+    def reserve(self, trial: int, genome: Genomes) -> None:
+        if reserve := getattr(self._search, "reserve", None):
+            reserve(trial, genome)
 
     def observe(self, trial: int, genome: Genomes, score: Floats, margins: Floats) -> None:
         if not self._aside.done:

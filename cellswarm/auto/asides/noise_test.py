@@ -15,6 +15,7 @@ _FIRST_RESULTS, _DISCRETE_RESULTS = 4, 24
 _HAIR = 1e-13  # of the box
 _SMOOTH = 1e-10  # of a response's usual size: the most by which a hair may change it
 _NOISY = 1e-6  # of a response's size; less than this is jitter, which the descents cope with
+_TIE = 1e-13
 _MOST_FAILURES = 3
 
 
@@ -118,4 +119,6 @@ class NoiseTest(Stateful):
 
 def _look_exact(responses: Floats) -> bool:
     """Whether each response is whole, or is the same at two of these points. Noise would hardly allow either."""
-    return all(np.array_equal(column, column.round()) or len(np.unique(column)) < len(column) for column in responses.T)
+    ordered = np.sort(responses, axis=0)
+    ties = np.isclose(ordered[1:], ordered[:-1], rtol=_TIE, atol=0).any(axis=0)
+    return bool((ties | (responses == responses.round()).all(axis=0)).all())

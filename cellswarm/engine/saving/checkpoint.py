@@ -104,7 +104,10 @@ class Checkpoint:
             run.problem.weights = Weights(np.ones(len(run.tally.labels)), np.ones(len(run.problem.constraints.labels)))
         if recovered := {name: array for name, _, array in self.pieces("recovered")}:
             run.recovered = Known(**recovered)
-        if run.mark.restart_nfev or run.problem.earlier:
+        untested = self.job.noisy is False or self.format == 1
+        if adopted := untested and run.problem.job.noisy is None:  # a test for noise would break the replay
+            run.problem.job = run.problem.job.model_copy(update={"noisy": False})
+        if run.mark.restart_nfev or run.problem.earlier or adopted:
             run.replan()
         if paid := {name: array for name, _, array in self.pieces("paid")}:
             run.known_points = KnownPoints(run.problem)

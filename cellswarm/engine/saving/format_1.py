@@ -103,10 +103,10 @@ def _load_search(stored: Checkpoint, queue: TrialQueue) -> tuple[Paid, Paid]:
         if isinstance(run.plan, Cells):
             stored.restore_search(run)
             return {}, {}
-    except Diverged:
+        snapshot, budget, replay = unpacked(stored.pieces("search"))
+    except (Diverged, KeyError):  # the second where cells have since become a procedure
         queue.discard_search()
         return {}, {}
-    snapshot, budget, replay = unpacked(stored.pieces("search"))
     try:
         return _archived(run, snapshot, budget), _replayed(run, snapshot, budget, replay)
     except (Diverged, LookupError, ValueError, TypeError):
