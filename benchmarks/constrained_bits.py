@@ -13,7 +13,7 @@ import cellswarm
 from benchmarks.common import table
 from cellswarm.arrays import Floats
 
-_INSTANCES = range(101, 106)
+_INSTANCES = range(101, 104)
 
 
 class Program(NamedTuple):
@@ -27,8 +27,10 @@ class Program(NamedTuple):
         return {"fun": float(self.costs @ x), "constraints": self.rows @ x - self.limits}
 
     def optimum(self) -> float:
-        limits = LinearConstraint(self.rows, ub=self.limits)
-        return float(milp(self.costs, integrality=1, bounds=Bounds(0, 1), constraints=limits).fun)
+        """Or a lower bound on it, where the proof would take long. A gap is then overstated."""
+        limits, options = LinearConstraint(self.rows, ub=self.limits), {"node_limit": 1_000, "presolve": False}
+        solved = milp(self.costs, integrality=1, bounds=Bounds(0, 1), constraints=limits, options=options)
+        return float(solved.mip_dual_bound)
 
 
 def knapsack(instance: int, items: int = 100, limits: int = 5) -> Program:

@@ -35,7 +35,8 @@ class Options(Settings):
 def plan(problem: Problem, options: Options) -> Plan:
     chosen = _choose(problem, options.cells)
     if not problem.job.noisy:
-        return chosen if options.cells and not isinstance(chosen, Stream) else with_asides(problem, chosen)
+        fixed_batches = options.cells and not isinstance(chosen, Stream)
+        return chosen if fixed_batches or problem.job.objectives else with_asides(problem, chosen)
     if isinstance(chosen, Stream):
 
         def contests(budget: Budget) -> Contests:

@@ -20,6 +20,7 @@ from cellswarm.search.state import Stateful
 _MOST_CONSTRAINED = 200  # real genes; a step of the constrained descent costs their cube
 _LONG, _SHORT = 0.3, 0.01  # first steps
 _FALLEN = 0.03  # a value that has fallen to this share of itself may have a smaller error
+_OPENING_PER_GENE, _FRUITLESS = 300, 8  # evaluations; descents in a row
 _NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
 
 
@@ -50,6 +51,15 @@ class Descents(Stateful):
 
     def open(self) -> Asking[None]:
         yield from self._descend(self._context.best, _LONG)
+
+    def open_widely(self) -> Asking[None]:
+        """Under constraints, fresh descents find the feasible region and its corners sooner than any sampler does."""
+        context, fruitless = self._context, 0
+        end = context.spent + min(_OPENING_PER_GENE * context.box.size, context.left // 2)
+        while fruitless < _FRUITLESS and context.spent < end and 0 < len(context.box.reals) <= _MOST_CONSTRAINED:
+            before = context.best
+            yield from self.step()
+            fruitless = fruitless + 1 if context.is_at_best(before) else 0
 
     def polish(self) -> Asking[None]:
         """Descend from the best point, and from its discrete neighbours for as long as that gains."""

@@ -31,6 +31,8 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
         yield from axes.search_axes(context)
     if descents.unpolished:
         yield from descents.open()
+    if context.constrained and not len(context.box.discrete):
+        yield from descents.open_widely()
 
 
 def modelled_evaluations(context: SearchContext) -> int:

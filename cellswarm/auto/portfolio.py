@@ -24,6 +24,7 @@ from cellswarm.search.stepper import Search
 
 WIDENING, DESCENTS, NEARBY, RING = range(4)
 _NOBODY = -1
+_CONSTRAINED_DESCENT = 0.25  # what its evaluations count for, so that descents get more of them
 _LONGEST_SPELL = 5000  # evaluations per gene, times the stage's share
 
 
@@ -91,7 +92,8 @@ class Portfolio(Stateful):
         over = ended or context.spent > self.spell_ends
         if over and self.descents.unpolished and not context.noisy:
             yield from self.descents.polish()
-        self.schedule.charge(self.playing, max(1, context.spent - before))
+        cost = _CONSTRAINED_DESCENT if self.playing == DESCENTS and context.constrained else 1.0
+        self.schedule.charge(self.playing, cost * max(1, context.spent - before))
         if over:
             self._end_spell()
         return ended

@@ -47,7 +47,7 @@ class SearchContext(Stateful):
     saved = ("rng", "archive", "best", "best_score", "favourite", "spent", "calibration", "exactness")
 
     def __init__(self, problem: Problem, budget: Budget, cells: int | None, workers: int = 0) -> None:
-        self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, problem.job.noisy
+        self.box, self._budget, self.cells, self.noisy = Box(problem.space), budget, cells, bool(problem.job.noisy)
         self.repairs = problem.repairs
         """Whether a point past a constraint is moved before it is evaluated, which would spoil a difference."""
         remembered = max(min(_REMEMBERED_POINTS, _REMEMBERED_GENES // self.box.size), 4)

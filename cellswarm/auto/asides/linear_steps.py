@@ -6,7 +6,7 @@ evaluation is the optimum. Otherwise the steps stay within a trust region, and t
 
 import numpy as np
 
-from cellswarm.arrays import Floats, Genomes
+from cellswarm.arrays import Array, Floats, Genomes
 from cellswarm.method import Budget
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import MARGINS
@@ -96,9 +96,9 @@ class LinearSteps(Stateful):
         self.base, self.base_outcome, self.corrections = self.best, self.best_outcome, np.zeros(margins)
         self.flipped, self.measured = np.zeros((bits, MARGINS + margins)), np.zeros(bits, bool)
 
-    def _effects(self) -> tuple[Floats, Floats, Floats]:
+    def _effects(self) -> tuple[Floats, Floats, Array]:
         """What flipping each bit adds to each response, each response's largest effect, and which bits may flip."""
-        usable = np.isfinite(self.flipped).all(axis=1)
+        usable = np.asarray(np.isfinite(self.flipped).all(axis=1))
         effects = np.where(usable[:, None], self.flipped[:, VALUE:] - self.base_outcome[VALUE:], 0.0)
         units = np.abs(effects).max(axis=0)
         return effects, np.where(units > 0, units, 1.0), usable
@@ -140,7 +140,7 @@ class LinearSteps(Stateful):
 
 
 def _integer_program(
-    costs: Floats, rows: Floats, room: Floats, usable: Floats, most: int, *, may_break: bool
+    costs: Floats, rows: Floats, room: Floats, usable: Array, most: int, *, may_break: bool
 ) -> Genomes | None:
     """The cheapest choice of at most so many usable bits with `rows @ choice <= room`, or with the least excess."""
     from scipy import sparse  # slow to import, and most jobs never come here
@@ -155,6 +155,7 @@ def _integer_program(
         constraints=LinearConstraint(
             sparse.hstack([matrix, -sparse.eye_array(len(room) + 1, excesses)]), ub=np.append(room, most)
         ),
-        options={"node_limit": _NODES, "mip_rel_gap": _GAP},
+        # After a presolve, HiGHS may print to the standard output.
+        options={"node_limit": _NODES, "mip_rel_gap": _GAP, "presolve": False},
     )
     return None if solved.x is None else np.rint(solved.x[:bits]).astype(np.uint8)

@@ -16,12 +16,15 @@ from cellswarm.problem import Problem
 
 def with_asides(problem: Problem, plan: Plan) -> Plan:
     """For a job that is not known to be noisy, and whose batches may have any size."""
+    if problem.space.orderings:  # no ordering is paid for twice
+        return plan
     if isinstance(plan, Stream):
         return replace(plan, create=partial(proposer_with_asides, problem, plan.coding, plan.create))
     if isinstance(plan, Procedure):
         return replace(plan, create=lambda budget: _tested(problem, plan.coding, plan.create(budget), budget))
     linear = _takes_linear_steps(problem)
-    if not (linear or (problem.space.all_bits and not isinstance(problem.objective, Compiled))):
+    may_be_noisy = problem.job.noisy is None and not isinstance(problem.objective, Compiled)
+    if not (linear or (problem.space.all_bits and may_be_noisy)):
         return plan
 
     def create(budget: Budget) -> Stepper:

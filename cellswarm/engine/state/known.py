@@ -99,7 +99,7 @@ def ranking(scores: Floats) -> Ints:
     return np.lexsort((scores[:, VALUE], dominated, scores[:, VIOLATION]))
 
 
-def merged(first: Known, second: Known, noisy: bool) -> Known:
+def merged(first: Known, second: Known, noisy: bool | None) -> Known:
     """Both, best first. Under noise a point may be there several times."""
     parts = [part for part in (first, second) if len(part.points)] or [first]
     points, scores, margins = (np.vstack(arrays) for arrays in list(zip(*parts, strict=True))[:3])
