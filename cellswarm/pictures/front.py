@@ -86,6 +86,8 @@ def _parallel(scene: Scene) -> Figure:
         for place in places.tolist()
     ]
     names = [literal(name) for name in scene.objectives]
-    xaxis = axis("", tickvals=places.tolist(), ticktext=names, range=[-0.3, len(names) - 0.7], gridcolor=style.MUTED)
+    xaxis = axis("", tickvals=places.tolist(), ticktext=names, range=[-0.3, len(names) - 0.7], showgrid=False)
     yaxis = axis("", range=[-0.1, 1.1], tickvals=[0, 1], ticktext=["worst", "best"], showgrid=False)
-    return figure([lines | {"hoverinfo": "skip"}, marked], xaxis, yaxis, annotations=ends, showlegend=True)
+    stroke = {"color": style.MUTED, "width": 1}
+    poles = [{"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "line": stroke} for at in places.tolist()]
+    return figure([lines | {"hoverinfo": "skip"}, marked], xaxis, yaxis, annotations=ends, shapes=poles, showlegend=True)

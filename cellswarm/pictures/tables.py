@@ -73,7 +73,7 @@ def result_tables(result: ResultData) -> list[Table]:
     tables = [
         table_of("summary", "Result", [], summary),
         table_of("point", point, ["Variable", "Value"], [] if result.x is None else entries(result.x)),
-        table_of("front", "Front", ["Trial", *result.objectives, ""], front, sampled),
+        table_of("front_points", "Points of the front", ["Trial", *result.objectives, ""], front, sampled),
         table_of("slack", "Constraints", ["Constraint", "Slack", ""], slack),
         table_of("outputs", "Outputs", [], entries(with_limits(result.outputs, result.slack))),
         table_of("details", "Details", [], ((name, _text(value, 6)) for name, value in entries(details))),

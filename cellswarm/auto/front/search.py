@@ -19,8 +19,10 @@ from cellswarm.search.state import Stateful
 _REACHES = 0.3, 1.0, 3.0  # of the ways that a model guides
 _MUTATION, _DIFFERENCE, _FIRST_AIM = range(len(_REACHES), len(_REACHES) + 3)
 _OPENING = -1
+# In the order of the ways.
 _LEAST_SHARES, _LEAST_SHARE_OF_AIMS = (0.05, 0.05, 0.05, 0.06, 0.02), 0.1
-_HOPES, _HOPE_OF_AN_AIM, _FIRST_DRAWS = (0.4, 0.15), 1.0, 50
+_HOPES, _HOPE_OF_AN_AIM = (0.4, 0.15), 1.0  # the gain that a blind way may bring, once in as many draws as it has had
+_FIRST_DRAWS = 50
 _LEAST_HOPE = 0.1
 _GREED, _PRIOR_USES = 2, 0.5
 _MEMORY, _MEMORY_GROWTH = 30, 0.1  # in evaluations, and per evaluation so far
@@ -54,10 +56,8 @@ class _Rules(Stateful):
     def __init__(self, problem: Problem, coding: Coding, workers: int) -> None:
         self._problem, self._workers, self._box = problem, workers, Box(problem.space)
         box, known, objectives = self._box, problem.known, len(problem.signs)
-        self.archive, self.rng = (
-            FrontArchive(box.size, objectives),
-            np.random.default_rng([problem.seed, len(known.points)]),
-        )
+        self.archive = FrontArchive(box.size, objectives)
+        self.rng = np.random.default_rng([problem.seed, len(known.points)])
         self._aims = aims(objectives)
         self._searches: dict[int, WeightedSearch] = {}
         self._asked_of_searches: set[tuple[int, int]] = set()
@@ -65,6 +65,7 @@ class _Rules(Stateful):
         self.payoffs, self.uses, self.owed = np.zeros(ways), np.zeros(ways), np.zeros(ways)
         """The recent gains and evaluations of each way, and how far it is behind its share."""
         self.drawn = np.zeros(ways)
+        """The evaluations of each way in the whole run."""
         self.misses = 0.5
         """The recent share of the models' proposals that gained nothing."""
         self._floors = np.array([*_LEAST_SHARES, *[_LEAST_SHARE_OF_AIMS / len(self._aims)] * len(self._aims)])

@@ -3,9 +3,23 @@
 import { Refusal, changes, request, requestSettings } from "../api.js";
 import { actionForm, attempt, field } from "../fields.js";
 import * as status from "../status.js";
-import { choices, pairs, parseJson, value } from "../values.js";
+import { pairs, parseJson, value } from "../values.js";
 import { element, reconcile, setText } from "../view.js";
 import { openDialog } from "./dialog.js";
+
+const numberField = (label, path) => field(label, path, { format: value, inputMode: "decimal" });
+
+// A box for each of several objectives. It reads as nothing until all are filled.
+function valuesField(objectives) {
+  const parts = objectives.map((name) => numberField(name, `fun.${name}`));
+  const node = element("div", { className: "row" }, ...parts.map((part) => part.node));
+  node.dataset.path = "fun";
+  return {
+    node,
+    read: () => (parts.every((part) => part.read() !== undefined) ? parts.map((part) => part.read()) : undefined),
+    write: (values) => parts.forEach((part, index) => part.write(values?.[index])),
+  };
+}
 
 // A field for each name that earlier trials were told with, or else one in which to write names and values.
 function namedFields(kind, names, given, { label, placeholder }) {
@@ -32,9 +46,7 @@ function measurementForm(jobId, trial, names, done) {
     part.write(asked);
     return { name, part, asked: part.input.value };
   });
-  const fun = names.objectives?.length
-    ? field(`Values of ${names.objectives.join(", ")}`, "fun", { format: choices, placeholder: "such as 1.5, 70" })
-    : field("Value", "fun", { format: value, inputMode: "decimal" });
+  const fun = names.objectives?.length ? valuesField(names.objectives) : numberField("Value", "fun");
   fun.write(names.formula ? undefined : trial.fun);
   fun.node.hidden = Boolean(names.formula); // the job computes it from the outputs
   const outputs = namedFields("outputs", names.outputs, trial.outputs, {

@@ -60,6 +60,7 @@ function downloads(id, notice) {
   const files = [
     ["Report HTML", `dashboard/jobs/${id}/report.html`, "report.html", (job) => job.progress.nfev > 0],
     ["Trials CSV", `jobs/${id}/trials?format=csv`, "trials.csv", hasTrials],
+    ["Front CSV", `jobs/${id}/front?format=csv`, "front.csv", (job) => job.progress.front > 0],
     ["Best point CSV", `dashboard/jobs/${id}/best.csv`, "best.csv", (job) => job.has_result && hasValue(job)],
     ["History CSV", `jobs/${id}/history?format=csv`, "history.csv", hasValue],
     ["Result JSON", `dashboard/jobs/${id}/result.json`, "result.json", (job) => job.has_result],
