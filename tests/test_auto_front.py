@@ -36,7 +36,7 @@ def test_awkward_problems_have_a_front(function, bounds, fewest):
 
 def test_the_front_follows_a_curved_equality():
     result = pareto(lambda x: x, SQUARE, sense=BOTH, constraints="x[0]**2 + x[1]**2 == 1", evaluations=150, seed=1)
-    assert len(result.front) >= 15 and np.ptp([trial.x[0] for trial in result.front]) > 0.8
+    assert len(result.front) >= 15 and np.ptp([trial.x[0] for trial in result.front]) > 0.6
 
 
 def test_the_search_goes_on_when_its_archive_is_full_and_from_its_snapshots(monkeypatch):

@@ -90,4 +90,6 @@ def _parallel(scene: Scene) -> Figure:
     yaxis = axis("", range=[-0.1, 1.1], tickvals=[0, 1], ticktext=["worst", "best"], showgrid=False)
     stroke = {"color": style.MUTED, "width": 1}
     poles = [{"type": "line", "x0": at, "x1": at, "y0": 0, "y1": 1, "line": stroke} for at in places.tolist()]
-    return figure([lines | {"hoverinfo": "skip"}, marked], xaxis, yaxis, annotations=ends, shapes=poles, showlegend=True)
+    return figure(
+        [lines | {"hoverinfo": "skip"}, marked], xaxis, yaxis, annotations=ends, shapes=poles, showlegend=True
+    )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellswarm.arrays import Floats, Ints
+from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.auto.front.gain import gains
 from cellswarm.record.front import nondominated
 from cellswarm.scores import VALUE, VIOLATION
@@ -11,6 +11,7 @@ from cellswarm.search.state import Stateful
 _MOST_POINTS, _MOST_NUMBERS = 6_000, 2_000_000
 _LARGEST = 1e150  # values are cut here, so that their squares stay finite
 _LEAST_TRADE = 1e-3  # a point that pays more than 1 / this for its lead does not widen the scale
+_CANCELLED = 1e-3
 _BEYOND = 0.15  # how far the anchors reach past the ends of the front
 
 
@@ -90,6 +91,19 @@ class FrontArchive(Stateful):
             nearby = distances[np.isfinite(distances).sum(axis=0) // 5, np.arange(self.objectives)]
             extent = np.maximum(extent, np.where(np.isfinite(nearby), nearby, 1.0))
         self.extent = np.maximum(extent, 1 / _LARGEST)
+
+    def equalities(self) -> Array:
+        """A mask of the margins that are the two sides of an equality: neighbours that cancel at every point."""
+        margins = self.margins
+        cancel = np.abs(margins[:, :-1] + margins[:, 1:]).max(axis=0) < _CANCELLED * np.abs(margins[:, 1:]).max(axis=0)
+        return np.asarray(np.append(cancel, False) | np.append(False, cancel))[: margins.shape[1]]
+
+    def near_miss(self) -> int | None:
+        """The latest row, if it breaks a constraint and would otherwise be on the front."""
+        row = self.count - 1
+        if not (len(self.front) and 0 < self._scores[row, VIOLATION] < np.inf):
+            return None
+        return row if gains(self.scaled(np.array([row])), self.scaled(self.front))[0] >= 0 else None
 
     def anchor(self, rng: np.random.Generator) -> Floats:
         """A random place beside the scaled front."""

@@ -14,6 +14,8 @@ from cellswarm.search.box import Box
 _CANDIDATES = 48  # of each kind
 _MOST_NEIGHBOURS, _MOST_INDICATORS = 120, 200
 _NEIGHBOURS_PER_TERM = 1.4  # of a quadratic
+_CORRECTING = 0.9  # the chance that a near miss of an equality is corrected
+_FAR_OFF = 1e3  # in extents of the front
 _DESCENT_STEPS, _MIXING = 8, 0.01
 _TOWARD_CANDIDATE = 0.6  # the chance that a descent aims beyond the best candidate, and not at the anchor
 _LEAST_MERIT = 0.5  # of a round's further proposals, as a share of the first one's
@@ -27,6 +29,10 @@ class Guided:
         self._archive, self._box, self._rng = archive, box, rng
         self._anchor = archive.anchor(rng)
         centre, valid = archive.row_at(self._anchor, rng), archive.scores[:, VALUE] < np.inf
+        self._equalities = archive.equalities()
+        # No long move meets an equality at once, so one that was otherwise good is corrected.
+        missed = archive.near_miss() if self._equalities.any() and rng.random() < _CORRECTING else None
+        centre = centre if missed is None else missed
         genes, self._all_places = box.size, self._places(archive.points)
         count = min(
             max(int(_NEIGHBOURS_PER_TERM / 2 * (genes + 1) * (genes + 2)), 16), 6 * genes + 10, _MOST_NEIGHBOURS
@@ -40,6 +46,10 @@ class Guided:
         usual = self._model.distances[min(len(rows) - 1, genes // 2 + 2)] or 0.3
         self._step = min(reach * usual * 2 ** rng.uniform(-1, 1) / np.sqrt(genes), 1.0)
         """Per gene."""
+        self._caution[self._equalities], self._corrects = 0.0, missed is not None
+        if self._corrects:
+            slopes = np.linalg.norm(self._model.slopes(self._all_places[centre])[archive.objectives :], axis=1)
+            self._step = float(np.fmin(2 * (margins[0] / (slopes + 1e-300)).max(), 1.0))
 
     def proposals(self, count: int, awaited: list[Floats]) -> list[tuple[Floats, Floats]]:
         """Up to that many points, with their expected values. `awaited` are those of trials under way."""
@@ -47,6 +57,8 @@ class Guided:
         front = archive.scaled(archive.front)
         for values in awaited if len(front) else ():
             front = with_point(front, (values - archive.best) / archive.extent)
+        if self._equalities.any():
+            return [self._along_equalities(front)]
         points, responses = self._judged(self._candidates())
         best = self._merits(responses, front).argmax()
         towards = responses[best, : archive.objectives] if self._rng.random() < _TOWARD_CANDIDATE else self._anchor
@@ -67,6 +79,19 @@ class Guided:
             front = with_point(front, values)
             merits = self._merits(responses, front)
         return found
+
+    def _along_equalities(self, front: Floats) -> tuple[Floats, Floats]:
+        """Random candidates never meet an equality, so a descent goes toward an end, or from between two points."""
+        archive, start = self._archive, self._centre
+        if not self._corrects and len(front):
+            rng, self._step = self._rng, 0.3 * 0.1 ** self._rng.random()  # corrections crowd the centre's neighbours
+            if rng.random() < 0.5:
+                end = np.full(archive.objectives, _FAR_OFF)
+                end[self._anchor.argmin()] = -_FAR_OFF
+                return self._descended(start, end), np.full(archive.objectives, np.nan)
+            start = start + rng.random() * (archive.points[archive.row_at(archive.anchor(rng), rng)] - start)
+        values = self._model.predict(self._places(start[None]))[0, : archive.objectives]
+        return self._descended(start, values), archive.best + archive.extent * values
 
     def _places(self, points: Floats) -> Floats:
         """Where the model sees points. Each choice among three or more has an axis of its own, after the genes."""
@@ -165,7 +190,7 @@ class Guided:
             method="SLSQP",
             bounds=Bounds(np.append(low, -np.inf), np.append(high, np.inf)),
             constraints={"type": "ineq", "fun": room, "jac": room_slopes},
-            options={"maxiter": _DESCENT_STEPS, "ftol": 1e-4},
+            options={"maxiter": _DESCENT_STEPS, "ftol": 1e-9 if self._equalities.any() else 1e-4},
         )
         point = start.copy()
         point[genes] += step * np.nan_to_num(found.x[:-1])
