@@ -7,6 +7,7 @@ import argparse
 import time
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import ioh
@@ -88,18 +89,19 @@ def by_function(setting: Setting) -> str:
 
 
 def scaling() -> Iterator[list[float]]:
-    """The speed-ups are over pycma on one worker."""
+    """The speed-ups are over pycma on one worker, and last that of `auto` over itself on the fewer workers before."""
     alone = stored(Pycma, SCALING[0])
-    for setting in SCALING:
+    for fewer, setting in pairwise([SCALING[0], *SCALING]):
         gains = (speed_up(hits, alone, setting.horizon) for hits in (ours(setting), stored(Pycma, setting)))
-        yield [setting.workers, share_reached(ours(setting)), *gains]
+        over_fewer = speed_up(ours(setting), ours(fewer), setting.horizon)
+        yield [setting.workers, share_reached(ours(setting)), *gains, over_fewer]
 
 
 def plot(rows: list[list[float]], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(5.5, 4), layout="constrained")
-    axes, (workers, _, auto, pycma) = figure.subplots(), np.transpose(rows)
+    axes, (workers, _, auto, pycma, _) = figure.subplots(), np.transpose(rows)
     axes.loglog(workers, auto, "o-", label="auto", linewidth=2.5)
     axes.loglog(workers, pycma, "o-", label="pycma", linewidth=1.2)
     axes.set(title="BBOB 8-D, uneven evaluation times", xlabel="Workers", ylabel="Sooner than pycma on one worker")
@@ -135,7 +137,7 @@ def main() -> None:
             print(f"\nOver pycma on {workers} workers: {by_function(Setting(workers, 0.5))}", flush=True)
     if "scaling" in arguments.parts:
         rows = list(scaling())
-        table(["Workers", "Targets reached", "auto", "pycma"], rows)
+        table(["Workers", "Targets reached", "auto", "pycma", "auto, over the row above"], rows)
         if arguments.plot:
             plot(rows, arguments.plot)
     if "cost" in arguments.parts:
