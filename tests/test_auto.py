@@ -252,3 +252,12 @@ def test_a_narrow_basin_is_found_between_bounds_that_span_decades():
 
     runs = [cellswarm.minimize(squares, bounds, evaluations=8000, target=target, seed=seed) for seed in range(1, 9)]
     assert sum(run.fun <= target for run in runs) >= 6
+
+
+def test_a_small_budget_is_not_spent_at_a_whole_value_where_nothing_is_feasible():
+    def heat_sink(p):
+        cooling = p["height"] * np.exp(-(((p["fins"] - 20) / 14) ** 2)) - 2 * (p["thickness"] - 1) ** 2
+        return {"fun": p["fins"] * p["height"] * p["thickness"], "constraints": [round(27 - cooling, 4)]}
+
+    bounds = {"fins": {"type": "int", "low": 4, "high": 40}, "height": [10, 30], "thickness": [0.5, 4]}
+    assert all(cellswarm.minimize(heat_sink, bounds, evaluations=40, seed=seed).feasible for seed in range(1, 7))

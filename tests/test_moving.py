@@ -102,6 +102,6 @@ def test_a_ring_too_large_for_one_process_starts_on_ray():
 
 def test_shards_are_limited_by_the_cells_and_by_memory(monkeypatch):
     assert placement.initial_shards(driver_of(RING | {"shards": 50}).run, None) == 11
-    monkeypatch.setattr(placement, "_ACTOR_BYTES", 2**50)
+    monkeypatch.setattr(placement, "ACTOR_BYTES", 2**50)
     with pytest.raises(cellswarm.RunError, match="2 shards cannot be placed: this machine has memory"):
         cellswarm.run(RING, shards=2)

@@ -3,6 +3,7 @@
 from cellswarm.auto import axes, bayesian
 from cellswarm.auto.descents import Descents
 from cellswarm.auto.local import mixtures
+from cellswarm.scores import VIOLATION
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.gaussian import rates
@@ -24,7 +25,8 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
     if mixtures.is_worth_surveying(context):
         yield from descents.polish()
     if modelled:
-        if context.constrained or not len(context.box.discrete):
+        # A descent holds the discrete genes still, and could spend the budget on values at which nothing is feasible.
+        if not len(context.box.discrete) or (context.constrained and context.best_score[VIOLATION] == 0):
             yield from descents.open()
         yield from bayesian.search_by_model(context, modelled)
     if not context.constrained and (yield from axes.genes_add_up(context)):
