@@ -9,8 +9,8 @@ import sys
 import zlib
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-import ioh
 import numpy as np
 
 import cellswarm
@@ -54,9 +54,15 @@ def spring_evaluations(blur: Blur, seeds: range) -> float:
     return statistics.median(run(seed=seed).nfev for seed in seeds)
 
 
+def _bbob(function: int, instance: int) -> Any:
+    import ioh  # the tests run the spring without it
+
+    return ioh.get_problem(function, instance, _DIMENSIONS)
+
+
 def hits(blur: Blur, function: int, instance: int) -> Ints:
     """The evaluation at which the true value first reaches each target."""
-    problem, gaps = ioh.get_problem(function, instance, _DIMENSIONS), []
+    problem, gaps = _bbob(function, instance), []
     optimizer = cellswarm.Optimizer([(-5, 5)] * _DIMENSIONS, evaluations=_BUDGET, seed=100 * function + instance)
     while not optimizer.done and min(gaps[-20:], default=1) > TARGETS[-1]:
         points = optimizer.ask()
@@ -68,7 +74,7 @@ def hits(blur: Blur, function: int, instance: int) -> Ints:
 
 
 def visible(digits: int, function: int, instance: int) -> np.ndarray:
-    optimum = ioh.get_problem(function, instance, _DIMENSIONS).optimum.y
+    optimum = _bbob(function, instance).optimum.y
     return _VISIBLE * 10.0 ** (math.floor(math.log10(abs(optimum))) + 1 - digits) <= TARGETS
 
 

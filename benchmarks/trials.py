@@ -9,6 +9,7 @@ import psutil
 
 import cellswarm
 from benchmarks.common import fastest, table
+from cellswarm.arrays import Floats
 from cellswarm.engine import trials as queues
 from cellswarm.record.trials import page_of_trials
 
@@ -16,8 +17,8 @@ BOX = [(-1, 1)] * 10
 MILLION = 1_000_000
 
 
-def trivial(x: object) -> float:
-    return x[0] * x[0] + x[1]  # type: ignore[index]
+def trivial(x: Floats) -> float:
+    return x[0] * x[0] + x[1]
 
 
 def seconds_each(method: str, evaluations: int, *, kept: bool = False) -> float:
@@ -29,6 +30,7 @@ def seconds_each(method: str, evaluations: int, *, kept: bool = False) -> float:
 def cost_row(method: str, evaluations: int) -> tuple[object, ...]:
     """The least of five runs each, taken in turns."""
     without, in_memory = [], []
+    seconds_each(method, 1000, kept=True)  # so that no module is first imported under the patch
     for _ in range(5):
         with patch.object(queues, "keeps_trials", lambda run: False):
             without.append(seconds_each(method, evaluations))

@@ -83,7 +83,7 @@ def test_a_pair_of_normals_is_the_transform_of_box_and_muller():
 def test_cells_that_share_one_table_draw_normals_that_are_independent_of_their_neighbours():
     method = {"name": "ccla-ec", "cells": 47, "q": 0, "sigma_min": 1}
     job = {"objective": {"benchmark": "griewank", "dimensions": 20}, "method": method, "seed": 1}
-    shard = prepare(Job.parse(job), None).search
+    shard = prepare(Job.parse(job), None).begin()
     shard.block.genomes[:], shard.block.scores[:], draws = 0, 0, np.empty((20_000, 47, 20))
     for generation, drawn in enumerate(draws):
         shard.plan.propose(shard.block, generation + 2)

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from cellswarm.record.result_data import ResultData
+if TYPE_CHECKING:  # `cellswarm --help` loads this module, and must not wait for pydantic
+    from cellswarm.record.result_data import ResultData
 
 _COMPARISON = re.compile(r"\s*(<=|>=|==|<|>)\s*")
 _SIGNS = {"<=": "≤", ">=": "≥", "==": "=", "<": "<", ">": ">"}
@@ -46,7 +47,7 @@ def spanning(count: int, most: int) -> list[int]:
     return list(range(count)) if count <= most else [step * (count - 1) // (most - 1) for step in range(most)]
 
 
-def front_rows(result: ResultData, most: int) -> list[list[str]]:
+def front_rows(result: "ResultData", most: int) -> list[list[str]]:
     """About that many of the front's points, each as its id, its values, and a word for the balanced one."""
     front = result.front_without_circumstances()
     shown: dict[Any, Any] = {front[row].id: front[row]["fun"] for row in spanning(len(front), most)}
@@ -59,7 +60,7 @@ def front_rows(result: ResultData, most: int) -> list[list[str]]:
     ]
 
 
-def value_rows(result: ResultData) -> list[tuple[str, Any]]:
+def value_rows(result: "ResultData") -> list[tuple[str, Any]]:
     """The best value, or with several objectives the size of the front and the values at x."""
     if result.front is None:
         return [("best value", result.fun)]

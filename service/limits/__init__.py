@@ -1,7 +1,5 @@
 """What a server refuses to take."""
 
-from pydantic import ByteSize
-
 MAX_BODY_BYTES = 2**20  # of any request but a job: these are parsed in the server's own process
 MAX_GENES = 100_000_000  # cells x variables
 MAX_WORKERS = 256  # of one job, as processes on the server's own machine
@@ -16,4 +14,6 @@ def in_step_with_genes(default: int, max_genes: int) -> int:
 
 
 def in_words(size: int) -> str:
+    from pydantic import ByteSize  # `cellswarm --help` loads this module for its defaults
+
     return ByteSize(size).human_readable(decimal=True, separator=" ")

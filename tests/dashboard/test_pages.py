@@ -158,7 +158,8 @@ def test_data_needs_the_token_and_the_page_says_what_is_wrong_with_one(page, ser
 
 
 def test_every_route_of_the_api_page_works_as_prefilled(page, server):
-    job_id = server.submit({"objective": {"external": True}, "variables": {"a": [0, 1]}})
+    external = {"objective": {"external": True}, "variables": {"a": [0, 1]}}
+    job_id, front_id = server.submit(external), server.submit(external | {"sense": ["minimize", "maximize"]})
     page.goto(f"{server.url}/docs")
     press(page, "Authorize")
     page.locator(".modal-ux input").fill(server.token)
@@ -175,7 +176,7 @@ def test_every_route_of_the_api_page_works_as_prefilled(page, server):
         route = page.locator(f'.opblock-{verb}:has([data-path="{path}"])')
         route.locator(".opblock-summary-control").click()
         if "{id}" in path:
-            route.get_by_placeholder("id", exact=True).fill(job_id)
+            route.get_by_placeholder("id", exact=True).fill(front_id if path.endswith("/front") else job_id)
         press(route, "Execute")
         status = route.locator(".live-responses-table tbody .response-col_status").text_content()
         assert status.startswith("2"), (verb, path)
