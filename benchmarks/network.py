@@ -18,7 +18,7 @@ from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import cluster, sharded
 from cellswarm.engine.on_ray.shard_actor import ShardActor
 
-DELAYS_MS = 0.0, 0.2, 2.0
+DELAYS_MS = 0.0, 2.0  # wirefilter does not keep to a delay of a fraction of a millisecond
 GENERATIONS, STRETCH = 2000, 10
 LINK = "host3"
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import click
-from pydantic import ByteSize, TypeAdapter
 
 from cellswarm.engine.on_ray.address import default_address
 from service.limits import MAX_DISK, MAX_GENES, MAX_MEMORY, MAX_QUEUE, MAX_WORKERS, in_step_with_genes, in_words
@@ -13,6 +12,8 @@ _LEAST_MEMORY = 500_000_000  # a child process takes half of this before it has 
 
 
 def _size(text: str) -> int:
+    from pydantic import ByteSize, TypeAdapter  # here, so that --help stays quick
+
     try:
         size = TypeAdapter(ByteSize).validate_python(text)
     except ValueError:
@@ -63,13 +64,13 @@ def _prefix(text: str) -> str:
     "--max-memory",
     type=_memory,
     metavar="SIZE",
-    help=f"The most memory of a job. Default: {in_words(MAX_MEMORY)}, or more in step with --max-genes.",
+    help=f"The most memory of a job. Default: {MAX_MEMORY // 10**9} GB, or more in step with --max-genes.",
 )
 @click.option(
     "--max-disk",
     type=_size,
     metavar="SIZE",
-    help=f"The most disk of a job. Default: {in_words(MAX_DISK)}, or more in step with --max-genes.",
+    help=f"The most disk of a job. Default: {MAX_DISK // 10**9} GB, or more in step with --max-genes.",
 )
 def serve(
     host: str,
