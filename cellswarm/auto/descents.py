@@ -9,7 +9,7 @@ from cellswarm.auto.local.constrained import Constrained
 from cellswarm.auto.local.descent import Descent, End
 from cellswarm.auto.local.quasi_newton import QuasiNewton
 from cellswarm.auto.local.section import Section
-from cellswarm.auto.starts import draw_starts
+from cellswarm.auto.starts import draw_starts, spans_decades
 from cellswarm.scores import VALUE
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext, score_of
@@ -109,7 +109,8 @@ class Descents(Stateful):
             return Constrained(section)
         if self._context.calibration.present:
             return LeastSquares(section)
-        return QuasiNewton(section, reach, wary=reach == _LONG)
+        # Across decades, a long first step looks rugged even on a smooth function.
+        return QuasiNewton(section, reach, wary=reach == _LONG and not spans_decades(self._context))
 
     def _try_neighbours(self) -> Asking[None]:
         """Each discrete gene one value up and down, and each exchange of shares. The real genes may have to follow."""

@@ -66,7 +66,7 @@ class Portfolio(Stateful):
         if self.context.noisy:
             return [0.7, 0, 0, 0.3 if box.unordered.any() else 0]
         if spans_decades(self.context):
-            return [0.25, 0.5, 0.1, 0.15]
+            return [0.2, 0.65, 0.05, 0.1]
         return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:

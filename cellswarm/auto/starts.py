@@ -8,7 +8,7 @@ from cellswarm.search.context import SearchContext
 
 _CHOICE = 3  # points drawn anywhere, of which a descent takes the best
 _LEAST_RATIO = 30  # of a gene's bounds, for it to span decades
-_SHARE_BY_DECADE, _DRAWN_PER_GENE, _MOST_DRAWN = 0.7, 10, 100
+_SHARE_BY_DECADE, _DRAWN_PER_GENE, _MOST_DRAWN = 0.9, 10, 100
 
 
 def spans_decades(context: SearchContext) -> bool:
