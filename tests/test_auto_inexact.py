@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cellswarm
-from benchmarks.inexact import BLURS, spring_evaluations
+from benchmarks.inexact_problems import BLURS, spring_evaluations
 from cellswarm.method import Told
 from cellswarm.search.archive import Archive
 from cellswarm.search.exactness import Exactness
