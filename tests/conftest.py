@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cellswarm import Client
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
@@ -44,3 +46,12 @@ def cli():
         )
 
     return call
+
+
+@pytest.fixture
+def client(server):
+    """A client of the module's own `server`. It cancels the jobs that a test leaves."""
+    with Client(server.url, server.token) as client:
+        yield client
+        for job in [*client.jobs("queued"), *client.jobs("running")]:
+            client.cancel(job)

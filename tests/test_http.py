@@ -14,7 +14,7 @@ import pytest
 from serving import ENDLESS, EXTERNAL, SMALL, Server, essence, eventually, tell_all
 
 import cellswarm
-from cellswarm import BadInput, Client
+from cellswarm import BadInput
 
 MODEL = """
 import os, pathlib, time
@@ -42,14 +42,6 @@ def server(tmp_path_factory):
     (folder / "objectives.toml").write_text(OBJECTIVES)
     with Server(folder, "--objectives", folder / "objectives.toml", "--cpus", 1, "--max-queue", 12) as server:
         yield server
-
-
-@pytest.fixture
-def client(server):
-    with Client(server.url, server.token) as client:
-        yield client
-        for job in [*client.jobs("queued"), *client.jobs("running")]:
-            client.cancel(job)
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from serving import EXTERNAL, SMALL, Server, essence, eventually
 
 import cellswarm
-from cellswarm import BadInput, Client
+from cellswarm import BadInput
 from cellswarm.api.jobs import prepare
 from cellswarm.job import Job
 from cellswarm.method import Cells
@@ -48,14 +48,6 @@ def server(tmp_path_factory):
     (folder / "objectives.toml").write_text(OBJECTIVES)
     with Server(folder, "--objectives", folder / "objectives.toml", *LIMITS) as server:
         yield server
-
-
-@pytest.fixture
-def client(server):
-    with Client(server.url, server.token) as client:
-        yield client
-        for job in [*client.jobs("queued"), *client.jobs("running")]:
-            client.cancel(job)
 
 
 def accept(job, folder, **limits):
