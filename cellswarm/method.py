@@ -13,7 +13,7 @@ from cellswarm.compiling import Kernel
 from cellswarm.errors import BadInput
 from cellswarm.problem import Problem
 from cellswarm.settings import Settings
-from cellswarm.space import BIT, CHOICE, LOG, LOG_INT, ORDERING, REAL, SHARE, STEPPED
+from cellswarm.space import BIT, CHOICE, LOG, LOG_INT, ORDERING, REAL, SHARE, STEPPED, among
 
 PLAIN_KINDS = REAL, LOG, STEPPED, LOG_INT, CHOICE, BIT
 EVERY_KIND = *PLAIN_KINDS, ORDERING, SHARE
@@ -214,7 +214,7 @@ class Supports(NamedTuple):
             raise BadInput("it takes one objective, and this job has several; use 'auto' or 'pareto-cla-ec'")
         if space.all_bits and not self.all_bits:
             raise BadInput("it searches numbers, and these variables are all bits; use 'auto', 'la-pso' or 'cla-ec'")
-        foreign = space.free[~np.isin(space.kinds, self.kinds)]
+        foreign = space.free[~among(space.kinds, self.kinds)]
         if len(foreign):
             name, kind = space.name_of(foreign[0]), _KIND_NAMES.get(space.slots.kind[foreign[0]], "")
             raise BadInput(f"it cannot search a variable of the kind of {name!r}{kind}; use 'auto'")

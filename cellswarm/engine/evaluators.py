@@ -16,7 +16,7 @@ from cellswarm.arrays import Array, Ints
 from cellswarm.calling.answers import OUTPUT_FAULT
 from cellswarm.calling.child import FAREWELL_SECONDS, Launcher
 from cellswarm.calling.resources import allow_open_files, environments_here, require_memory_for_processes
-from cellswarm.engine.halting import Halted
+from cellswarm.engine.halting import Halt, Halted
 from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.errors import BadInput
 from cellswarm.objectives.base import Called, Evaluations
@@ -32,6 +32,12 @@ Finished = Iterator[tuple[Ints, Evaluations]]
 
 def takes_whole_batches(problem: Problem) -> bool:
     return not isinstance(problem.objective, Called) or problem.objective.vectorized
+
+
+def finished_before(halt: Halt) -> Evaluations:
+    """Of a call during which a signal came: the rows that had ended by then."""
+    interruption = halt.interruption
+    return interruption.finished if isinstance(interruption, Interrupted) else Evaluations(np.empty((0, 1)))
 
 
 class Local:
@@ -61,21 +67,26 @@ class Local:
         self.cost = CHUNK_SECONDS
         """Seconds per evaluation. It falls slowly, since one quick failure says little about the next call."""
 
+    def call(self, points: Array, generation: int, first: int = 0) -> Evaluations:
+        return self._call(points) if self._call else evaluate_compiled(self.problem, points, generation, first)
+
     def evaluate(self, points: Array, generation: int, first: int = 0) -> Evaluations:
-        started, began, call = time.time(), time.perf_counter(), self._call
+        """`call`, with where and when it ran."""
+        began = time.perf_counter()
         try:
-            evaluations = call(points) if call else evaluate_compiled(self.problem, points, generation, first)
+            evaluations = self.call(points, generation, first)
         except Interrupted as interruption:
-            interruption.finished = self._stamped(interruption.finished, started, began)
+            interruption.finished = self.stamped(interruption.finished, time.perf_counter() - began)
             raise
-        evaluations = self._stamped(evaluations, started, began)
-        self.cost = max(evaluations.seconds / len(points), 0.5 * self.cost, 1e-9)
+        evaluations = self.stamped(evaluations, time.perf_counter() - began)
         if generation == 0:
             self._refuse_malformed(points, evaluations)
         return evaluations
 
-    def _stamped(self, evaluations: Evaluations, started: float, began: float) -> Evaluations:
-        return evaluations._replace(worker=self._name, started=started, seconds=time.perf_counter() - began)
+    def stamped(self, evaluations: Evaluations, seconds: float) -> Evaluations:
+        """Evaluations that have just ended, after that many seconds. They set the `cost`."""
+        self.cost = max(seconds / max(1, len(evaluations.responses)), 0.5 * self.cost, 1e-9)
+        return evaluations._replace(worker=self._name, started=time.time() - seconds, seconds=seconds)
 
     def _refuse_malformed(self, points: Array, evaluations: Evaluations) -> None:
         """Only at the start: later it counts as a failure, so that a rare slip does not cost a long run."""

@@ -84,9 +84,10 @@ def answer_at(evaluations: Evaluations, row: int) -> Constrained | Failure:
     return Failure(CAUSES[cause_of(evaluations.responses, row)], evaluations.messages.get(row, ""), outputs)
 
 
-def _has_rows_apart(evaluations: Evaluations) -> bool:
+def has_rows_apart(evaluations: Evaluations) -> bool:
     """Whether it holds anything by row outside `responses`."""
-    return any((evaluations.messages, evaluations.outputs, evaluations.odd, evaluations.residuals, evaluations.values))
+    given = evaluations
+    return bool(given.messages or given.outputs or given.odd or given.residuals or given.values)
 
 
 def joined(parts: Sequence[Evaluations]) -> Evaluations:
@@ -94,7 +95,7 @@ def joined(parts: Sequence[Evaluations]) -> Evaluations:
     first = parts[0]
     if len(parts) == 1:
         return first
-    if any(part.labels != first.labels or _has_rows_apart(part) for part in parts):
+    if any(part.labels != first.labels or has_rows_apart(part) for part in parts):
         whole = evaluations_of([answer_at(part, row) for part in parts for row in range(len(part.responses))])
     else:
         whole = Evaluations(np.concatenate([part.responses for part in parts]), first.labels)
@@ -103,7 +104,7 @@ def joined(parts: Sequence[Evaluations]) -> Evaluations:
 
 def reordered(evaluations: Evaluations, order: Ints) -> Evaluations:
     """Row i of the result is row `order[i]`."""
-    if not _has_rows_apart(evaluations):
+    if not has_rows_apart(evaluations):
         return evaluations._replace(responses=evaluations.responses[order])
     return evaluations_of([answer_at(evaluations, row) for row in order.tolist()])
 

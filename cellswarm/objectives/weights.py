@@ -53,6 +53,10 @@ class Weights(NamedTuple):
         unit = self.unit or float(sizes.max())
         return Weights(np.where(np.isnan(own), _weights(sizes, unit), own), self.formulas, unit)
 
+    def are_settled(self, own: int) -> bool:
+        """For that many margins of the objective."""
+        return not own or (len(self.own) == own and not np.isnan(self.own).any())
+
     def of_margins(self, own: int) -> Floats:
         """For that many margins of the objective, and then those of the formulas."""
         if not own:

@@ -9,7 +9,7 @@ import numpy as np
 
 from cellswarm.arrays import Arrays, Floats, Genomes, Ints
 from cellswarm.method import Budget, Calibration, Procedure, Told
-from cellswarm.native.one_thread import on_one_thread
+from cellswarm.native.one_thread import OneThread
 from cellswarm.plans.search import Diverged, Piece, Stepwise
 from cellswarm.scores import VALUE, VIOLATION
 
@@ -29,27 +29,27 @@ class Answered(NamedTuple):
 
 
 class ProcedureRunner(Stepwise):
+    ended: str | None = None
+
     def __init__(self, plan: Procedure, budget: Budget) -> None:
         self.plan, self._run_budget = plan, budget
         self.generation, self.proposed = 0, True
+        self._on_one_thread = OneThread().call
         self.begin({}, budget)
 
     def begin(self, snapshot: Arrays, budget: Budget) -> None:
         self._budget = replace(budget)
-        self._stepper = on_one_thread(self.plan.create, self._budget)
+        self._stepper = self._on_one_thread(self.plan.create, self._budget)
         if snapshot:
-            on_one_thread(self._stepper.restore, snapshot)
+            self._on_one_thread(self._stepper.restore, snapshot)
         self._snapshot, self._snapshot_budget = snapshot, replace(budget)
-        self._replay: list[Answered] = []
+        self._replay: list[tuple[Floats, Floats, tuple[int, int, bool], int, dict[int, Floats]]] = []
+        """The parts of each `Answered`, as plain tuples, which take a fraction of the time to make."""
         self._replay_rows = self._replay_residuals = 0
         self._step: Generator[Genomes, Told, str | None] | None = None
         self._scores = np.full((1, 2), np.inf)
-        self._ended: str | None = None
-        on_one_thread(self._run_to_next_batch, None, budget)
-
-    @property
-    def ended(self) -> str | None:
-        return self._ended
+        self.ended = None
+        self._on_one_thread(self._run_to_next_batch, None, budget)
 
     @property
     def calibration(self) -> Calibration | None:
@@ -63,14 +63,15 @@ class ProcedureRunner(Stepwise):
         return self._stepper.recommendation()
 
     def _run_to_next_batch(self, told: Told | None, budget: Budget) -> None:
-        vars(self._budget).update(vars(budget))
-        while not self._ended:
+        own = self._budget
+        own.evaluations, own.spent, own.stated = budget.evaluations, budget.spent, budget.stated
+        while not self.ended:
             try:
                 self._step = self._step or self._next_step()
                 self._batch = np.ascontiguousarray(self._step.send(told))  # type: ignore[arg-type]
                 return
             except StopIteration as end:
-                self._step, told, self._ended = None, None, end.value
+                self._step, told, self.ended = None, None, end.value
 
     def _next_step(self) -> Generator[Genomes, Told, str | None]:
         long = len(self._replay) > _REPLAY_BATCHES or self._replay_rows > _REPLAY_ROWS
@@ -84,42 +85,42 @@ class ProcedureRunner(Stepwise):
 
     def extend(self) -> None:
         """Give a search that has ended the chance to use a new budget."""
-        if self._ended:
-            self._ended = None
+        if self.ended:
+            self.ended = None
             vars(self._budget).update(vars(self._run_budget))
             self._take_snapshot()
-            on_one_thread(self._run_to_next_batch, None, self._run_budget)
+            self._on_one_thread(self._run_to_next_batch, None, self._run_budget)
 
     def ask(self, horizon: int = 0) -> Genomes:
         return self._batch
 
     def tell(self, told: Told, budget: Budget | None = None, residuals: dict[int, Floats] | None = None) -> None:
         budget = budget or self._run_budget
-        kept_budget = Budget(budget.evaluations, budget.spent, budget.stated)
         read: dict[int, Floats] = {}
         if residuals and (calibration := self.calibration):
             for row in sorted(residuals):
                 if calibration.receive(self._batch[row], told.scores[row], residuals[row]):
                     read[row] = residuals[row]
                     self._replay_residuals += len(residuals[row])
-        self._replay.append(Answered(told, kept_budget, zlib.crc32(self._batch.tobytes()), read))
-        self._replay_rows += len(told.scores)
-        self._scores = told.scores
+        scores, margins = told
+        self._replay.append((scores, margins, _numbers_of(budget), zlib.crc32(self._batch.tobytes()), read))
+        self._replay_rows += len(scores)
+        self._scores = scores
         self.generation += 1
-        on_one_thread(self._run_to_next_batch, Told(told.scores.copy(), told.margins.copy()), budget)
+        self._on_one_thread(self._run_to_next_batch, Told(scores.copy(), margins.copy()), budget)
 
     def pieces(self) -> Iterator[Piece]:
-        budgets = [self._snapshot_budget, *(answered.budget for answered in self._replay)]
-        tables = [np.hstack(answered.told) for answered in self._replay]
-        yield "budgets", 0, np.array([(b.evaluations or 0, b.spent, b.stated) for b in budgets], np.int64)
+        scores, margins, budgets, checksums, read = zip(*self._replay, strict=True) if self._replay else [()] * 5
+        tables = [np.hstack(told) for told in zip(scores, margins, strict=True)]
+        yield "budgets", 0, np.array([_numbers_of(self._snapshot_budget), *budgets], np.int64)
         yield "shapes", 0, np.array([table.shape for table in tables], np.int64)
-        yield "checksums", 0, np.array([answered.checksum for answered in self._replay], np.int64)
+        yield "checksums", 0, np.array(checksums, np.int64)
         yield "told", 0, np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
         if (width := self._scores.shape[1]) > 2:
             yield "score_width", 0, np.array(width)
-        if places := [(batch, row) for batch, answered in enumerate(self._replay) for row in answered.residuals]:
+        if places := [(batch, row) for batch, residuals in enumerate(read) for row in residuals]:
             yield "residual_places", 0, np.array(places, np.int64)
-            yield "residuals", 0, np.array([self._replay[batch].residuals[row] for batch, row in places])
+            yield "residuals", 0, np.array([read[batch][row] for batch, row in places])
         for name, array in self._snapshot.items():
             yield f"state.{name}", 0, array
 
@@ -130,7 +131,7 @@ class ProcedureRunner(Stepwise):
         except (LookupError, ValueError, TypeError) as error:
             raise Diverged from error
         for told, budget, checksum, residuals in replay:
-            if self._ended or zlib.crc32(self._batch.tobytes()) != checksum:
+            if self.ended or zlib.crc32(self._batch.tobytes()) != checksum:
                 raise Diverged
             self.tell(told, budget, residuals)
         self.generation = generation
@@ -139,6 +140,10 @@ class ProcedureRunner(Stepwise):
         if portrait := getattr(self._stepper, "portrait", None):
             return dict(portrait(cells))
         return stretched(self._scores, cells, self.plan.count)
+
+
+def _numbers_of(budget: Budget) -> tuple[int, int, bool]:
+    return budget.evaluations or 0, budget.spent, budget.stated
 
 
 def unpacked(pieces: Iterator[Piece]) -> tuple[Arrays, Budget, list[Answered]]:

@@ -29,6 +29,7 @@ from cellswarm.space.layout import (
     UNORDERED,
     Place,
     Slots,
+    among,
     size_of,
     slots_of,
 )
@@ -49,6 +50,7 @@ __all__ = [
     "Place",
     "Slots",
     "Space",
+    "among",
 ]
 SUM_TOLERANCE = 1e-9  # of shares that a user wrote
 
@@ -72,9 +74,9 @@ class Space:
         """The slot of each gene."""
         self.genes = len(self.free)
         self.kinds: Ints = self.slots.kind[self.free]
-        discrete = np.isin(self.kinds, DISCRETE)
+        discrete = among(self.kinds, DISCRETE)
         # Half a step of room at each end gives the end values their share of the box.
-        room = np.where(np.isin(self.slots.kind, DISCRETE), 0.5 * self.slots.step / self.slots.scale, 0.0)
+        room = np.where(among(self.slots.kind, DISCRETE), 0.5 * self.slots.step / self.slots.scale, 0.0)
         self.low, self.high = self.genes_of(self.slots.low - room), self.genes_of(self.slots.high + room)
         spans = (self.slots.high - self.slots.low) * self.slots.scale / self.slots.step
         self.levels: Ints = np.where(discrete, np.rint(spans[self.free]) + 1, 0).astype(np.int64)
@@ -92,7 +94,7 @@ class Space:
     def genes_of(self, point: Floats) -> Floats:
         slots = self.slots
         genes = np.where(slots.kind == REAL, point, (point * slots.scale - slots.origin) / slots.step)
-        logarithmic = np.isin(slots.kind, LOGARITHMIC)
+        logarithmic = among(slots.kind, LOGARITHMIC)
         genes[..., logarithmic] = np.log(point[..., logarithmic])
         return genes[..., self.free]
 
@@ -158,7 +160,7 @@ class Space:
                 raise BadInput(f"no value for {name!r}", field)
         steps = (point * self.slots.scale - self.slots.origin) / self.slots.step
         outside = ~((self.slots.low <= point) & (point <= self.slots.high))
-        between = np.isin(self.slots.kind, DISCRETE) & ~np.isclose(steps, np.rint(steps), rtol=1e-14, atol=1e-9)
+        between = among(self.slots.kind, DISCRETE) & ~np.isclose(steps, np.rint(steps), rtol=1e-14, atol=1e-9)
         if (outside | between).any():
             slot = int((outside | between).argmax())
             box = f"[{self.slots.low[slot]:g}, {self.slots.high[slot]:g}]"

@@ -11,10 +11,15 @@ from cellswarm.job import Variable
 
 REAL, LOG, STEPPED, LOG_INT, CHOICE, BIT, ORDERING, SHARE = range(8)
 DISCRETE, UNORDERED, LOGARITHMIC = (STEPPED, LOG_INT, CHOICE, BIT, ORDERING), (CHOICE, BIT), (LOG, LOG_INT)
-"""Sets of kinds, for `np.isin`."""
+"""Sets of kinds, for `among`."""
 LARGEST_BOUND = 1e150  # a box's squared width must not overflow
 _LARGEST_WHOLE = 2.0**53
 _ROUNDING = 1e-13  # in a sum of bounds
+
+
+def among(kinds: Ints, chosen: tuple[int, ...]) -> Array:
+    """`np.isin` for kinds, at a tenth of its cost on a small problem."""
+    return np.array([kind in chosen for kind in range(SHARE + 1)])[kinds]
 
 
 class Slots(NamedTuple):

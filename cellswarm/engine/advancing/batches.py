@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from cellswarm.arrays import Array, Ints
-from cellswarm.engine.evaluators import CHUNK_SECONDS, Finished, Local
+from cellswarm.engine.advancing import quick
+from cellswarm.engine.evaluators import CHUNK_SECONDS, Finished, Local, finished_before
 from cellswarm.engine.halting import Halt
 from cellswarm.engine.on_ray.pool import Pool
-from cellswarm.engine.trials.generations import GenerationQueue
+from cellswarm.engine.trials.generations import Batch, GenerationQueue
 from cellswarm.engine.trials.logs import Chunk, FolderLog
 from cellswarm.native.stopwatch import now
-from cellswarm.objectives.base import Compiled
+from cellswarm.objectives.base import Compiled, Evaluations
 
 _TRIP_SECONDS = 0.003
 _PAUSE_SECONDS = 0.5  # within a slow generation, so that the rest of it can move to Ray
@@ -34,21 +35,40 @@ class Batches:
         """Whether each evaluation must be on disk before the next begins."""
 
     def advance(self, most_generations: int) -> bool:
-        """One generation, or a part of a slow one."""
+        """A window of quick generations, one other generation, or a part of a slow one."""
+        queue, nit = self.queue, self.queue.run.tally.nit
+        untold = None
+        if self._here and most_generations > 1 and self._may_be_quick(self._here):
+            untold = quick.advance(queue, self._here, self._halt, most_generations)
+        if untold or queue.run.tally.nit == nit:
+            self._one_generation(untold)
+        return queue.batch is None and not queue.run.open
+
+    def _may_be_quick(self, here: Local) -> bool:
+        queue = self.queue
+        return here.cost < quick.QUICK_SECONDS and not (self._singly or queue.batch) and quick.is_steady(queue.run)
+
+    def _one_generation(self, evaluations: Evaluations | None) -> None:
+        """`evaluations` are of its first rows, if a window has made them."""
         queue, halt = self.queue, self._halt
         batch = queue.open_batch()
         if batch is None:
             ids, points = queue.handed_out()
             self._evaluate(ids, points, np.arange(len(ids)))
+        elif evaluations:
+            self._tell_first_rows(batch, evaluations)
         elif self._singly or batch.parts or not self._here or self.evaluator.cost * batch.waiting > self._seconds_here:
             self._evaluate(batch.ids, batch.points, np.flatnonzero(~batch.done))
         else:
             evaluations = halt.interruptibly(self._here.evaluate, batch.points, queue.run.tally.nit)
-            if evaluations and not halt.signals:
-                queue.tell_whole(batch, evaluations)
-            elif (finished := getattr(halt.interruption, "finished", None)) and (count := len(finished.responses)):
-                queue.tell(Chunk(batch.ids[:count], batch.points[:count], finished))
-        return queue.batch is None and not queue.run.open
+            self._tell_first_rows(batch, evaluations if evaluations and not halt.signals else finished_before(halt))
+
+    def _tell_first_rows(self, batch: Batch, evaluations: Evaluations) -> None:
+        count = len(evaluations.responses)
+        if count == len(batch.ids):
+            self.queue.tell_whole(batch, evaluations)
+        elif count:
+            self.queue.tell(Chunk(batch.ids[:count], batch.points[:count], evaluations))
 
     def _evaluate(self, ids: Ints, points: Array, rows: Ints) -> None:
         run, halt, began = self.queue.run, self._halt, now()

@@ -199,11 +199,11 @@ class Run:
             return "generations"
         if stop.seconds and tally.seconds >= stop.seconds:
             return "seconds"
-        if stop.patience and self._patience_left() <= 0:
+        if stop.patience and self.patience_left() <= 0:
             return "patience"
         return "converged" if self.ended and not self.open else None
 
-    def _patience_left(self) -> int:
+    def patience_left(self) -> int:
         """In evaluations. The history ends with the evaluation that last improved the best point."""
         tally = self.tally
         if not self.stop.patience:
@@ -229,8 +229,10 @@ class Run:
         return self.tally.labelled and bool(_reaches(score[VIOLATION], score[VALUE], self.target))
 
     def generations_left(self) -> int:
-        by_budget = -(-self.evaluations_left // self.plan.count)
-        return min(by_budget, (self.stop.generations or _ENDLESS) - self.tally.nit)
+        return min(-(-self.evaluations_left // self.plan.count), self.generations_allowed())
+
+    def generations_allowed(self) -> int:
+        return (self.stop.generations or _ENDLESS) - self.tally.nit
 
     def horizon(self) -> int:
         """How many generations the search is expected to last. It follows the clock only if nothing else ends it."""
@@ -284,7 +286,7 @@ class Run:
     def advance(self, generations: int) -> None:
         """Run up to that many generations of a compiled objective, in the fused loop."""
         tally, cells = self.tally, self.plan.count
-        generations = min(generations, self.generations_left(), -(-self._patience_left() // cells))
+        generations = min(generations, self.generations_left(), -(-self.patience_left() // cells))
         before_giving_up = self.mark.retry_nfev + GIVE_UP_AFTER - tally.nfev
         if not tally.found and before_giving_up > 0:
             generations = min(generations, math.ceil(before_giving_up / cells))

@@ -1,4 +1,4 @@
-"""From evaluations to scores, in the two forms that a tally counts."""
+"""From evaluations to scores, in the forms that a tally counts."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -64,6 +64,22 @@ class Scored:
     def failed(self) -> Iterator[tuple[str, Array, str]]:
         for row in np.flatnonzero(self.scores[:, VALUE] == np.inf).tolist():
             yield CAUSES[cause_of(self.responses, row)], self.points[row], self.evaluations.messages.get(row, "")
+
+
+class ByGeneration(NamedTuple):
+    """Several generations of one objective, scored together, with the summary of each."""
+
+    scored: Scored
+    summaries: Floats
+
+    def feasible(self) -> None:
+        return None
+
+    def best(self) -> Best:
+        return self.scored.best()
+
+    def failed(self) -> Iterator[tuple[str, Array, str]]:
+        return self.scored.failed()
 
 
 class Traced(NamedTuple):

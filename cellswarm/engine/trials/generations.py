@@ -1,5 +1,6 @@
 """The queue of a plan with generations: one batch is open at a time."""
 
+from bisect import bisect
 from copy import deepcopy
 
 import numpy as np
@@ -7,15 +8,16 @@ import numpy as np
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.engine.state.known import first_growth
 from cellswarm.engine.state.run import Run
-from cellswarm.engine.state.scoring import Scored
+from cellswarm.engine.state.scoring import ByGeneration, Scored
 from cellswarm.engine.state.tally import Tally
-from cellswarm.engine.trials.logs import Chunk, Log
+from cellswarm.engine.trials.logs import Chunk, Log, part_of
 from cellswarm.engine.trials.queue import Points, TrialQueue, labels_after
 from cellswarm.engine.trials.recounting import comparable
 from cellswarm.job import Stop
 from cellswarm.objectives.base import Evaluations
 from cellswarm.objectives.returned import joined, most_residuals, reordered
 from cellswarm.record.rows import Event, Row
+from cellswarm.scores import COUNT
 
 
 class Batch:
@@ -105,6 +107,16 @@ class GenerationQueue(TrialQueue):
         self._close(chunk)
         if self._miscounted:
             self._recount()
+
+    def count_window(self, chunk: Chunk, summaries: Floats) -> None:
+        """Count whole generations, a row of `summaries` for each, whose scores the search has already been told."""
+        run, starts = self.run, [0, *summaries[:, COUNT].cumsum(dtype=int).tolist()]
+        self.log.ended_window(chunk, starts)
+        run.mark.next_id += len(chunk.ids)
+        if run.tally.add(ByGeneration(Scored(run.problem, chunk.points, chunk.evaluations, chunk.ids), summaries)):
+            after = bisect(starts, run.tally.trial - chunk.ids[0])
+            self.log.holds_best(part_of(chunk, starts[after - 1], starts[after]))
+        self._heed_noise()
 
     def cut_batch(self) -> None:
         """End the open generation after its first rows, as the end of a budget does."""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,15 @@ class Chunk(NamedTuple):
     ids: Ints
     points: Array
     evaluations: Evaluations
+
+
+def part_of(window: Chunk, first: int, end: int) -> Chunk:
+    """A copy of some of a window's rows. They have no more than their responses."""
+    ids, points, whole = window
+    each = whole.seconds / len(ids)
+    started, seconds = whole.started + first * each, (end - first) * each
+    own = Evaluations(whole.responses[first:end].copy(), whole.labels, started=started, seconds=seconds)
+    return Chunk(ids[first:end].copy(), points[first:end].copy(), own)
 
 
 def rows_of(chunk: Chunk, formulas: Compiled) -> Iterator[Row]:
@@ -89,6 +98,12 @@ class Log:
     def holds_best(self, chunk: Chunk) -> None:
         pass
 
+    def ended_window(self, window: Chunk, starts: list[int]) -> None:
+        """Several generations were told. `starts` has the first row of each, and then the number of rows.
+
+        A log that must have each result at once is never given a window.
+        """
+
     def set_labels(self, labels: list[str]) -> None:
         pass
 
@@ -111,6 +126,8 @@ class MemoryLog(Log):
     def __init__(self, formulas: Compiled, size: int) -> None:
         self._formulas, self._most = formulas, max(100, min(MOST_TRIALS, MOST_NUMBERS // size))
         self._chunks: list[Chunk] = []
+        self._windows: dict[int, list[int]] = {}
+        """By its place among the chunks: a window's `starts`."""
         self._best: list[Chunk] = []
         self._trials, self._seen, self._stride = 0, 0, 1
 
@@ -121,9 +138,25 @@ class MemoryLog(Log):
         self._chunks.append(_without_residuals(chunk))
         self._trials += len(chunk.ids)
         if self._trials > self._most:
-            self._chunks, self._stride = self._chunks[1::2], 2 * self._stride  # a new list: `rows` may hold the old
-            self.thinned = True
-            self._trials = sum(len(kept.ids) for kept in self._chunks)
+            self._thin()
+
+    def ended_window(self, window: Chunk, starts: list[int]) -> None:
+        """It is thinned by generations, since the clock decides where a window ends."""
+        if self.thinned or self._trials + len(window.ids) > self._most:
+            for rows in pairwise(starts):
+                self.ended(Event.TOLD, part_of(window, *rows))
+        else:
+            self._windows[len(self._chunks)] = starts
+            self._chunks.append(window)
+            self._seen, self._trials = self._seen + len(starts) - 1, self._trials + len(window.ids)
+
+    def _thin(self) -> None:
+        chunks: list[Chunk] = []  # a new list: `rows` may hold the old
+        for place, chunk in enumerate(self._chunks):
+            starts = self._windows.pop(place, None)
+            chunks += [part_of(chunk, *rows) for rows in pairwise(starts)] if starts else [chunk]
+        self._chunks, self._stride, self.thinned = chunks[1::2], 2 * self._stride, True
+        self._trials = sum(len(kept.ids) for kept in self._chunks)
 
     def holds_best(self, chunk: Chunk) -> None:
         self._best = [_without_residuals(chunk)]
