@@ -6,7 +6,7 @@ from typing import NamedTuple
 import ioh
 import numpy as np
 
-from cellswarm.arrays import Floats, Ints
+from cellswarm.arrays import Array, Floats, Ints
 
 TARGETS = 10.0 ** np.linspace(2, -8, 51)  # above the optimum
 MISSED = 0
@@ -90,11 +90,11 @@ SUITES = {
 }
 
 
-def share_reached(hits: Ints) -> float:
+def share_reached(hits: Array) -> float:
     return float((hits != MISSED).mean())
 
 
-def speed_up(ours: Ints, theirs: Ints, budget: int) -> float:
+def speed_up(ours: Array, theirs: Array, budget: float) -> float:
     """The geometric mean of theirs / ours. A miss counts as three budgets; targets that both miss are left out."""
     either = (ours != MISSED) | (theirs != MISSED)
     ours, theirs = (np.where(hits == MISSED, 3 * budget, hits)[either] for hits in (ours, theirs))
