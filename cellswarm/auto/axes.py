@@ -4,10 +4,13 @@ Intervals are split as in STEP (Langerman and others, 1994), and dips are refine
 Pošík (2015) proposed.
 """
 
+import math
+
 import numpy as np
 
 from cellswarm.arrays import Array, Floats
 from cellswarm.auto.local.section import EPSILON
+from cellswarm.compiling import kernel
 from cellswarm.scores import VALUE
 from cellswarm.search.context import Asking, SearchContext
 
@@ -69,10 +72,9 @@ def _search_through_best(context: SearchContext) -> Asking[None]:
         if round_ == 2:  # three places on each axis are enough for a bowl
             yield from context.evaluate(tried[None])
         measured = (yield from context.evaluate_singly(base, genes, tried))[:, VALUE] - value
-        places, rises = np.column_stack([places, tried]), np.column_stack([rises, measured])
-        order = places.argsort(axis=1)
-        places, rises = places[genes[:, None], order], rises[genes[:, None], order]
-        if (measured < lowest - noise).any():
+        places, rises = _with_one_more(places, tried), _with_one_more(rises, measured)
+        _sort_in_last(places, rises)
+        if np.count_nonzero(measured < lowest - noise):
             last_gain, expected = round_, rises.min(axis=1).sum()
             joined = yield from context.evaluate(places[genes, rises.argmin(axis=1)][None])
             if misses(joined[0, VALUE] - value, expected, box.size * noise):
@@ -80,6 +82,21 @@ def _search_through_best(context: SearchContext) -> Asking[None]:
         one_dip = round_ - last_gain >= ROUNDS_FOR_ONE_DIP and dips(rises, noise).sum(axis=1).max() <= 1
         if one_dip or round_ - last_gain >= PATIENCE:
             return
+
+
+def _with_one_more(table: Floats, column: Floats) -> Floats:
+    return np.concatenate([table, column[:, None]], axis=1)
+
+
+@kernel
+def _sort_in_last(places: Floats, rises: Floats) -> None:
+    """Move each axis's last place, with its rise, to where it belongs among the others."""
+    for axis in range(len(places)):
+        at = places.shape[1] - 1
+        while at and places[axis, at] < places[axis, at - 1]:
+            places[axis, at], places[axis, at - 1] = places[axis, at - 1], places[axis, at]
+            rises[axis, at], rises[axis, at - 1] = rises[axis, at - 1], rises[axis, at]
+            at -= 1
 
 
 def dips(rises: Floats, noise: float) -> Array:
@@ -100,16 +117,47 @@ def candidates(places: Floats, rises: Floats, noise: float, *, any_bowl: bool) -
     The harder an interval, the less likely it is to hide a lower dip.
     A parabola through three neighbouring places counts if they form a dip, or with `any_bowl` if it opens upward.
     """
-    widths = np.diff(places, axis=1)
-    heights = rises - rises.min(axis=1, keepdims=True)
-    heights = np.minimum(heights, np.where(heights < np.inf, heights, 0.0).max(axis=1, keepdims=True))
-    roots = np.sqrt(heights + noise + _FLOOR * np.median(heights, axis=1, keepdims=True))
-    hardness = np.nan_to_num((roots[:, :-1] + roots[:, 1:]) / widths, nan=np.inf)
-    slopes = np.diff(heights, axis=1) / widths
-    bends = np.diff(slopes, axis=1) / (widths[:, :-1] + widths[:, 1:])
-    tilts = slopes[:, :-1] + bends * widths[:, :-1]
-    offsets = -tilts / (2 * bends)
-    between = (bends > 0) & (-widths[:, :-1] < offsets) & (offsets < widths[:, 1:])
-    trusted = between & (dips(heights, 0.0) | any_bowl)
-    bottoms = np.where(trusted, heights[:, 1:-1] + tilts * offsets / 2, np.inf)
-    return places[:, :-1] + widths / 2, hardness, places[:, 1:-1] + offsets, bottoms
+    axes, count = places.shape
+    heights, ordered = np.empty((axes, count)), np.sort(rises, axis=1)
+    middles, hardness = np.empty((2, axes, count - 1))
+    vertices, bottoms = np.empty((2, axes, count - 2))
+    _rate_intervals(places, rises, ordered, noise, heights, middles, hardness)
+    _fit_parabolas(places, heights, any_bowl, vertices, bottoms)
+    return middles, hardness, vertices, bottoms
+
+
+@kernel
+def _rate_intervals(
+    places: Floats, rises: Floats, ordered: Floats, noise: float, heights: Floats, middles: Floats, hardness: Floats
+) -> None:
+    """Heights are measured from an axis's lowest rise. A failure is as high as the highest that did not fail."""
+    axes, count = places.shape
+    for axis in range(axes):
+        lowest = highest = ordered[axis, 0]
+        for at in range(count):
+            highest = ordered[axis, at] if ordered[axis, at] < np.inf else highest
+        for at in range(count):
+            heights[axis, at] = min(rises[axis, at], highest) - lowest
+        median = (min(ordered[axis, (count - 1) // 2], highest) + min(ordered[axis, count // 2], highest)) / 2
+        depth = noise + _FLOOR * (median - lowest)
+        for at in range(count - 1):
+            width = places[axis, at + 1] - places[axis, at]
+            roots = math.sqrt(heights[axis, at] + depth) + math.sqrt(heights[axis, at + 1] + depth)
+            middles[axis, at] = places[axis, at] + width / 2
+            hardness[axis, at] = roots / width if width > 0 else np.inf
+
+
+@kernel
+def _fit_parabolas(places: Floats, heights: Floats, any_bowl: bool, vertices: Floats, bottoms: Floats) -> None:
+    for axis in range(len(places)):
+        for at in range(vertices.shape[1]):
+            place, height = places[axis, at + 1], heights[axis, at + 1]
+            left, right = place - places[axis, at], places[axis, at + 2] - place
+            left_slope, right_slope = (height - heights[axis, at]) / left, (heights[axis, at + 2] - height) / right
+            bend = (right_slope - left_slope) / (left + right)
+            tilt = left_slope + bend * left
+            offset = -tilt / (2 * bend)
+            between = (bend > 0) & (-left < offset) & (offset < right)
+            is_dip = (left_slope < 0) & (right_slope > 0)
+            vertices[axis, at] = place + offset
+            bottoms[axis, at] = height + tilt * offset / 2 if between & (is_dip | any_bowl) else np.inf

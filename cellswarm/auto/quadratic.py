@@ -1,12 +1,24 @@
 """A quadratic model of the latest evaluations, after N. Hansen, "A Global Surrogate Assisted CMA-ES" (2019)."""
 
+import math
+from functools import cache
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from cellswarm.arrays import Floats
+from cellswarm.arrays import Floats, Ints
+from cellswarm.compiling import kernel
 
 MOST_GENES = 24  # a fit's cost grows as their sixth power
 _RIDGE = 1e-11
+
+
+@cache
+def _terms(genes: int) -> tuple[Ints, Ints]:
+    """A term is the product of two coordinates, of which the last is the constant 1. Returns both of each term."""
+    rows, columns = np.triu_indices(genes, 1)
+    each = np.arange(genes)
+    return np.concatenate([[genes], each, each, rows]), np.concatenate([np.full(genes + 1, genes), each, columns])
 
 
 class Quadratic:
@@ -14,43 +26,80 @@ class Quadratic:
 
     def __init__(self, genes: int) -> None:
         self._genes = genes
-        rows, columns = np.triu_indices(genes, 1)
-        each = np.arange(genes)
-        # A term is the product of two coordinates, of which the last is the constant 1.
-        self._first = np.concatenate([[genes], each, each, rows])
-        self._second = np.concatenate([np.full(genes + 1, genes), each, columns])
+        self._first, self._second = _terms(genes)
         self.terms = len(self._first)
         self._form = np.zeros((genes + 1, genes + 1))
+        """The Hessian, bordered by the gradient."""
 
     def fit(self, points: Floats, values: Floats) -> bool:
         """By least squares, in which better points count more. Returns whether that worked."""
         count, genes = len(points), self._genes
         terms = next((size for size in (self.terms, 2 * genes + 1) if count > 1.1 * size), genes + 1)
-        first, second = self._first[:terms], self._second[:terms]
-        weights = 1 - 0.95 / count * values.argsort().argsort()
-        extended = np.ones((genes + 1, count))
-        extended[:-1] = points.T
-        design = (extended * weights).take(first, axis=0)
-        design *= extended.take(second, axis=0)
+        coordinates, rises, design = np.empty((genes + 1, count)), np.empty(count), np.empty((terms, count))
+        _weigh_by_rank(points, values, values.argsort(), coordinates, rises)
+        _multiply_pairs(coordinates, self._first, self._second, design)
         gram = blas.dsyrk(1.0, design.T, trans=True, lower=True)
         gram.flat[:: terms + 1] *= 1 + _RIDGE
-        _, coefficients, faulty = lapack.dposv(gram, design @ (weights * (values - values.min())), True, True)
-        self._form[:] = 0.0
-        self._form[first, second] = coefficients
-        self._form += self._form.T
-        return not faulty and bool(np.isfinite(coefficients).all())
+        _, coefficients, faulty = lapack.dposv(gram, design.dot(rises), True, True)
+        self._form.fill(0.0)
+        finite: bool = _add_to_form(coefficients, self._first, self._second, self._form)
+        return finite and not faulty
 
     def predict(self, points: Floats) -> Floats:
         """Up to a constant."""
-        return ((0.5 * points @ self._form[:-1, :-1] + self._form[-1, :-1]) * points).sum(axis=1)
+        values = np.zeros(len(points))
+        _add_predictions(self._form, points, values)
+        return values
 
     def minimum(self, radius: float) -> Floats:
         """The model's minimum, or a point toward it within a radius of the origin."""
         hessian, gradient = self._form[:-1, :-1], self._form[-1, :-1]
-        _, step, faulty = lapack.dposv(hessian, -gradient)
+        _, ascent, faulty = lapack.dposv(hessian, gradient)
         if faulty:
             curvatures, axes, _ = lapack.dsyev(hessian)
-            slopes = gradient @ axes
-            step = axes @ (-slopes / (np.abs(curvatures) + np.sqrt(slopes @ slopes) / radius))
-        length = np.sqrt(step @ step)
-        return step * min(1.0, radius / length) if length < np.inf else np.zeros(self._genes)
+            slopes = gradient.dot(axes)
+            ascent = axes.dot(slopes / (np.abs(curvatures) + math.sqrt(slopes.dot(slopes)) / radius))
+        length = math.sqrt(ascent.dot(ascent))
+        return ascent * (-radius / max(length, radius)) if length < np.inf else np.zeros(self._genes)
+
+
+@kernel
+def _weigh_by_rank(points: Floats, values: Floats, order: Ints, coordinates: Floats, rises: Floats) -> None:
+    """A column for each point. Its coordinates get the root of its weight, so that their products get the weight."""
+    count, genes = points.shape
+    for rank in range(count):
+        weight = 1 - 0.95 * rank / count
+        rises[rank] = weight * (values[order[rank]] - values[order[0]])
+        coordinates[genes, rank] = root = math.sqrt(weight)
+        for gene in range(genes):
+            coordinates[gene, rank] = root * points[order[rank], gene]
+
+
+@kernel
+def _multiply_pairs(coordinates: Floats, first: Ints, second: Ints, design: Floats) -> None:
+    for term in range(len(design)):
+        left, right = first[term], second[term]
+        for point in range(design.shape[1]):
+            design[term, point] = coordinates[left, point] * coordinates[right, point]
+
+
+@kernel
+def _add_to_form(coefficients: Floats, first: Ints, second: Ints, form: Floats) -> bool:
+    """Returns whether all coefficients are finite."""
+    finite = True
+    for term in range(len(coefficients)):
+        form[first[term], second[term]] += coefficients[term]
+        form[second[term], first[term]] += coefficients[term]
+        finite &= math.isfinite(coefficients[term])
+    return finite
+
+
+@kernel
+def _add_predictions(form: Floats, points: Floats, values: Floats) -> None:
+    count, genes = points.shape
+    for row in range(count):
+        for gene in range(genes):
+            slope = form[genes, gene] + 0.5 * form[gene, gene] * points[row, gene]
+            for other in range(gene):
+                slope += form[gene, other] * points[row, other]
+            values[row] += slope * points[row, gene]

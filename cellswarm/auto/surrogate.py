@@ -6,6 +6,7 @@ import numpy as np
 
 from cellswarm.arrays import Floats, Ints
 from cellswarm.auto import quadratic
+from cellswarm.compiling import kernel
 from cellswarm.scores import VALUE
 from cellswarm.search.context import Asking, SearchContext
 from cellswarm.search.gaussian import Gaussian
@@ -45,8 +46,8 @@ class Surrogate(Stateful):
             order, scores = yield from self._measure_likeliest(gaussian, inside)
         else:
             order, scores = yield from measure(context, inside)
-            self._remember(inside[order], scores[:, VALUE], cells)
-        return Generation(draws[drawn_inward(order, points - inside)], inside[order[0]], scores)
+            self._remember(inside, order, scores[:, VALUE])
+        return Generation(draws.take(drawn_inward(order, points - inside), axis=0), inside[order[0]], scores)
 
     def forget(self) -> None:
         self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
@@ -68,23 +69,31 @@ class Surrogate(Stateful):
         order = self._model.predict(gaussian.draws(points)).argsort()
         count = math.ceil(self.share * len(points))
         chosen = order[:count]
-        among_chosen, scores = yield from measure(self._context, points[chosen])
-        order[:count] = chosen = chosen[among_chosen]
-        self._remember(points[chosen], scores[:, VALUE], len(points))
+        among_chosen, scores = yield from measure(self._context, points.take(chosen, axis=0))
+        order[:count] = chosen[among_chosen]
+        self._remember(points, order, scores[:, VALUE])
         recent = min(max(_COMPARED, count), 3 * _COMPARED)
         tau = _kendall(self._model.predict(gaussian.draws(self.points[-recent:])), self.values[-recent:])
         agrees = tau >= _AGREEMENT and scores[-1, VALUE] < np.inf
         self.share = max(_LEAST_SHARE, 0.6 * self.share) if agrees else min(1.0, 1.5 * self.share)
         return order, scores
 
-    def _remember(self, points: Floats, values: Floats, cells: int) -> None:
+    def _remember(self, points: Floats, order: Ints, values: Floats) -> None:
+        """`values` are those of the first points in the order. The best is remembered last, and so for longest."""
         if self._possible:
             terms = self._model.terms
-            valid, kept = values < np.inf, min(2 * max(terms, cells), 4 * terms)
-            self.points = np.concatenate([self.points, points[valid][::-1]])[-kept:]
-            self.values = np.concatenate([self.values, values[valid][::-1]])[-kept:]
+            valid, kept = np.count_nonzero(values < np.inf), min(2 * max(terms, len(points)), 4 * terms)
+            self.points = np.concatenate([self.points, points.take(order[:valid][::-1], axis=0)])[-kept:]
+            self.values = np.concatenate([self.values, values[:valid][::-1]])[-kept:]
 
 
+@kernel
 def _kendall(first: Floats, second: Floats) -> float:
-    concordance = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
-    return float(concordance.sum() / max(1, np.count_nonzero(concordance)))
+    """Kendall's tau, over the pairs that tie in neither."""
+    concordant = discordant = 0
+    for one in range(len(first)):
+        for other in range(len(first)):
+            if first[one] < first[other]:
+                concordant += second[one] < second[other]
+                discordant += second[one] > second[other]
+    return (concordant - discordant) / (concordant + discordant) if concordant + discordant else 0.0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellswarm.arrays import Array, Arrays, Floats, Ints
+from cellswarm.arrays import Arrays, Floats, Ints
 from cellswarm.method import Told
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.state import Stateful
@@ -48,13 +48,15 @@ class Archive(Stateful):
 
     def unseen(self, genomes: Floats) -> Floats:
         """The genomes that are not here, each once."""
-        own, known = self._rows, self._known_rows
-        rows = {key: row for row, key in enumerate(self.keys(genomes)) if key not in own and key not in known}
+        own, known, keys = self._rows, self._known_rows, self.keys(genomes)
+        if not known and own.keys().isdisjoint(keys) and len(set(keys)) == len(keys):
+            return genomes
+        rows = {key: row for row, key in enumerate(keys) if key not in own and key not in known}
         return genomes if len(rows) == len(genomes) else genomes[list(rows.values())]
 
     def recall(self, genomes: Floats) -> Floats:
         if not self._known_rows:
-            return self.outcomes[[self._rows[key] for key in self.keys(genomes)]]
+            return self.outcomes.take([self._rows[key] for key in self.keys(genomes)], axis=0)
         return np.array([self.outcome_of(key) for key in self.keys(genomes)]).reshape(-1, self.outcomes.shape[1])
 
     def holds(self, key: bytes) -> bool:
@@ -102,5 +104,4 @@ class Archive(Stateful):
         self._rows = dict(zip(self.keys(self.genomes[: self.count]), range(self.count), strict=True))
 
     def keys(self, genomes: Floats) -> list[bytes]:
-        keys: Array = np.ascontiguousarray(genomes).view(self._key_type)
-        return keys.ravel().tolist()
+        return np.frombuffer(genomes.tobytes(), self._key_type).tolist()

@@ -50,9 +50,9 @@ class Box:
         genomes = np.fmin(np.fmax(genomes, self._gene_low), self._gene_high) + 0.0
         if self.space.orderings or self.space.shares:
             self._coding.canonical(genomes)
-        return (
-            self.at_levels(genomes, self.levels_of(genomes)) if len(self.discrete) or self.space.conditions else genomes
-        )
+        if len(self.discrete) or self.space.conditions:
+            return self.at_levels(genomes, self.levels_of(genomes))
+        return genomes
 
     def every_genome(self) -> Floats:
         """For a box whose `count` is small."""

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from cellswarm.arrays import Floats, Ints
+from cellswarm.compiling import kernel
 from cellswarm.method import Budget
 from cellswarm.problem import Problem
-from cellswarm.scores import VALUE
+from cellswarm.scores import VALUE, best_row
 from cellswarm.search.archive import MARGINS, Archive, joined, ranking
 from cellswarm.search.box import Box
 from cellswarm.search.calibration import FitMemory
@@ -35,7 +36,15 @@ def evaluations_left(budget: Budget) -> int:
 
 def score_of(outcome: Floats) -> list[float]:
     """Violation and value, in a form that `<` compares."""
-    return list(outcome[:MARGINS].tolist())
+    return outcome.tolist()[:MARGINS]
+
+
+@kernel
+def _is_near(point: Floats, other: Floats) -> bool:
+    near = True
+    for gene in range(len(point)):
+        near &= abs(point[gene] - other[gene]) <= _ELSEWHERE
+    return near
 
 
 class SearchContext(Stateful):
@@ -121,7 +130,7 @@ class SearchContext(Stateful):
         return better
 
     def is_at_best(self, point: Floats) -> bool:
-        return bool(np.abs(point - self.best).max() <= _ELSEWHERE)
+        return _is_near(point.ravel(), self.best)
 
     def in_whole_batches(self, count: int) -> int:
         """The count, rounded up to a multiple of `cells`."""
@@ -176,6 +185,8 @@ class SearchContext(Stateful):
 
     def _filled(self, genomes: Floats) -> Floats:
         """Workers that a batch would leave idle try points around the best, or else anywhere."""
+        if not self.cells:
+            return genomes
         box, size = self.box, self.in_whole_batches(len(genomes))
         if not (idle := size - len(genomes)):
             return genomes
@@ -192,6 +203,6 @@ class SearchContext(Stateful):
             told = yield batch
             paid = min(len(batch), self._budget.spent - before)
             self.archive.add(batch[:paid], told)
-            leader = ranking(told.scores)[0]
+            leader = best_row(told.scores)
             self.consider(batch[leader], told.scores[leader])
             self.spent, genomes = self.spent + paid, genomes[paid:]

@@ -1,6 +1,7 @@
 """Runs of the correlated automata, a generation at a time: when one is over, and how the next begins."""
 
 from collections.abc import Callable
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
@@ -98,18 +99,20 @@ class Correlated(Stateful):
         if gaussian.age % 4:
             return False
         deviations = gaussian.deviations()
-        if not deviations.max() < 100 or (deviations < _RESOLUTION * (np.abs(gaussian.mean) + 1e-3)).all():
+        widest = deviations[deviations.argmax()]
+        if not widest < 100 or (widest < _RETRACED and self._trails()):
             return True
-        if deviations.max() < _RETRACED and self._trails():
+        if np.count_nonzero(deviations < _RESOLUTION * (np.abs(gaussian.mean) + 1e-3)) == genes:
             return True
         column = VIOLATION if scores[0, VIOLATION] > 0 else VALUE
         medians = self.medians[:, column]
-        recent = np.append(medians[-8:], scores[0, column])
-        lowest, spread = recent.min(), np.ptp(recent)
+        recent = [*medians[-8:].tolist(), scores.item(0, column)]
+        lowest = min(recent)
+        spread = max(recent) - lowest
         if spread <= _RESOLUTION * abs(lowest):
             return True
         if not self.context.noisy and lowest - self.context.best_score[column] > _HOPELESS * spread:
             return True
         if gaussian.age % 16 or len(medians) <= 2 * patience:
             return False
-        return bool(np.median(medians[-patience // 2 :]) >= np.median(medians[: patience // 2]))
+        return median(medians[-patience // 2 :].tolist()) >= median(medians[: patience // 2].tolist())

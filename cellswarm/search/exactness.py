@@ -2,6 +2,7 @@
 
 import math
 from decimal import Decimal
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,15 @@ _SAMPLE = 64
 _MOST_GROWTH = 100.0
 
 
+@lru_cache(4 * _READ)
+def _printed(value: float) -> tuple[int, int]:
+    """How many digits a value has, and the power of ten of its last one. Zero and a failure have none."""
+    if not (value and math.isfinite(value)):
+        return 0, 0
+    _, figures, last_place = Decimal(repr(value)).normalize().as_tuple()
+    return len(figures), int(last_place)
+
+
 class Exactness(Stateful):
     """A value's printed digits are read off the archive. Any other error has to be measured, by a descent."""
 
@@ -30,14 +40,16 @@ class Exactness(Stateful):
 
     def printing_error(self, value: float) -> float:
         """The typical error of a value of this size, if all values have few digits. Otherwise 0."""
-        values, digits, finest = self._archive.outcomes[: self._archive.count, VALUE], 0, math.inf
-        read = set()
+        archive, digits, finest = self._archive, 0, math.inf
+        if archive.count and _printed(archive.outcomes.item(0, VALUE))[0] > _MOST_PRINTED:
+            return 0.0  # the usual case, which a descent asks about at every step
+        values, read = archive.outcomes[: archive.count, VALUE], set()
         for each in (*values[:_READ].tolist(), *values[-_READ:].tolist()):
-            if each and math.isfinite(each):
-                _, figures, last_place = Decimal(repr(each)).normalize().as_tuple()
-                if len(figures) > _MOST_PRINTED:
-                    return 0.0
-                digits, finest = max(digits, len(figures)), min(finest, int(last_place))
+            figures, last_place = _printed(each)
+            if figures > _MOST_PRINTED:
+                return 0.0
+            if figures:
+                digits, finest = max(digits, figures), min(finest, last_place)
                 read.add(each)
         if len(read) < _LEAST_READ or not math.isfinite(value):
             return 0.0
@@ -47,7 +59,7 @@ class Exactness(Stateful):
         """A measured error is taken to follow the value's size, within limits."""
         if error := self.printing_error(value):
             return error
-        if not self.measured[:1].any():
+        if not (len(self.measured) and self.measured[0]):
             return 0.0
         growth = abs(value / self.measured_value) if self.measured_value else 1.0
         return float(self.measured[0] * min(growth, _MOST_GROWTH))

@@ -9,9 +9,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from cellswarm.arrays import Floats
+from cellswarm.compiling import kernel
 from cellswarm.search.state import Stateful
 
 MOST_CORRELATED = 100  # genes; beyond, each keeps only a variance, so that memory grows as their number
@@ -65,18 +66,18 @@ class Gaussian(Stateful):
 
     def __init__(self, genes: int) -> None:
         self._genes, self._joint = genes, genes <= MOST_CORRELATED
-        self._typical_length = math.sqrt(genes) * (1 - 1 / (4 * genes) + 1 / (21 * genes**2))
+        self._identity = np.eye(genes) if self._joint else np.ones(genes)
         self.restart(np.zeros(genes), 1.0)
 
     def restart(self, mean: Floats, spread: float, root: Floats | None = None) -> None:
         """`spread` is the root mean square of the genes' deviations. Of `root`, only the shape counts."""
         self.mean, self.age = mean.copy(), 0
-        self.root = (np.eye(self._genes) if self._joint else np.ones(self._genes)) if root is None else root
+        self.root = self._identity if root is None else root
         self.root, self.sigma = self.root / math.sqrt((self.root**2).sum() / self._genes), spread
         self.p_sigma, self.p_c = np.zeros(self._genes), np.zeros(self._genes)
 
     def deviations(self) -> Floats:
-        return self.sigma * (np.sqrt((self.root**2).sum(axis=1)) if self._joint else self.root)
+        return self.sigma * (np.sqrt(np.vecdot(self.root, self.root)) if self._joint else self.root)
 
     def points(self, draws: Floats) -> Floats:
         return self.mean + self.sigma * self._shaped(draws)
@@ -86,38 +87,66 @@ class Gaussian(Stateful):
 
     def learn(self, draws: Floats) -> None:
         """From a generation's draws, best first."""
-        genes, rate = self._genes, rates(self._genes, len(draws))
-        move = rate.weights[: rate.parents] @ draws[: rate.parents]
+        rate = rates(self._genes, len(draws))
+        move = rate.weights[: rate.parents].dot(draws[: rate.parents])
         step = self._shaped(move)
         self.mean, self.age = self.mean + self.sigma * step, self.age + 1
-        self.p_sigma = (1 - rate.c_sigma) * self.p_sigma + _gain(rate.c_sigma, rate.mu_eff) * move
-        length = math.sqrt(self.p_sigma @ self.p_sigma) / self._typical_length
-        steady = length < (1.4 + 2 / (genes + 1)) * math.sqrt(1 - (1 - rate.c_sigma) ** (2 * self.age))
-        self.p_c = (1 - rate.c_c) * self.p_c
-        if steady:  # otherwise the step size is still growing, and the path would stretch the covariance too
-            self.p_c += _gain(rate.c_c, rate.mu_eff) * step
-        self.sigma *= math.exp(min(1.0, rate.c_sigma / rate.d_sigma * (length - 1)))
-        weights, worse = rate.c_mu * rate.weights, draws[rate.parents :]
-        weights[rate.parents :] *= genes / ((worse * worse).sum(axis=1) + 1e-9)
-        self._reshape(draws, weights, math.sqrt(rate.c_1) * self._unshaped(self.p_c), rate.decay)
+        self.sigma *= _extend_paths(rate, self.age, move, step, self.p_sigma, self.p_c)
+        directions = np.concatenate([draws, self._unshaped(self.p_c[None])])
+        weighted = np.empty(directions.shape)
+        _weigh(rate, directions, weighted)
+        self._reshape(directions, weighted, rate.decay)
 
-    def _reshape(self, draws: Floats, weights: Floats, path: Floats, decay: float) -> None:
+    def _reshape(self, directions: Floats, weighted: Floats, decay: float) -> None:
+        """Where the covariance was the identity, it becomes decay * I + weighted.T @ directions."""
         if not self._joint:
-            self.root = self.root * np.sqrt(decay + path**2 + weights @ draws**2)
+            self.root = self.root * np.sqrt(decay + (weighted * directions).sum(axis=0))
             return
-        change = (draws.T * weights) @ draws + path[:, None] * path
-        change.flat[:: self._genes + 1] += decay
+        change = blas.dgemm(1.0, weighted.T, directions.T, decay, self._identity, trans_b=True)
         factor, faulty = lapack.dpotrf(change, lower=True)
         if not faulty:
-            self.root = self.root @ factor
+            self.root = self.root.dot(factor)
 
     def _shaped(self, draws: Floats) -> Floats:
-        return draws @ self.root.T if self._joint else draws * self.root
+        return draws.dot(self.root.T) if self._joint else draws * self.root
 
     def _unshaped(self, steps: Floats) -> Floats:
-        return lapack.dtrtrs(self.root, steps.T, lower=True)[0].T if self._joint else steps / self.root
+        return blas.dtrsm(1.0, self.root.T, steps.T, trans_a=True).T if self._joint else steps / self.root
 
 
+@kernel
+def _extend_paths(rate: Rates, age: int, move: Floats, step: Floats, p_sigma: Floats, p_c: Floats) -> float:
+    """Add the mean's move to both paths, as a draw and as a step. Returns the factor for the step size."""
+    genes, square = len(move), 0.0
+    for gene in range(genes):
+        p_sigma[gene] = (1 - rate.c_sigma) * p_sigma[gene] + _gain(rate.c_sigma, rate.mu_eff) * move[gene]
+        square += p_sigma[gene] * p_sigma[gene]
+    length = math.sqrt(square / genes) / (1 - 1 / (4 * genes) + 1 / (21 * genes * genes))  # 1 is typical
+    steady = length < (1.4 + 2 / (genes + 1)) * math.sqrt(1 - (1 - rate.c_sigma) ** (2.0 * age))
+    # While the step size is still growing, the path would stretch the covariance too.
+    gain = _gain(rate.c_c, rate.mu_eff) if steady else 0.0
+    for gene in range(genes):
+        p_c[gene] = (1 - rate.c_c) * p_c[gene] + gain * step[gene]
+    growth = rate.c_sigma / rate.d_sigma * (length - 1)
+    return math.exp(growth if growth < 1 else 1.0)
+
+
+@kernel
+def _weigh(rate: Rates, directions: Floats, weighted: Floats) -> None:
+    """The directions are the draws, best first, and then the path. A worse draw counts as if of typical length."""
+    count, genes = directions.shape
+    for row in range(count):
+        weight = rate.c_mu * rate.weights[row] if row < count - 1 else rate.c_1
+        if weight < 0:
+            square = 1e-9
+            for gene in range(genes):
+                square += directions[row, gene] * directions[row, gene]
+            weight *= genes / square
+        for gene in range(genes):
+            weighted[row, gene] = weight * directions[row, gene]
+
+
+@kernel(inline=True)
 def _gain(rate: float, mu_eff: float) -> float:
     """The factor that keeps a path standard normal while selection is random."""
     return math.sqrt(rate * (2 - rate) * mu_eff)

@@ -44,7 +44,7 @@ class PlainSampler(Stateful):
         points = gaussian.points(draws)
         inside = context.box.clipped(points)
         order, scores = yield from measure(context, inside)
-        return Generation(draws[drawn_inward(order, points - inside)], inside[order[0]], scores)
+        return Generation(draws.take(drawn_inward(order, points - inside), axis=0), inside[order[0]], scores)
 
     def forget(self) -> None:
         pass
@@ -57,13 +57,13 @@ def measure(context: SearchContext, points: Floats) -> Asking[tuple[Ints, Floats
     """The points' order and their scores, both best first."""
     outcomes = yield from context.evaluate(points)
     order = ranking(outcomes)
-    return order, outcomes[order, :MARGINS]
+    return order, outcomes.take(order, axis=0)[:, :MARGINS]
 
 
 def drawn_inward(order: Ints, excess: Floats) -> Ints:
     """A trial outside the box is evaluated on its side, and set back in the order by how far out it was."""
-    if not excess.any():
+    if not np.count_nonzero(excess):
         return order
-    distances = (excess * excess).sum(axis=1)[order]
-    setback = np.searchsorted(np.sort(distances), distances) - np.count_nonzero(distances == 0) + 1
-    return order[np.argsort(np.arange(len(order)) + np.where(distances > 0, 0.6 * setback, 0.0), kind="stable")]
+    distances = np.vecdot(excess, excess)[order]
+    setback = np.sort(distances).searchsorted(distances) + (1 - len(order) + np.count_nonzero(distances))
+    return order[(np.arange(len(order)) + np.where(distances, 0.6 * setback, 0.0)).argsort(kind="stable")]

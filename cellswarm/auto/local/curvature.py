@@ -4,8 +4,10 @@ import math
 from collections import deque
 
 import numpy as np
+from scipy.linalg import lapack
 
 from cellswarm.arrays import Array, Floats
+from cellswarm.compiling import kernel
 
 _REMEMBERED_STEPS = 20
 _MOST_GROWTH = 100.0
@@ -22,11 +24,9 @@ class Curvature:
 
     def learn(self, step: Floats, change: Floats, *, damped: bool = False) -> None:
         """`change` is that of the gradient over the step."""
-        try:
-            s, y = np.linalg.solve(self.root, step), change @ self.root  # where the Hessian was the identity
-        except np.linalg.LinAlgError:
-            return
-        ss, sy = s @ s, s @ y
+        # The step and the change, in the coordinates in which the Hessian was the identity.
+        s, y = solved(self.root, step), change.dot(self.root)
+        ss, sy = s.dot(s), s.dot(y)
         if damped and sy < 0.2 * ss:  # Powell's rule, for a Lagrangian that need not be convex
             share = 0.8 * ss / (ss - sy)
             y, sy = share * y + (1 - share) * s, 0.2 * ss
@@ -34,8 +34,20 @@ class Curvature:
             return
         # BFGS is slow to correct a curvature that it took too high, so then all of it is scaled down (Al-Baali).
         growth = 1.0 if damped else min(max(1.0, float(ss / sy)), _MOST_GROWTH)
-        moved = (self.root @ s)[:, None]
-        self.root = math.sqrt(growth) * (self.root - moved * (y / sy)) + moved * (s / np.sqrt(ss * sy))
+        updated = np.empty(self.root.shape)
+        _update_root(self.root, self.root.dot(s), s, y, ss, sy, growth, updated)
+        self.root = updated
+
+
+@kernel
+def _update_root(
+    root: Floats, step: Floats, s: Floats, y: Floats, ss: float, sy: float, growth: float, updated: Floats
+) -> None:
+    scale, along_s, along_y = math.sqrt(growth), 1 / math.sqrt(ss * sy), 1 / sy
+    for row in range(len(root)):
+        for column in range(len(root)):
+            kept = root[row, column] - step[row] * (y[column] * along_y)
+            updated[row, column] = scale * kept + step[row] * (s[column] * along_s)
 
 
 class RecentCurvature:
@@ -63,10 +75,16 @@ class RecentCurvature:
             self._scale = sy / (change @ change)
 
 
+def solved(matrix: Floats, right: Floats) -> Floats:
+    """The solution of a linear system; NaN if it is singular. NumPy's checks would cost more than a small one."""
+    *_, solution, singular = lapack.dgesv(matrix, right)
+    return np.full(right.shape, np.nan) if singular else solution
+
+
 def bounded_newton_step(root: Floats, gradient: Floats, lower: Floats, upper: Floats) -> Floats:
     """Walk toward the Newton step; a gene that meets its bound stays there, and the others aim anew."""
-    target = -root @ (gradient @ root)
-    if (lower < target).all() and (target < upper).all():
+    target = -root.dot(gradient.dot(root))
+    if np.count_nonzero((lower < target) & (target < upper)) == len(target):
         return target
     step, free, pressed = np.zeros(len(target)), np.ones(len(target), bool), _pressed(gradient, lower, upper)
     while free.any():

@@ -63,7 +63,7 @@ class Descent:
         return self.section.low - self.point, self.section.high - self.point
 
     def _arrive(self, point: Floats, value: float) -> None:
-        self.point, self.stride = point, 0.8 * self.stride + 0.2 * math.dist(point, self.point)
+        self.point, self.stride = point, 0.8 * self.stride + 0.2 * math.dist(point.tolist(), self.point.tolist())
         self.values.append(value)
 
     def _hopeless(self, latest: int = 4, factor: float = 10.0) -> bool:

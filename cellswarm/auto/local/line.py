@@ -1,6 +1,7 @@
 """The search along one direction. It is thorough, since a trial costs far less than the next gradient."""
 
 from bisect import insort
+from operator import itemgetter
 
 import numpy as np
 
@@ -23,7 +24,7 @@ def search_line(section: Section, point: Floats, value: float, step: Floats, slo
     """`slope` is the value's, per whole step. Beyond the box, the line runs along its sides."""
     samples, lengths = [(0.0, value)], _LADDER[: 1 + section.context.workers // _WORKERS_PER_RUNG]
     for _ in range(_MOST_ROUNDS):
-        outcomes = yield from section.evaluate(point + np.multiply.outer(lengths, step))
+        outcomes = yield from section.evaluate(np.array([point + length * step for length in lengths]))
         for sample in zip(lengths, outcomes[:, VALUE].tolist(), strict=True):
             insort(samples, sample)
         length = _next_length(samples, slope)
@@ -34,7 +35,7 @@ def search_line(section: Section, point: Floats, value: float, step: Floats, slo
 
 
 def lowest(samples: Samples) -> int:
-    return min(range(len(samples)), key=lambda index: samples[index][1])
+    return samples.index(min(samples, key=itemgetter(1)))
 
 
 def _next_length(samples: Samples, slope: float) -> float | None:

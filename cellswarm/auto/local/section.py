@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from cellswarm.arrays import Floats
+from cellswarm.compiling import kernel
 from cellswarm.scores import VALUE
 from cellswarm.search.context import Asking, SearchContext
 
@@ -46,7 +47,7 @@ class Section:
     def axis_steps(self, point: Floats, outcome: Floats) -> Floats:
         """A step along each axis that stays in the box, as short as the errors of this outcome allow."""
         size = np.abs(point)
-        steps = np.maximum(_EXACT_STEP * np.clip(size, 0.1, 1.0), np.where(size > 1, np.sqrt(EPSILON * size), 0.0))
+        steps = np.maximum(_EXACT_STEP * size.clip(0.1, 1.0), np.where(size > 1, np.sqrt(EPSILON * size), 0.0))
         if (errors := self.context.exactness.errors(outcome)).any():
             # Over this step, a response's error and its bend spoil its slope about equally.
             variations = np.fmax(self._spreads, self._steepness)[: len(errors)]
@@ -69,7 +70,7 @@ class Section:
         moved = point + self.axis_steps(point, outcome)
         outcomes = yield from self.context.evaluate_singly(self.whole(point[None])[0], self._reals, moved)
         slopes = (outcomes - outcome) / (moved - point)[:, None]
-        self._steepness = np.nan_to_num(np.abs(slopes[:, VALUE:]).max(axis=0), posinf=0.0)
+        self._steepness = _finite_or_zero(np.abs(slopes[:, VALUE:]).max(axis=0))
         return slopes
 
     def measure_errors(self, point: Floats, outcome: Floats) -> Asking[bool]:
@@ -99,8 +100,16 @@ class Section:
         """The size of each response's change over a move of that length. A failure changes nothing."""
         move = np.maximum(length * np.linspace(0.5, 1.0, len(point)), np.spacing(np.abs(point)))
         reached = (yield from self.evaluate(np.where(point + move > self.high, point - move, point + move)[None]))[0]
-        return np.nan_to_num(np.abs(reached[VALUE : len(outcome)] - outcome[VALUE:]), posinf=0.0)
+        return _finite_or_zero(np.abs(reached[VALUE : len(outcome)] - outcome[VALUE:]))
 
 
+def _finite_or_zero(sizes: Floats) -> Floats:
+    return np.where(sizes < np.inf, sizes, 0.0)
+
+
+@kernel
 def is_lost_in_rounding(step: Floats, point: Floats) -> bool:
-    return not (np.abs(step) > 4 * EPSILON * np.abs(point) + 1e-25).any()
+    shows = False
+    for gene in range(len(step)):
+        shows |= abs(step[gene]) > 4 * EPSILON * abs(point[gene]) + 1e-25
+    return not shows
