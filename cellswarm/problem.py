@@ -80,6 +80,9 @@ class Problem:
         if formulas:
             self.output_formulas, self.objective.completion = formulas, formulas.applied
         self.constraints = build_constraints(self.job, self.space, without=formulas.constraints if formulas else ())
+        if self.job.keep_feasible and not isinstance(self.objective, Compiled):
+            # The first point is repaired before it is evaluated, and must then be judged with the same roundings.
+            self.constraints = self.constraints.stand_in or self.constraints
 
     def _read_earlier(self, read_known: Callable[[Space], Earlier] | None) -> Earlier | None:
         if read_known:

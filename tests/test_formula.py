@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellswarm
-from cellswarm.engine.state.scoring import evaluate_compiled
+from cellswarm.engine.state.scoring import evaluate_compiled, with_formulas
 from cellswarm.job import Job
 from cellswarm.objectives.formula.functions import FUNCTIONS
 from cellswarm.problem import Problem
@@ -114,6 +114,34 @@ def expressions():
 @settings(max_examples=300)
 def test_random_formulas_agree_with_python(formula):
     assert_as_python(formula, POINTS[:9], 1e-9)
+
+
+def assert_stand_in_agrees(formula):
+    job = Job.parse({"objective": {"external": True}, "variables": VARIABLES, "constraints": [f"({formula}) <= 1"]})
+    formulas, nothing = Problem(job, None).constraints, np.empty((len(POINTS), 0))
+    interpreted, compiled = (with_formulas(each, POINTS, nothing) for each in (formulas.stand_in, formulas))
+    np.testing.assert_allclose(interpreted, compiled, rtol=1e-12, atol=1e-12)
+    return formulas
+
+
+@given(expressions())
+@settings(max_examples=200)
+def test_the_interpreter_agrees_with_the_machine(formula):
+    assert_stand_in_agrees(formula)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(i * x[i] for i in range(5)) + prod(x)",
+        "max(sum(x[j] * a for j in range(i + 1)) for i in range(5))",
+        "min(log(v) for v in x) + log10(b) + tanh(a) + a**b",
+        "sum(x[4 - i] ** 2 * sum(x) for i in range(5)) % 3",
+    ],
+)
+def test_the_interpreter_does_loops_and_functions(formula):
+    formulas = assert_stand_in_agrees(formula)
+    assert formulas.stand_in.kernel is not formulas.kernel
 
 
 TOKENS = (

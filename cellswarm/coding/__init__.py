@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Genomes, Ints
-from cellswarm.coding.structure import Groups, groups_of, settle_groups
+from cellswarm.coding.structure import Groups, groups_of, rank_orderings, settle_groups
 from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput
 from cellswarm.lanes import all_of, strips, total
@@ -54,9 +54,19 @@ class Coding:
     def points(self, genomes: Genomes) -> Array:
         points = self.room_for(genomes)
         if points is not genomes:
-            self.decode(genomes, self.layout, points)
+            self._decode_into(genomes, points)
             self.space.blank_absent(points)
         return points
+
+    def _decode_into(self, genomes: Genomes, points: Array) -> None:
+        if not len(genomes):
+            return
+        if self.decode is _decode_groups and not self.space.shares:
+            # The kernel takes seconds to compile, for which a first evaluation would have to wait.
+            _decode_keys(genomes, self.layout, points)
+            rank_orderings(points, self.space)
+        else:
+            self.decode(genomes, self.layout, points)
 
     def canonical(self, genomes: Floats) -> Floats:
         """In place: of the genomes of reals that differ only in how they give orderings, shares and absent genes, one.
@@ -64,7 +74,7 @@ class Coding:
         Absent genes go to the middle of their range.
         """
         space, points = self.space, self.room_for(genomes)
-        self.decode(genomes, self.layout, points)
+        self._decode_into(genomes, points)
         np.copyto(genomes, points[:, space.free], where=(space.kinds == ORDERING) | (space.kinds == SHARE))
         if space.conditions:
             np.copyto(genomes, (space.low + space.high) / 2, where=space.absent_slots(points)[:, space.free])
@@ -148,6 +158,15 @@ def _decode_reals(genomes: Floats, layout: Layout, points: Floats) -> None:
 
 @kernel(allocates=True)
 def _decode_groups(genomes: Floats, layout: Layout, points: Floats) -> None:
+    _decode_keys(genomes, layout, points)
+    for row in range(len(genomes)):
+        settle_groups(points[row], layout.groups, layout.slots)
+    _fill_given(genomes, layout, points)
+
+
+@kernel
+def _decode_keys(genomes: Floats, layout: Layout, points: Floats) -> None:
+    """The genes of orderings and shares stay as they are."""
     slots = layout.slots
     for row in range(len(genomes)):
         for slot in range(points.shape[1]):
@@ -155,7 +174,6 @@ def _decode_groups(genomes: Floats, layout: Layout, points: Floats) -> None:
         for gene, slot in enumerate(layout.free):
             in_group = slots.kind[slot] == ORDERING or slots.kind[slot] == SHARE
             points[row, slot] = genomes[row, gene] if in_group else _value(genomes[row, gene], slots, slot)
-        settle_groups(points[row], layout.groups, slots)
     _fill_given(genomes, layout, points)
 
 
@@ -189,7 +207,7 @@ def _value(gene: float, slots: Slots, slot: int) -> float:
     return min(max(gene, slots.low[slot]), slots.high[slot])
 
 
-@kernel
+@kernel(inline=True)
 def _fill_given(genomes: Genomes, layout: Layout, points: Floats) -> None:
     """Write what the user gave exactly: fixed values, and the starts, which coding would round."""
     if len(layout.free) < points.shape[1]:

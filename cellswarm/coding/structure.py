@@ -39,6 +39,12 @@ def rank(keys: Floats) -> None:
             keys[index] = place
 
 
+def rank_orderings(points: Floats, space: Space) -> None:
+    """`rank` for each ordering of each point, without compiling."""
+    for place in space.orderings:
+        points[:, place.span] = points[:, place.span].argsort(kind="stable").argsort()
+
+
 @kernel(allocates=True)
 def _is_permutation(keys: Floats) -> bool:
     seen = np.zeros(len(keys), np.bool_)

@@ -81,6 +81,8 @@ class Compiled(Objective):
     data: Any = ()
     """A tuple, named or plain, of what the kernel needs."""
     labels: tuple[str, ...] = ()
+    stand_in: "Compiled | None" = None
+    """For calls from Python: it gives the same within a rounding, and may need no compiling."""
 
 
 @dataclass(kw_only=True)

@@ -31,7 +31,7 @@ class Weights(NamedTuple):
             return cls(np.empty(0), np.empty(0))
         rows = min(_SAMPLES, max(1, _MOST_SAMPLED_SLOTS // space.size))
         genomes = np.random.default_rng(0).uniform(space.low, space.high, (rows, space.genes))
-        margins = np.empty((rows, count))
+        margins, formulas = np.empty((rows, count)), formulas.stand_in or formulas
         formulas.kernel(real_coding(space, np.empty((0, space.size))).points(genomes), margins, formulas.data, 0, 0, 0)
         sizes = _sizes(margins)
         return cls(np.empty(0), np.nan_to_num(_weights(sizes, sizes.max()), nan=1.0), float(sizes.max()))

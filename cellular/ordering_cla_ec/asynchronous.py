@@ -28,6 +28,8 @@ class Walk:
     def draw(self, under_way: int) -> tuple[Genomes, Floats]:
         block = self._block
         self._draws += 1
+        if block.scores[0, VALUE] == np.inf:  # so the first trials start before the walk is compiled
+            return np.random.default_rng([block.seed, self._draws[0]]).uniform(block.low, block.high), np.empty(0)
         _propose(block, self._draws[0])
         return block.trials[0].copy(), np.concatenate([block.model.parent_score[0], block.model.lesson[0]])
 

@@ -16,7 +16,7 @@ _ROOM_TO_ALIGN = 8
 _IDENTITY = {Op.ADD: 0.0, Op.MULTIPLY: 1.0, Op.MIN: np.inf, Op.MAX: -np.inf}
 
 # What is worked out while compiling: all that an index or a range may need, and what is dear in a fit.
-_FOLDS: dict[Op, Callable[..., Array]] = {
+FOLDS: dict[Op, Callable[..., Array]] = {
     Op.ADD: np.add,
     Op.SUBTRACT: np.subtract,
     Op.MULTIPLY: np.multiply,
@@ -71,6 +71,15 @@ class Line(NamedTuple):
     c: float = 0.0
 
 
+class Finished(NamedTuple):
+    """A stage before it has registers. Its last line is reduced into one cell, or into a cell for each lane."""
+
+    lines: list[Line]
+    lanes: int
+    reduction: Op
+    cells: Ints | int
+
+
 def _is_link(op: Op) -> bool:
     return Op.AFFINE <= op <= Op.MULTIPLY
 
@@ -88,6 +97,7 @@ def _linked(line: Line, before: int, its_op: Op) -> Line:
 
 class Assembler:
     def __init__(self) -> None:
+        self.finished: list[Finished] = []
         self._stages: list[tuple[int, ...]] = []
         self._code: list[tuple[int, ...]] = []
         self._constants: list[tuple[float, float]] = []
@@ -99,8 +109,9 @@ class Assembler:
         if stage.lanes:
             plain = size == 1 and reduction in (Op.ADD, Op.MULTIPLY)
             cells = ~first if plain else self.indices.append(first + groups)
-            begin = len(self._code)
-            self._emit(stage.lines[: stage.line_of(result) + 1])
+            begin, lines = len(self._code), stage.lines[: stage.line_of(result) + 1]
+            self._emit(lines)
+            self.finished.append(Finished(lines, stage.lanes, reduction, first if plain else first + groups))
             self._stages.append((begin, len(self._code), stage.lanes, reduction, cells))
         return Stored(Op.MEMORY, first + np.arange(size))
 
@@ -172,9 +183,9 @@ class Stage:
 
     def apply(self, op: Op, *operands: Number) -> Number:
         values = [operand.values for operand in operands if isinstance(operand, Known)]
-        if len(values) == len(operands) and op in _FOLDS:
+        if len(values) == len(operands) and op in FOLDS:
             with np.errstate(all="ignore"):
-                return known(_FOLDS[op](*values))
+                return known(FOLDS[op](*values))
         if len(operands) == 2 and values and values[0].size == 1:
             constant_first = isinstance(operands[0], Known)
             other = operands[1] if constant_first else operands[0]

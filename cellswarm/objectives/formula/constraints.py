@@ -11,6 +11,7 @@ from cellswarm.job import Job
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled
 from cellswarm.objectives.formula.assembler import Known, Number, known
 from cellswarm.objectives.formula.compiler import Compiler
+from cellswarm.objectives.formula.interpreter import without_compiling
 from cellswarm.objectives.formula.machine import Op, execute
 from cellswarm.objectives.formula.precision import is_absolute, relative_tolerance
 from cellswarm.objectives.formula.scope import Scope
@@ -29,7 +30,8 @@ def build_constraints(job: Job, space: Space, *, without: Container[int] = ()) -
     compiler = Compiler(space, in_constraints=True)
     cells, labels = margin_cells(compiler, texts, job.tolerance)
     program = compiler.assembler.program(np.concatenate(cells), last_columns=True)
-    return Compiled(kernel=execute, data=program, labels=tuple(labels))
+    stand_in = without_compiling(compiler.assembler, program, tuple(labels))
+    return Compiled(kernel=execute, data=program, labels=tuple(labels), stand_in=stand_in)
 
 
 def margin_cells(compiler: Compiler, texts: dict[int, str], tolerance: float) -> tuple[list[Ints], list[str]]:
@@ -117,7 +119,8 @@ class _TermSizes:
             program = compiler.assembler.program(np.concatenate([compiler.total(scope, term) for term in varying]))
             points = self._points(logarithms_low=len(sizes) + len(varying) > 1)
             values = np.empty((len(points), len(varying)))
-            execute(points, values, program, 0, 0, 0)
+            formulas = without_compiling(compiler.assembler, program)
+            formulas.kernel(points, values, formulas.data, 0, 0, 0)
             sizes += np.abs(values).max(axis=0, where=np.isfinite(values), initial=0).tolist()
         return min((size for size in sizes if size > 0), default=np.inf)
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cellswarm.arrays import Arrays, Floats, Genomes
+from cellswarm.scores import VALUE
 from swarm.adaptive_la_pso.black_box import overlapping
 from swarm.adaptive_la_pso.black_box.choosing import Rules
 from swarm.adaptive_la_pso.black_box.merging import CHANGE
@@ -34,6 +35,9 @@ class AsynchronousSwarm:
 
     def draw(self, under_way: int) -> tuple[Genomes, Floats]:
         self._draws += 1
+        if self._knowledge.best_score[VALUE] == np.inf:  # so the first trials start before the rules are compiled
+            random = np.random.default_rng([self._seed, self._draws[0]])
+            return random.integers(2, size=len(self._rules.cycle), dtype=np.uint8), np.empty(0)
         each = under_way / self._rules.particles
         length = overlapping.draw(self._knowledge, self._rules, self._seed, self._draws[0], each, self._note)
         return self._knowledge.points[0].copy(), self._note[:length].copy()
