@@ -1,6 +1,5 @@
 """The queue of a plan with generations: one batch is open at a time."""
 
-from bisect import bisect
 from copy import deepcopy
 
 import numpy as np
@@ -10,14 +9,13 @@ from cellswarm.engine.state.known import first_growth
 from cellswarm.engine.state.run import Run
 from cellswarm.engine.state.scoring import ByGeneration, Scored
 from cellswarm.engine.state.tally import Tally
-from cellswarm.engine.trials.logs import Chunk, Log, part_of
+from cellswarm.engine.trials.logs import Chunk, Log
 from cellswarm.engine.trials.queue import Points, TrialQueue, labels_after
 from cellswarm.engine.trials.recounting import comparable
 from cellswarm.job import Stop
 from cellswarm.objectives.base import Evaluations
 from cellswarm.objectives.returned import joined, most_residuals, reordered
 from cellswarm.record.rows import Event, Row
-from cellswarm.scores import COUNT
 
 
 class Batch:
@@ -110,12 +108,11 @@ class GenerationQueue(TrialQueue):
 
     def count_window(self, chunk: Chunk, summaries: Floats) -> None:
         """Count whole generations, a row of `summaries` for each, whose scores the search has already been told."""
-        run, starts = self.run, [0, *summaries[:, COUNT].cumsum(dtype=int).tolist()]
-        self.log.ended_window(chunk, starts)
+        run = self.run
+        self.log.ended(Event.TOLD, chunk)
         run.mark.next_id += len(chunk.ids)
         if run.tally.add(ByGeneration(Scored(run.problem, chunk.points, chunk.evaluations, chunk.ids), summaries)):
-            after = bisect(starts, run.tally.trial - chunk.ids[0])
-            self.log.holds_best(part_of(chunk, starts[after - 1], starts[after]))
+            self.log.holds_best(chunk, run.tally.trial)
         self._heed_noise()
 
     def cut_batch(self) -> None:
@@ -190,7 +187,7 @@ class GenerationQueue(TrialQueue):
         run.mark.next_id += len(chunk.ids)
         run.mark.position = self._position
         if run.tell(chunk.points, evaluations, chunk.ids):
-            self.log.holds_best(chunk)
+            self.log.holds_best(chunk, run.tally.trial)
         self._heed_noise()
 
     def _replay_handing_out(self, event: Event, row: Row, position: int) -> None:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from cellswarm.arrays import Array, Ints
 from cellswarm.calling.answers import Constrained, Failure
 from cellswarm.engine.state.scoring import with_formulas
 from cellswarm.objectives.base import Compiled, Evaluations
-from cellswarm.objectives.returned import answer_at, evaluations_of
+from cellswarm.objectives.returned import answer_at, evaluations_of, reordered
 from cellswarm.record.rows import Event, Row, forgotten_residuals
 from cellswarm.record.sqlite_log import SqliteLog
 from cellswarm.record.trial import OK
@@ -28,13 +28,14 @@ class Chunk(NamedTuple):
     evaluations: Evaluations
 
 
-def part_of(window: Chunk, first: int, end: int) -> Chunk:
-    """A copy of some of a window's rows. They have no more than their responses."""
-    ids, points, whole = window
+def _part_of(chunk: Chunk, chosen: Array) -> Chunk:
+    """The trials of a mask, each with its share of the chunk's time."""
+    if chosen.all():
+        return chunk
+    (ids, points, whole), rows = chunk, np.flatnonzero(chosen)
     each = whole.seconds / len(ids)
-    started, seconds = whole.started + first * each, (end - first) * each
-    own = Evaluations(whole.responses[first:end].copy(), whole.labels, started=started, seconds=seconds)
-    return Chunk(ids[first:end].copy(), points[first:end].copy(), own)
+    when = {"started": whole.started + rows[0] * each, "seconds": len(rows) * each}
+    return Chunk(ids[rows], points[rows], reordered(whole, rows)._replace(worker=whole.worker, **when))
 
 
 def rows_of(chunk: Chunk, formulas: Compiled) -> Iterator[Row]:
@@ -95,14 +96,8 @@ class Log:
     def ended(self, event: Event, chunk: Chunk) -> None:
         pass
 
-    def holds_best(self, chunk: Chunk) -> None:
+    def holds_best(self, chunk: Chunk, trial: int) -> None:
         pass
-
-    def ended_window(self, window: Chunk, starts: list[int]) -> None:
-        """Several generations were told. `starts` has the first row of each, and then the number of rows.
-
-        A log that must have each result at once is never given a window.
-        """
 
     def set_labels(self, labels: list[str]) -> None:
         pass
@@ -119,50 +114,36 @@ class Log:
 
 
 class MemoryLog(Log):
-    """Past its limits it keeps every other chunk, then every fourth and so on, and the chunk of the best trial."""
+    """Past its limits it keeps every other trial, then every fourth and so on, and the best one."""
 
     keeps = True
 
     def __init__(self, formulas: Compiled, size: int) -> None:
         self._formulas, self._most = formulas, max(100, min(MOST_TRIALS, MOST_NUMBERS // size))
         self._chunks: list[Chunk] = []
-        self._windows: dict[int, list[int]] = {}
-        """By its place among the chunks: a window's `starts`."""
-        self._best: list[Chunk] = []
-        self._trials, self._seen, self._stride = 0, 0, 1
+        self._best: tuple[Chunk, int] | None = None
+        self._trials, self._stride = 0, 1
 
     def ended(self, event: Event, chunk: Chunk) -> None:
-        self._seen += 1
-        if self._seen % self._stride and event is not Event.AMENDED:
-            return
-        self._chunks.append(_without_residuals(chunk))
-        self._trials += len(chunk.ids)
-        if self._trials > self._most:
-            self._thin()
+        chunks = [_without_residuals(chunk)]
+        for kept in self._sample_of(chunks) if self.thinned and event is not Event.AMENDED else chunks:
+            self._chunks.append(kept)
+            self._trials += len(kept.ids)
+        while self._trials > self._most and self._stride <= chunk.ids.max():
+            self._stride, self.thinned = 2 * self._stride, True
+            self._chunks = self._sample_of(self._chunks)  # a new list: `rows` may hold the old
+            self._trials = sum(len(kept.ids) for kept in self._chunks)
 
-    def ended_window(self, window: Chunk, starts: list[int]) -> None:
-        """It is thinned by generations, since the clock decides where a window ends."""
-        if self.thinned or self._trials + len(window.ids) > self._most:
-            for rows in pairwise(starts):
-                self.ended(Event.TOLD, part_of(window, *rows))
-        else:
-            self._windows[len(self._chunks)] = starts
-            self._chunks.append(window)
-            self._seen, self._trials = self._seen + len(starts) - 1, self._trials + len(window.ids)
+    def _sample_of(self, chunks: list[Chunk]) -> list[Chunk]:
+        """It goes by the ids, since the clock decides which trials end together."""
+        return [_part_of(chunk, chosen) for chunk in chunks if (chosen := chunk.ids % self._stride == 0).any()]
 
-    def _thin(self) -> None:
-        chunks: list[Chunk] = []  # a new list: `rows` may hold the old
-        for place, chunk in enumerate(self._chunks):
-            starts = self._windows.pop(place, None)
-            chunks += [part_of(chunk, *rows) for rows in pairwise(starts)] if starts else [chunk]
-        self._chunks, self._stride, self.thinned = chunks[1::2], 2 * self._stride, True
-        self._trials = sum(len(kept.ids) for kept in self._chunks)
-
-    def holds_best(self, chunk: Chunk) -> None:
-        self._best = [_without_residuals(chunk)]
+    def holds_best(self, chunk: Chunk, trial: int) -> None:
+        self._best = _without_residuals(chunk), trial
 
     def rows(self, *, lasting: bool = False) -> Sequence[Row]:
-        return _ChunkedRows(self._best if self._stride > 1 else [], self._chunks, self._formulas)
+        best = [_part_of(self._best[0], self._best[0].ids == self._best[1])] if self._best and self.thinned else []
+        return _ChunkedRows(best, self._chunks, self._formulas)
 
     def row(self, trial: int) -> Row | None:
         holding = (chunk for chunk in reversed(self._chunks) if trial in chunk.ids)

@@ -128,7 +128,7 @@ class TrialQueue:
         scored = Scored(run.problem, chunk.points, evaluations, chunk.ids)
         run.problem.weights = scored.weights
         if run.tally.add(scored, generations=False):
-            self.log.holds_best(chunk)
+            self.log.holds_best(chunk, run.tally.trial)
         return scored
 
     def _with_the_runs_labels(self, evaluations: Evaluations) -> Evaluations:
