@@ -204,3 +204,20 @@ def test_a_nist_fit_on_two_shards_makes_few_trips_through_ray(data, monkeypatch,
     result = cellswarm.run(data / "fits" / f"{name}.toml", shards=2)
     assert (result.shards, result.fun) == (2, pytest.approx(certified, rel=1e-9))
     assert 0 < len(trips) < result.nit / 2
+
+
+@pytest.mark.parametrize("origin", [0, 1.7e9])
+def test_standard_errors_of_many_rows_agree_with_the_exact_slopes(origin):
+    """At a Unix time, the step that suits most parameters is far wider than the peak."""
+    times = origin + np.linspace(0, 10, 12_000)
+    peak = np.exp(-((times - origin - 4) ** 2))
+    counts = 2 * peak + 0.01 * np.random.default_rng(1).normal(size=len(times))
+    job = {
+        "objective": {"fit": "y = a*exp(-(t - b)**2)", "data": "obs.csv"},
+        "variables": {"a": [0, 5], "b": [origin, origin + 10]},
+        "files": {"obs.csv": "t,y\n" + "".join(f"{t},{y}\n" for t, y in zip(times, counts, strict=True))},
+    }
+    details = Problem(Job.parse(job), None).objective.details(np.array([2, origin + 4]))
+    slopes = np.column_stack([peak, 4 * (times - origin - 4) * peak])
+    exact = details["residual_standard_deviation"] * np.sqrt(np.diag(np.linalg.inv(slopes.T @ slopes)))
+    assert list(details["standard_errors"].values()) == pytest.approx(exact, rel=1e-5)

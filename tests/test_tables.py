@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import cellswarm
 from cellswarm.api.client import with_files
 from cellswarm.files import table
+from cellswarm.files.table import records
 from cellswarm.job import Job
 from cellswarm.problem import Problem
 
@@ -226,3 +227,58 @@ def test_any_file_gives_numbers_or_a_clear_error(text, header):
         assert np.isfinite(objective(header + text).columns["y"]).all()
     except cellswarm.BadInput as error:
         assert "obs.csv" in str(error)
+
+
+def outcome_of(text):
+    try:
+        fit = objective(text)
+    except cellswarm.BadInput as error:
+        return str(error)
+    return columns_of(fit), fit.notes
+
+
+CELLS = [
+    "1",
+    "-2",
+    "800",
+    "1.200",
+    "1,250",
+    "0.5",
+    "0,5",
+    "+.5",
+    "5.",
+    "1e3",
+    "1e999",
+    " 7",
+    "1 000",
+    "-",
+    "",
+    "NA",
+    "e",
+]
+
+
+@given(
+    rows=st.lists(st.lists(st.sampled_from(CELLS[:4] * 6 + CELLS), min_size=2, max_size=3), min_size=1, max_size=7),
+    mark=st.sampled_from(".,"),
+    delimiter=st.sampled_from(",;\t |"),
+    header=st.sampled_from([["t", "y"], ["t", "y", "z"], ["# ", "t", "y"]]),
+    end=st.sampled_from(["\n", "\r\n", "\r", "\n\n"]),
+)
+@settings(max_examples=600)
+def test_lines_of_plain_numbers_are_read_as_any_others(rows, mark, delimiter, header, end):
+    rows = [[cell.replace(".", mark) for cell in row[: max(2, len(header))]] for row in rows]
+    text = "".join(delimiter.join(row) + end for row in [header, *rows])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(records, "_LINES_AT_ONCE", 2)
+        by_numpy = outcome_of(text)
+        patch.setattr(records, "number_block", lambda *_: None)
+        assert by_numpy == outcome_of(text)
+
+
+def test_a_long_table_is_read_by_numpy_around_a_missing_value():
+    lines = [f"{row};{row},5\n" for row in range(10_000)]
+    lines[5000] = "5000;NA\n"
+    fit = objective("t;y\n" + "".join(lines))
+    assert fit.columns["y"].tolist() == [row + 0.5 for row in range(10_000) if row != 5000]
+    assert fit.notes == ["obs.csv: left out 1 row(s) with a missing value, at line 5002"]

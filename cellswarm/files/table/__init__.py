@@ -3,6 +3,7 @@
 import csv
 import re
 from dataclasses import replace
+from itertools import chain, product
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from cellswarm.arrays import Array
 from cellswarm.errors import BadInput, unknown
 from cellswarm.files.inputs import Files
 from cellswarm.files.table import numbers
+from cellswarm.files.table.blocks import NumberBlock
 from cellswarm.files.table.header import (
     MAX_LINES_ABOVE,
     Header,
@@ -30,7 +32,7 @@ _DATE_OR_TIME = re.compile(
 
 
 class Table:
-    """The cells below a header, as text. Columns are known by their positions."""
+    """The cells below a header. Columns are known by their positions."""
 
     def __init__(self, rows: Rows) -> None:
         self._rows, self.request = rows, rows.request
@@ -60,22 +62,28 @@ class Table:
         return matches[0] if matches else None
 
     def cells(self, position: int) -> list[str]:
-        return [cell for block in self._rows.cells for cell in block[:, position].tolist()]
+        return [cell for block in self._rows.blocks for cell in block.cells(position)]
 
     def numbers(self, positions: list[int]) -> list[Numbers]:
         sign = self.request.decimal or self.decimal_sign(positions)
-        return [numbers.read_numbers(self.cells(position), sign) for position in positions]
+        columns = ([block.numbers(position, sign) for block in self._rows.blocks] for position in positions)
+        return [Numbers(*map(np.concatenate, zip(*parts, strict=True))) for parts in columns]
 
     def decimal_sign(self, used: list[int]) -> str:
         """A file has one. The `used` columns decide, then its other columns of numbers, and then its delimiter."""
-        for position in used:
-            if sign := numbers.decimal_sign_shown(self.cells(position)):
+        blocks, delimiter = self._rows.blocks, self._rows.header.delimiter
+        marks = {block.mark if isinstance(block, NumberBlock) else None for block in blocks} - {""}
+        if not marks:
+            return numbers.usual_decimal_sign(delimiter)
+        # Among numbers that all have the same mark, it does not matter which one shows the sign first.
+        first_look = blocks[:1] if marks in ({"."}, {","}) else []
+        for position, block in chain(product(used, first_look), product(used, blocks)):
+            if sign := numbers.decimal_sign_shown(block.cells(position)):
                 return sign
         others = (self.cells(position) for position in sorted(set(range(len(self.names))) - set(used)))
         shown = {numbers.decimal_sign_shown(cells) for cells in others if numbers.holds_numbers(cells)} - {None}
         if len(shown) == 1:
             return str(shown.pop())
-        delimiter = self._rows.header.delimiter
         for position in used:
             cells = self.cells(position)
             row = numbers.doubtful_row(cells, delimiter)

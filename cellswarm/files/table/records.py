@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from cellswarm.files.table.blocks import NumberBlock, number_block
 from cellswarm.files.table.numbers import is_missing, is_number
 from cellswarm.files.table.request import Request
 
@@ -58,13 +59,19 @@ class Splitter:
 
     def __init__(self, lines: list[str], delimiter: str, width: int, request: Request) -> None:
         self.lines, self.delimiter, self.width, self.request = lines, delimiter, width, request
+        self.reads_numbers = True
+        """Whether a line of `width` plain numbers is sure to be a row."""
         edge = re.escape(delimiter)
         self._ditto = re.compile(rf'(?<![^{edge}]) *" *(?![^{edge}\r\n])')
 
-    def records(self, start: int) -> Iterator[Records]:
+    def records(self, start: int) -> Iterator[Records | NumberBlock]:
         """From the line of index `start` on, some thousands at a time."""
         while start < len(self.lines):
             chunk = self.lines[start : start + _LINES_AT_ONCE]
+            if self.reads_numbers and (block := number_block(start + 1, chunk, self.delimiter, self.width)):
+                yield block
+                start += len(chunk)
+                continue
             try:
                 rows = list(reader_of(chunk, self.delimiter, strict=True))
             except csv.Error:

@@ -5,7 +5,8 @@ from itertools import chain
 
 import numpy as np
 
-from cellswarm.arrays import Array, Ints
+from cellswarm.arrays import Ints
+from cellswarm.files.table.blocks import Block, NumberBlock, TextBlock
 from cellswarm.files.table.header import Header
 from cellswarm.files.table.numbers import is_missing, is_number
 from cellswarm.files.table.records import Records, Splitter, cells_of, without_stray_quotes
@@ -27,16 +28,20 @@ class Rows:
         """The lines that hold words only, such as a closing remark."""
         self._commented, self._units, self._headers = list[int](), list[int](), list[int]()
         self._written_names, self._begun = header.names, False
-        chunks = Splitter(lines, header.delimiter, len(header.names), request).records(header.end)
-        first = next(chunks, Records([], []))
+        splitter = Splitter(lines, header.delimiter, len(header.names), request)
+        splitter.reads_numbers = not all(map(is_number, header.names))  # such a header may stand again
+        chunks = splitter.records(header.end)
+        first_chunk = next(chunks, Records([], []))
+        first = first_chunk if isinstance(first_chunk, Records) else Records([], [])
         self.header = self._aligned(header, first, lines)
+        splitter.reads_numbers &= self.header == header
         self._numeric = self.header.numeric_positions(request)
         self._texts = self.header.positions(request.texts)
         marked = [row[0].startswith("#") for row in first.rows if any(map(is_number, self._values(row)))]
         self._labels_begin_with_hash = 2 * sum(marked) > len(marked)
         if self._labels_begin_with_hash and not all(marked) and 0 not in self._numeric:
             self.notes.append(f"{request.file}: kept the rows that begin with '#', as most of them do")
-        self.lines, self.cells = self._gathered(chain([first], chunks))
+        self.lines, self.blocks = self._gathered(chain([first_chunk], chunks))
         self.notes += [
             *request.note("left out {} row(s) above the header", self._rows_above(lines)),
             *request.note("took {} row(s) below the header for units", self._units),
@@ -61,29 +66,40 @@ class Rows:
                 return header._replace(names=["", *header.names])
         return header
 
-    def _gathered(self, chunks: chain[Records]) -> tuple[Ints, list[Array]]:
-        width, all_lines, blocks, count = len(self.header.names), [], [], 0
-        for records in chunks:
-            lines, rows = [], []
-            for line, row in zip(*records, strict=True):
-                is_ordinary = (
-                    self._begun and len(row) == width and (row[0][:1] in _DIGITS or self._has_plain_label(row))
-                )
-                if not is_ordinary:
-                    if len(row) < width:
-                        row = without_stray_quotes(row, self.header.delimiter, width)
-                    if not self._is_row(row, line):
-                        continue
-                    self._begun = True
-                    row = row[:width] + [""] * (width - len(row))
-                count += width
-                if count > MAX_CELLS:
-                    raise self.request.fault(f"it has more than {MAX_CELLS:,} cells, which is the limit")
-                lines.append(line)
-                rows.append(row)
-            all_lines.append(np.array(lines, np.int64))
-            blocks.append(np.array(rows, _TEXT).reshape(len(rows), width))
+    def _gathered(self, chunks: chain[Records | NumberBlock]) -> tuple[Ints, list[Block]]:
+        all_lines, blocks, count = [], list[Block](), 0
+        for chunk in chunks:
+            if isinstance(chunk, NumberBlock):
+                self._begun = True
+                all_lines.append(chunk.first + np.arange(len(chunk.lines)))
+                blocks.append(chunk)
+            else:
+                lines, block = self._rows_among(chunk, count)
+                all_lines.append(lines)
+                blocks.append(block)
+            count += len(all_lines[-1])
+            self._refuse_too_many(count)
         return np.concatenate(all_lines), blocks
+
+    def _refuse_too_many(self, rows: int) -> None:
+        if rows * len(self.header.names) > MAX_CELLS:
+            raise self.request.fault(f"it has more than {MAX_CELLS:,} cells, which is the limit")
+
+    def _rows_among(self, records: Records, rows_before: int) -> tuple[Ints, TextBlock]:
+        width, lines, rows = len(self.header.names), list[int](), list[list[str]]()
+        for line, row in zip(*records, strict=True):
+            is_ordinary = self._begun and len(row) == width and (row[0][:1] in _DIGITS or self._has_plain_label(row))
+            if not is_ordinary:
+                if len(row) < width:
+                    row = without_stray_quotes(row, self.header.delimiter, width)
+                if not self._is_row(row, line):
+                    continue
+                self._begun = True
+                self._refuse_too_many(rows_before + len(rows) + 1)  # before short rows are padded to a huge width
+                row = row[:width] + [""] * (width - len(row))
+            lines.append(line)
+            rows.append(row)
+        return np.array(lines, np.int64), TextBlock(np.array(rows, _TEXT).reshape(len(rows), width))
 
     def _has_plain_label(self, row: list[str]) -> bool:
         """A quick test that spares most labelled rows the full one."""

@@ -9,6 +9,7 @@ from cellswarm.arrays import Array, Floats
 from cellswarm.errors import BadInput
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job
+from cellswarm.native.one_thread import on_one_thread
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled
 from cellswarm.objectives.fit.derivatives import jacobian_of
 from cellswarm.objectives.fit.details import details_of, limits_of, real_slots, uncertainty_at
@@ -46,6 +47,9 @@ class Fit(Compiled):
         return observed, responses_of(for_right.per_row(for_right.right), point[None])[0]
 
     def details(self, point: Array) -> dict[str, Any]:
+        return on_one_thread(self._details, point)
+
+    def _details(self, point: Array) -> dict[str, Any]:
         space, point = self.equation.space, point.astype(float)
         slots, residuals = real_slots(space), self.residuals(point[None])[0]
         widths = (space.slots.high - space.slots.low)[slots]

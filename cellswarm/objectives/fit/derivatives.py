@@ -15,6 +15,8 @@ _GROWTH = float(np.exp(2.5))  # irrational, so that rounded differences do not a
 _MOST_STEPS = 60
 _ROUNDING = 1e-15  # no derivative is known better
 _SETTLED = 1e-4  # an error this small is no accident
+# With many responses the search takes long, so the step that suits most parameters is tried first.
+_MANY_RESPONSES, _USUAL_SHARE, _GOOD_ENOUGH = 10_000, 3e-6, 3e-9
 
 
 class Jacobian(NamedTuple):
@@ -32,8 +34,21 @@ def jacobian_of(function: Callable[[Floats], Floats], point: Floats, slots: Arra
     matrix, errors = np.zeros((function(point[None]).shape[1], len(slots))), np.empty(len(slots))
     with np.errstate(all="ignore"):
         for column, (slot, width) in enumerate(zip(slots, widths, strict=True)):
-            matrix[:, column], errors[column] = _derivative(function, point, slot, width)
+            usual = _by_usual_step(function, point, slot) if len(matrix) >= _MANY_RESPONSES else None
+            matrix[:, column], errors[column] = usual or _derivative(function, point, slot, width)
     return Jacobian(matrix, errors)
+
+
+def _by_usual_step(function: Callable[[Floats], Floats], point: Floats, slot: int) -> tuple[Floats, float] | None:
+    step = _USUAL_SHARE * abs(point[slot])
+    below, middle, above = (_quotient(function, point, slot, step * _GROWTH**power) for power in (-1, 0, 1))
+    error = max(_change(below, middle), _change(middle, above), _ROUNDING)
+    return (middle, error) if error < _GOOD_ENOUGH else None
+
+
+def _change(quotient: Floats, following: Floats) -> float:
+    change = float(np.linalg.norm(following - quotient) / np.linalg.norm(quotient))
+    return np.inf if np.isnan(change) else change
 
 
 def _derivative(
@@ -48,9 +63,7 @@ def _derivative(
     for _ in range(_MOST_STEPS):
         step *= _GROWTH
         above = _quotient(function, point, slot, step)
-        change_above = float(np.linalg.norm(above - middle) / np.linalg.norm(middle))
-        if np.isnan(change_above):
-            change_above = np.inf
+        change_above = _change(middle, above)
         error = max(change_below, change_above, _ROUNDING)
         if error < least_error:
             best, least_error = middle, error
