@@ -17,7 +17,7 @@ from cellswarm.calling.answers import Answering
 from cellswarm.calling.bundle import SPARE_FOLDER, Bundle
 from cellswarm.calling.function import Call, raised
 from cellswarm.errors import BadInput, unknown
-from cellswarm.files.working_folder import working_in
+from cellswarm.files.working_folder import WorkingIn
 
 SETTING = "objective.python"
 _AWAY_HINT = "\nAway from the job's folder it has only the modules that it imports, and the files listed in `ship`."
@@ -46,14 +46,9 @@ class Script:
             surroundings = _Surroundings(folder, [path.parent if path else folder, folder, *shipped])
             if path:
                 surroundings.claim(path.stem)
-            with surroundings.entered():
-                answering = stack.enter_context(Call(self._load(path)).opened(scratch))
-
-            def answers(arguments: Iterable[Any]) -> Iterator[Any]:
-                with surroundings.entered():
-                    yield from answering(arguments)
-
-            yield answers
+            [function] = surroundings.within(map(self._load, [path]))
+            answering = stack.enter_context(Call(function).opened(scratch))
+            yield lambda arguments: surroundings.within(answering(arguments))
 
     def _load(self, path: Path | None) -> Callable[[Any], Any]:
         try:
@@ -104,7 +99,7 @@ class _Surroundings:
     """
 
     def __init__(self, folder: Path, roots: list[Path]) -> None:
-        self._folder, self._roots = folder, list(dict.fromkeys(map(str, roots)))
+        self._working_in, self._roots = WorkingIn(folder), list(dict.fromkeys(map(str, roots)))
         self._names: set[str] = set()
         self._packages: tuple[str, ...] = ()
         self._aside: dict[str, ModuleType] = {}
@@ -124,19 +119,20 @@ class _Surroundings:
     def _swap_modules(self) -> None:
         if self._packages and len(sys.modules) != self._known:  # a look at every module takes 50 µs
             self._names.update(name for name in list(sys.modules) if name.startswith(self._packages))
-        leaving = {name: sys.modules.pop(name) for name in sys.modules.keys() & self._names}
+        leaving = {name: sys.modules.pop(name) for name in self._names if name in sys.modules}
         sys.modules.update(self._aside)
         self._aside, self._known = leaving, len(sys.modules)
 
-    @contextlib.contextmanager
-    def entered(self) -> Iterator[None]:
-        with _one_at_a_time, working_in(self._folder):
-            ours, sys.path[:] = sys.path[:], self._roots + sys.path
+    def within(self, results: Iterable[Any]) -> Iterator[Any]:
+        """`results` is lazy, and runs the user's code."""
+        with _one_at_a_time, self._working_in:
+            ours = sys.path[:]
+            sys.path[:] = theirs = self._roots + ours
             self._swap_modules()
             try:
-                yield
+                yield from results
             finally:
                 self._swap_modules()
-                # What the user's code added to the path stays for its next call.
-                self._roots = [root for root in dict.fromkeys(sys.path) if root in self._roots or root not in ours]
+                if sys.path != theirs:  # what the user's code added stays for its next call
+                    self._roots = [root for root in dict.fromkeys(sys.path) if root in self._roots or root not in ours]
                 sys.path[:] = ours

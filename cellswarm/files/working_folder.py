@@ -2,12 +2,10 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 _lock = threading.Lock()
-_away: list[tuple[int, Path]] = []
+_away: list[tuple[int, str]] = []
 """The thread that has changed the folder, and the folder that it left."""
 
 
@@ -15,19 +13,23 @@ def absolute(path: str | os.PathLike[str]) -> Path:
     """As the calling thread means it, also while a job's function runs in another thread."""
     with _lock:
         if _away and _away[0][0] != threading.get_ident():
-            return _away[0][1] / path
+            return Path(_away[0][1], path)
         return Path(path).absolute()
 
 
-@contextmanager
-def working_in(folder: Path) -> Iterator[None]:
-    """Only one thread at a time may use this."""
-    with _lock:
-        left = Path.cwd()
-        os.chdir(folder)
-        _away.append((threading.get_ident(), left))
-    try:
-        yield
-    finally:
+class WorkingIn:
+    """A context that only one thread at a time may be in. It is entered for each batch, so it avoids `Path`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = str(folder)
+
+    def __enter__(self) -> None:
+        with _lock:
+            left = os.getcwd()  # noqa: PTH109
+            if left != self._folder:
+                os.chdir(self._folder)
+            _away.append((threading.get_ident(), left))
+
+    def __exit__(self, *_: object) -> None:
         with _lock:
             os.chdir(_away.pop()[1])

@@ -1,4 +1,4 @@
-"""How the compiled loop calls kernels that it was not compiled with."""
+"""How a loop calls kernels that it was not compiled with."""
 
 from typing import Any
 
@@ -16,6 +16,11 @@ def address_of(callee: Kernel, arguments: tuple[Any, ...]) -> int:
     if compiled.signature.return_type != types.none:
         raise TypeError(f"the kernel {callee.__name__} must return nothing")
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
+def entry_of(callee: Kernel, arguments: tuple[Any, ...]) -> Any:
+    """For Python: the kernel, compiled for these types of arguments. It spares each call the look at their types."""
+    return callee.compile(arguments)
 
 
 @intrinsic

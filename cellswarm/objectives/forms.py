@@ -72,7 +72,11 @@ class Named:
     def each(self, points: Array) -> list[dict[str, Any]]:
         columns = self._columns(points)
         listed = [column if self._is_array(name) else column.tolist() for name, column in columns.items()]
-        named = [dict(zip(columns, values, strict=True)) for values in zip(*listed, strict=True)]
+        first, *others = columns
+        named = [{first: value} for value in listed[0]]
+        for name, column in zip(others, listed[1:], strict=True):
+            for point, value in zip(named, column, strict=True):
+                point[name] = value
         for name, present in self._space.present(points).items() if self._space.conditions else ():
             for row in np.flatnonzero(~present).tolist():
                 del named[row][name]

@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from cellswarm.arrays import Array, Arrays, Genomes, Ints
 from cellswarm.block import Block, draw_uniform
 from cellswarm.compiling import kernel
 from cellswarm.method import Cells, Told
+from cellswarm.native.addresses import entry_of
 from cellswarm.native.memory import aligned, copy_row
+from cellswarm.native.stopwatch import as_compiling
 from cellswarm.plans.fused_loop import Trace, Window, exchange_alone, fuse
 from cellswarm.plans.search import Diverged, Fused, Piece, Stepwise
 from cellswarm.problem import Problem
@@ -26,6 +30,13 @@ def _first_trials(block: Block, starts: Genomes) -> None:
         else:
             draw_uniform(block, cell, 0)
         copy_row(block.trials, cell, block.genomes, block.halo + cell)
+
+
+class _Entries(NamedTuple):
+    exchange: Callable[[Block], None]
+    propose: Callable[[Block, int], None]
+    accept: Callable[[Block, int], None]
+    learn: Callable[[Block, int], None]
 
 
 class Shard(Stepwise, Fused):
@@ -62,17 +73,25 @@ class Shard(Stepwise, Fused):
         if horizon is not None:
             self.block.horizon[0] = horizon
         if not self.proposed:
-            self.plan.propose(self.block, self.generation)
+            self._entries.propose(self.block, self.generation)
             self.proposed = True
         return self.block.trials
 
     def tell(self, told: Told) -> None:
-        self.block.trial_scores[:] = told.scores
-        self.plan.accept(self.block, self.generation)
-        exchange_alone(self.block)
-        self.plan.learn(self.block, self.generation)
+        block, entries = self.block, self._entries
+        block.trial_scores[:] = told.scores
+        entries.accept(block, self.generation)
+        entries.exchange(block)
+        entries.learn(block, self.generation)
         self.generation += 1
         self.proposed = False
+
+    @cached_property
+    @as_compiling
+    def _entries(self) -> _Entries:
+        plan, block = self.plan, numba.typeof(self.block)
+        own = (entry_of(each, (block, numba.int64)) for each in (plan.propose, plan.accept, plan.learn))
+        return _Entries(entry_of(exchange_alone, (block,)), *own)
 
     @cached_property
     def loop(self) -> Callable[[Window, Trace, int, bool], int]:
