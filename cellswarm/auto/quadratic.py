@@ -34,16 +34,22 @@ class Quadratic:
     def fit(self, points: Floats, values: Floats) -> bool:
         """By least squares, in which better points count more. Returns whether that worked."""
         count, genes = len(points), self._genes
-        terms = next((size for size in (self.terms, 2 * genes + 1) if count > 1.1 * size), genes + 1)
+        terms = self._terms_for(count)
         coordinates, rises, design = np.empty((genes + 1, count)), np.empty(count), np.empty((terms, count))
         _weigh_by_rank(points, values, values.argsort(), coordinates, rises)
         _multiply_pairs(coordinates, self._first, self._second, design)
         gram = blas.dsyrk(1.0, design.T, trans=True, lower=True)
-        gram.flat[:: terms + 1] *= 1 + _RIDGE
+        gram.ravel("K")[:: terms + 1] *= 1 + _RIDGE
         _, coefficients, faulty = lapack.dposv(gram, design.dot(rises), True, True)
         self._form.fill(0.0)
         finite: bool = _add_to_form(coefficients, self._first, self._second, self._form)
         return finite and not faulty
+
+    def _terms_for(self, points: int) -> int:
+        for terms in (self.terms, 2 * self._genes + 1):
+            if points > 1.1 * terms:
+                return terms
+        return self._genes + 1
 
     def predict(self, points: Floats) -> Floats:
         """Up to a constant."""

@@ -42,12 +42,14 @@ class Surrogate(Stateful):
             draws[0] = self._model.minimum(math.sqrt(genes) + 2)
         points = gaussian.points(draws)
         inside = context.box.clipped(points)
+        excess = points - inside
         if self._fitted:
-            order, scores = yield from self._measure_likeliest(gaussian, inside)
+            likeliest = self._model.predict(gaussian.draws(inside) if np.count_nonzero(excess) else draws).argsort()
+            order, scores = yield from self._measure_likeliest(gaussian, inside, likeliest)
         else:
             order, scores = yield from measure(context, inside)
             self._remember(inside, order, scores[:, VALUE])
-        return Generation(draws.take(drawn_inward(order, points - inside), axis=0), inside[order[0]], scores)
+        return Generation(draws.take(drawn_inward(order, excess), axis=0), inside[order[0]], scores)
 
     def forget(self) -> None:
         self.points, self.values, self.share = self.points[:0], self.values[:0], 1.0
@@ -65,8 +67,8 @@ class Surrogate(Stateful):
         self.fits += 1
         return self._model.fit(gaussian.draws(self.points), self.values)
 
-    def _measure_likeliest(self, gaussian: Gaussian, points: Floats) -> Asking[tuple[Ints, Floats]]:
-        order = self._model.predict(gaussian.draws(points)).argsort()
+    def _measure_likeliest(self, gaussian: Gaussian, points: Floats, order: Ints) -> Asking[tuple[Ints, Floats]]:
+        """`order` is the model's. The points that are measured change places in it."""
         count = math.ceil(self.share * len(points))
         chosen = order[:count]
         among_chosen, scores = yield from measure(self._context, points.take(chosen, axis=0))
@@ -79,10 +81,10 @@ class Surrogate(Stateful):
         return order, scores
 
     def _remember(self, points: Floats, order: Ints, values: Floats) -> None:
-        """`values` are those of the first points in the order. The best is remembered last, and so for longest."""
+        """`values` are those of the first points in the order. They end with the failures. The best stays longest."""
         if self._possible:
             terms = self._model.terms
-            valid, kept = np.count_nonzero(values < np.inf), min(2 * max(terms, len(points)), 4 * terms)
+            valid, kept = values.searchsorted(np.inf), min(2 * max(terms, len(points)), 4 * terms)
             self.points = np.concatenate([self.points, points.take(order[:valid][::-1], axis=0)])[-kept:]
             self.values = np.concatenate([self.values, values[:valid][::-1]])[-kept:]
 

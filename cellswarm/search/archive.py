@@ -46,12 +46,15 @@ class Archive(Stateful):
     def distinct(self) -> int:
         return len(self._rows) + len(self._known_rows)
 
+    def all_unseen(self, keys: list[bytes]) -> bool:
+        """Whether the keys differ from each other, and from all that are here."""
+        own, known = self._rows.keys(), self._known_rows.keys()
+        return own.isdisjoint(keys) and known.isdisjoint(keys) and len(set(keys)) == len(keys)
+
     def unseen(self, genomes: Floats) -> Floats:
         """The genomes that are not here, each once."""
-        own, known, keys = self._rows, self._known_rows, self.keys(genomes)
-        if not known and own.keys().isdisjoint(keys) and len(set(keys)) == len(keys):
-            return genomes
-        rows = {key: row for row, key in enumerate(keys) if key not in own and key not in known}
+        own, known = self._rows, self._known_rows
+        rows = {key: row for row, key in enumerate(self.keys(genomes)) if key not in own and key not in known}
         return genomes if len(rows) == len(genomes) else genomes[list(rows.values())]
 
     def recall(self, genomes: Floats) -> Floats:
@@ -69,7 +72,8 @@ class Archive(Stateful):
             return widened(self._known_outcomes[self._known_rows[key], None], self.outcomes.shape[1])[0]
         return None
 
-    def add(self, genomes: Floats, told: Told) -> None:
+    def add(self, genomes: Floats, told: Told, keys: list[bytes] | None = None) -> None:
+        """`keys` are those of the genomes, if the caller has them already."""
         first, end, columns = self.count, self.count + len(genomes), MARGINS + told.margins.shape[1]
         if end > len(self.genomes) or columns > self.outcomes.shape[1]:
             self._move(slice(0, first), 2 * end, columns)
@@ -77,7 +81,7 @@ class Archive(Stateful):
         self.outcomes[first:end, :MARGINS] = told.scores[: len(genomes)]
         if columns > MARGINS:
             self.outcomes[first:end, MARGINS:columns] = told.margins[: len(genomes)]
-        self._rows.update(zip(self.keys(genomes), range(first, end), strict=True))
+        self._rows.update(zip(keys or self.keys(genomes), range(first, end), strict=True))
         self.count = end
 
     def make_room(self, *, keep_best: bool = False) -> None:

@@ -157,9 +157,12 @@ class SearchContext(Stateful):
             return outcomes
         archive = self.archive
         archive.make_room()
-        first, fresh = archive.count, genomes if self.noisy else archive.unseen(genomes)
-        yield from self._pay(self._filled(fresh))
-        return archive.outcomes[first : first + len(genomes)].copy() if fresh is genomes else archive.recall(genomes)
+        first, keys = archive.count, archive.keys(genomes)
+        if self.noisy or archive.all_unseen(keys):
+            yield from self._pay(genomes, keys)
+            return archive.outcomes[first : first + len(genomes)].copy()
+        yield from self._pay(archive.unseen(genomes))
+        return archive.recall(genomes)
 
     def collect(self, offer: Offer, count: int) -> Asking[list[Arrival]]:
         """Beside other stages: the next results of an offer. They are fewer if it has nothing new to draw."""
@@ -172,7 +175,7 @@ class SearchContext(Stateful):
         """Pay for points anywhere in the box, new ones as far as there are any."""
         self.archive.make_room()
         genomes = self.new_genomes(count)
-        yield from self._pay(self._filled(genomes if len(genomes) else self.box.genomes(self.best[None])))
+        yield from self._pay(genomes if len(genomes) else self.box.genomes(self.best[None]))
 
     def new_genomes(self, count: int) -> Floats:
         box = self.box
@@ -185,8 +188,6 @@ class SearchContext(Stateful):
 
     def _filled(self, genomes: Floats) -> Floats:
         """Workers that a batch would leave idle try points around the best, or else anywhere."""
-        if not self.cells:
-            return genomes
         box, size = self.box, self.in_whole_batches(len(genomes))
         if not (idle := size - len(genomes)):
             return genomes
@@ -196,13 +197,16 @@ class SearchContext(Stateful):
             genomes = self.archive.unseen(np.vstack([genomes, self.new_genomes(2 * size)]))
         return genomes[:size]
 
-    def _pay(self, genomes: Floats) -> Asking[None]:
+    def _pay(self, genomes: Floats, keys: list[bytes] | None = None) -> Asking[None]:
         """Rows that the budget cuts off are asked again, in case the run is extended."""
-        while len(genomes):
+        if self.cells:
+            genomes, keys = self._filled(genomes), None
+        keys = keys or self.archive.keys(genomes)
+        while keys:
             before, batch = self._budget.spent, genomes[: self.cells]
             told = yield batch
             paid = min(len(batch), self._budget.spent - before)
-            self.archive.add(batch[:paid], told)
+            self.archive.add(batch[:paid], told, keys[:paid])
             leader = best_row(told.scores)
             self.consider(batch[leader], told.scores[leader])
-            self.spent, genomes = self.spent + paid, genomes[paid:]
+            self.spent, genomes, keys = self.spent + paid, genomes[paid:], keys[paid:]

@@ -83,7 +83,7 @@ class Gaussian(Stateful):
         return self.mean + self.sigma * self._shaped(draws)
 
     def draws(self, points: Floats) -> Floats:
-        return self._unshaped((points - self.mean) / self.sigma)
+        return self._unshaped(points - self.mean, self.sigma)
 
     def learn(self, draws: Floats) -> None:
         """From a generation's draws, best first."""
@@ -91,10 +91,11 @@ class Gaussian(Stateful):
         move = rate.weights[: rate.parents].dot(draws[: rate.parents])
         step = self._shaped(move)
         self.mean, self.age = self.mean + self.sigma * step, self.age + 1
-        self.sigma *= _extend_paths(rate, self.age, move, step, self.p_sigma, self.p_c)
-        directions = np.concatenate([draws, self._unshaped(self.p_c[None])])
+        length = _extend_paths(rate.c_sigma, rate.c_c, rate.mu_eff, self.age, move, step, self.p_sigma, self.p_c)
+        self.sigma *= math.exp(min(1.0, rate.c_sigma / rate.d_sigma * (length - 1)))
+        directions = np.concatenate([draws, self._unshaped(self.p_c[None], 1.0)])
         weighted = np.empty(directions.shape)
-        _weigh(rate, directions, weighted)
+        _weigh(rate.weights, rate.c_mu, rate.c_1, directions, weighted)
         self._reshape(directions, weighted, rate.decay)
 
     def _reshape(self, directions: Floats, weighted: Floats, decay: float) -> None:
@@ -110,33 +111,36 @@ class Gaussian(Stateful):
     def _shaped(self, draws: Floats) -> Floats:
         return draws.dot(self.root.T) if self._joint else draws * self.root
 
-    def _unshaped(self, steps: Floats) -> Floats:
-        return blas.dtrsm(1.0, self.root.T, steps.T, trans_a=True).T if self._joint else steps / self.root
+    def _unshaped(self, steps: Floats, scale: float) -> Floats:
+        if not self._joint:
+            return steps / (scale * self.root)
+        return blas.dtrsm(1 / scale if scale else np.inf, self.root.T, steps.T, trans_a=True).T
 
 
 @kernel
-def _extend_paths(rate: Rates, age: int, move: Floats, step: Floats, p_sigma: Floats, p_c: Floats) -> float:
-    """Add the mean's move to both paths, as a draw and as a step. Returns the factor for the step size."""
+def _extend_paths(
+    c_sigma: float, c_c: float, mu_eff: float, age: int, move: Floats, step: Floats, p_sigma: Floats, p_c: Floats
+) -> float:
+    """Add the mean's move to both paths, as a draw and as a step. Returns p_sigma's length, in typical lengths."""
     genes, square = len(move), 0.0
     for gene in range(genes):
-        p_sigma[gene] = (1 - rate.c_sigma) * p_sigma[gene] + _gain(rate.c_sigma, rate.mu_eff) * move[gene]
+        p_sigma[gene] = (1 - c_sigma) * p_sigma[gene] + _gain(c_sigma, mu_eff) * move[gene]
         square += p_sigma[gene] * p_sigma[gene]
-    length = math.sqrt(square / genes) / (1 - 1 / (4 * genes) + 1 / (21 * genes * genes))  # 1 is typical
-    steady = length < (1.4 + 2 / (genes + 1)) * math.sqrt(1 - (1 - rate.c_sigma) ** (2.0 * age))
+    length = math.sqrt(square / genes) / (1 - 1 / (4 * genes) + 1 / (21 * genes * genes))
+    steady = length < (1.4 + 2 / (genes + 1)) * math.sqrt(1 - (1 - c_sigma) ** (2.0 * age))
     # While the step size is still growing, the path would stretch the covariance too.
-    gain = _gain(rate.c_c, rate.mu_eff) if steady else 0.0
+    gain = _gain(c_c, mu_eff) if steady else 0.0
     for gene in range(genes):
-        p_c[gene] = (1 - rate.c_c) * p_c[gene] + gain * step[gene]
-    growth = rate.c_sigma / rate.d_sigma * (length - 1)
-    return math.exp(growth if growth < 1 else 1.0)
+        p_c[gene] = (1 - c_c) * p_c[gene] + gain * step[gene]
+    return length
 
 
 @kernel
-def _weigh(rate: Rates, directions: Floats, weighted: Floats) -> None:
+def _weigh(weights: Floats, c_mu: float, c_1: float, directions: Floats, weighted: Floats) -> None:
     """The directions are the draws, best first, and then the path. A worse draw counts as if of typical length."""
     count, genes = directions.shape
     for row in range(count):
-        weight = rate.c_mu * rate.weights[row] if row < count - 1 else rate.c_1
+        weight = c_mu * weights[row] if row < count - 1 else c_1
         if weight < 0:
             square = 1e-9
             for gene in range(genes):
