@@ -5,13 +5,16 @@ import io
 import numpy as np
 import pytest
 from scipy.optimize import lsq_linear
+from scipy.stats import kendalltau
 
 from benchmarks.design_problems import VESSEL
 from cellswarm.api.jobs import prepare
+from cellswarm.auto.axes import candidates
 from cellswarm.auto.kriging import Kriging
-from cellswarm.auto.local.curvature import Curvature, bounded_newton_step
+from cellswarm.auto.local.curvature import Curvature, bounded_newton_step, solved
 from cellswarm.auto.quadratic import Quadratic
 from cellswarm.auto.schedule import Schedule
+from cellswarm.auto.surrogate import _kendall
 from cellswarm.engine import outcome
 from cellswarm.engine.state.scoring import evaluate_compiled
 from cellswarm.engine.trials import queue_in_memory
@@ -21,6 +24,8 @@ from cellswarm.plans import procedure
 from cellswarm.problem import Problem
 from cellswarm.registry import plan_method
 from cellswarm.search.archive import Archive
+from cellswarm.search.box import Box
+from cellswarm.search.gaussian import Gaussian
 
 RUGGED = {
     "objective": {"formula": "sum(abs(x[i] - x[i - 1]/2 - 0.2) + sin(30*x[i]*x[i - 1])**2 for i in range(4))"},
@@ -96,6 +101,48 @@ def test_the_quadratic_model_finds_a_quadratic_exactly():
     assert model.fit(points, (((points - centre) @ shape) ** 2).sum(axis=1) + 1e3)
     assert model.minimum(radius=100) == pytest.approx(centre, abs=1e-5)
     assert np.linalg.norm(model.minimum(radius=0.01)) == pytest.approx(0.01)
+
+
+def test_the_quadratic_model_predicts_a_quadratic_up_to_a_constant():
+    rng, model = np.random.default_rng(2), Quadratic(4)
+    points = rng.normal(size=(40, 4))
+    values = (((points - 1) @ rng.normal(size=(4, 4))) ** 2).sum(axis=1)
+    assert model.fit(points[:30], values[:30])
+    assert np.ptp(model.predict(points[30:]) - values[30:]) < 1e-6
+
+
+def test_the_agreement_of_two_rankings_is_kendalls_tau():
+    first, second = np.random.default_rng(1).random((2, 20))
+    assert _kendall(first, first + second) == pytest.approx(kendalltau(first, first + second).statistic)
+    assert _kendall(first, np.ones(20)) == 0
+
+
+def test_the_kernel_makes_the_same_genomes_as_numpy():
+    variables = {"x": {"low": -3, "high": 7, "size": 2}, "y": {"low": -1, "high": 0}, "z": {"low": 0, "high": 1e-9}}
+    box = Box(Problem(Job.parse({"objective": {"external": True}, "variables": variables}), None).space)
+    special = np.array([np.nan, np.inf, -np.inf, -0.0, 0.0]).repeat(4).reshape(-1, 4)
+    points = np.vstack([np.random.default_rng(1).normal(size=(20, 4)), special, box.low, box.high])
+    assert box.compiled_genomes(points).tobytes() == box.genomes(points).tobytes()
+
+
+@pytest.mark.parametrize("genes", [5, 150])
+def test_the_gaussian_turns_its_points_back_into_their_draws(genes):
+    gaussian, draws = Gaussian(genes), np.random.default_rng(1).normal(size=(12, genes))
+    for _ in range(3):
+        gaussian.learn(draws)
+    assert gaussian.draws(gaussian.points(draws)) == pytest.approx(draws)
+
+
+def test_an_axis_offers_the_bottom_of_its_dip_although_a_place_failed():
+    places = np.array([[0.0, 0.2, 0.5, 0.7, 1.0]])
+    rises = np.where(places < 1, (places - 0.3) ** 2, np.inf)
+    middles, hardness, vertices, bottoms = candidates(places, rises, 0.0, any_bowl=False)
+    assert (vertices[0, 0], bottoms[0].tolist()) == (pytest.approx(0.3), pytest.approx([-0.01, np.inf, np.inf]))
+    assert np.isfinite(hardness).all() and middles[0, hardness.argmin()] == pytest.approx(0.35)
+
+
+def test_a_singular_system_has_no_solution():
+    assert np.isnan(solved(np.ones((2, 2)), np.array([1.0, 2.0]))).all()
 
 
 def test_the_curvature_meets_the_secant_equation():

@@ -9,10 +9,20 @@ import numpy as np
 
 from cellswarm.arrays import Floats
 from cellswarm.coding import real_coding
+from cellswarm.compiling import kernel
 from cellswarm.space import CHOICE, LOG, LOG_INT, SHARE, Space
 from cellswarm.space.enumeration import every_point
 
 _SAMPLES = 32
+
+
+@kernel
+def _scale_and_clip(points: Floats, width: Floats, low: Floats, high: Floats, genomes: Floats) -> None:
+    for row in range(len(points)):
+        for gene in range(len(width)):
+            value = points[row, gene] * width[gene]
+            value = value if value > low[gene] else low[gene]  # also for NaN
+            genomes[row, gene] = (value if value < high[gene] else high[gene]) + 0.0
 
 
 class Box:
@@ -45,9 +55,17 @@ class Box:
     def genomes(self, points: Floats) -> Floats:
         return self.snapped(points * self.width)
 
+    def compiled_genomes(self, points: Floats) -> Floats:
+        """The same as `genomes`, in one pass of a kernel."""
+        genomes = np.empty(points.shape)
+        _scale_and_clip(np.ascontiguousarray(points), self.width, self._gene_low, self._gene_high, genomes)
+        return self._canonical(genomes)
+
     def snapped(self, genomes: Floats) -> Floats:
-        """The nearest genomes in the box, such that equal points have equal bytes."""
-        genomes = np.fmin(np.fmax(genomes, self._gene_low), self._gene_high) + 0.0
+        """The nearest genomes in the box, such that equal points have equal bytes. Adding 0 turns -0 into 0."""
+        return self._canonical(np.fmin(np.fmax(genomes, self._gene_low), self._gene_high) + 0.0)
+
+    def _canonical(self, genomes: Floats) -> Floats:
         if self.space.orderings or self.space.shares:
             self._coding.canonical(genomes)
         if len(self.discrete) or self.space.conditions:

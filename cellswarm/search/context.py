@@ -138,8 +138,8 @@ class SearchContext(Stateful):
         return math.ceil(count / size) * size
 
     def evaluate(self, points: Floats) -> Asking[Floats]:
-        """An outcome for each point of the box."""
-        return self.evaluate_genomes(self.box.genomes(points))
+        """An outcome for each point of the box. The first evaluations must not wait for a kernel to compile."""
+        return self.evaluate_genomes(self.box.compiled_genomes(points) if self.spent else self.box.genomes(points))
 
     def evaluate_singly(self, point: Floats, genes: Ints, moved: Floats) -> Asking[Floats]:
         """An outcome for each of these genes, when it alone is moved. Memory grows only as the point's size."""
