@@ -7,6 +7,7 @@ from typing import Any
 import numba
 
 from cellswarm.native.dispatcher import Kernel, cached_dispatcher
+from cellswarm.native.loop_peeling import PeelingCompiler
 
 __all__ = ["Kernel", "kernel"]
 
@@ -22,5 +23,5 @@ def kernel(function: Callable[..., Any] | None = None, *, inline: bool = False, 
     options = {"nopython": True, "nogil": True, "error_model": "numpy", "forceinline": inline, "_nrt": allocates}
     options["no_cfunc_wrapper"] = True
     if function.__module__ == "__main__" or "<locals>" in function.__qualname__:
-        return numba.jit(**options)(function)
+        return numba.jit(pipeline_class=PeelingCompiler, **options)(function)
     return cached_dispatcher(function, options, inline=inline)

@@ -17,10 +17,10 @@ from cellswarm.compiling import kernel
 
 _FEWEST_POSITIONS, _MOST_POSITIONS = 256, 16_384
 _READINGS = 32  # how often each number is read, in a table whose size is between those limits
-_ROOT_HALF = np.float32(np.sqrt(0.5))
+_WEIGHTS = np.array([-np.sqrt(0.5), np.sqrt(0.5)], np.float32)  # looked up, since a branch would be mispredicted
 # One random word gives a cell two positions of 24 bits, from its two ends, and two signs.
 _POSITION_BITS, _POSITION_MASK, _TO_SECOND_POSITION = np.uint64(24), np.uint64(2**24 - 1), np.uint64(64 - 24)
-_FIRST_SIGN, _SECOND_SIGN = np.uint64(1 << 30), np.uint64(1 << 31)
+_FIRST_SIGN, _SECOND_SIGN = np.uint64(30), np.uint64(31)
 
 
 class Draws(NamedTuple):
@@ -44,8 +44,8 @@ def draws_of(table: Array, block: Block, cell: int, key: np.uint64) -> Draws:
     word, positions = rng.bits(key, 1 + block.first + cell), np.uint64(table.shape[1] - block.trials.shape[1])
     first = ((word & _POSITION_MASK) * positions) >> _POSITION_BITS
     second = ((word >> _TO_SECOND_POSITION) * positions) >> _POSITION_BITS
-    first_weight = _ROOT_HALF if word & _FIRST_SIGN else -_ROOT_HALF
-    second_weight = _ROOT_HALF if word & _SECOND_SIGN else -_ROOT_HALF
+    first_weight = _WEIGHTS[(word >> _FIRST_SIGN) & np.uint64(1)]
+    second_weight = _WEIGHTS[(word >> _SECOND_SIGN) & np.uint64(1)]
     return Draws(table[0][first:], table[1][second:], first_weight, second_weight)
 
 

@@ -1,6 +1,6 @@
 """Continuous CLA-EC, by Zanganeh, Meybodi and Hosseini Sedehi. docs/papers.md gives our reading.
 
-The paper's equations come first, for one gene j of one cell. `propose` then applies them to all, 16 genes at a time.
+The paper's equations come first, for one gene j of one cell. `propose` then applies them to all, several at a time.
 """
 
 from typing import Annotated, Any, Literal, NamedTuple
@@ -12,12 +12,12 @@ from cellswarm import rng
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.block import Block, explore_where_lost, keep_better
 from cellswarm.compiling import kernel
-from cellswarm.lanes import fused, strips
+from cellswarm.lanes import REGISTER_OF_SINGLES, fused, strips
 from cellswarm.method import Cells, Method
 from cellswarm.native.memory import aligned
 from cellswarm.problem import Problem
 from cellswarm.reals import ORDERED, clip, ordered_coding
-from cellswarm.shared_draws import draws_of, empty_table, normal_pair
+from cellswarm.shared_draws import Draws, draws_of, empty_table, normal_pair
 from cellular.ring import RingOptions, select
 
 # Equation 1: xi <- new if f(new) < f(xi). Each gene of `new` is drawn from N(mu, sigma), where sigma is a variance.
@@ -66,30 +66,34 @@ class Automata(NamedTuple):
 @kernel
 def propose(block: Block, generation: int) -> None:
     """Each cell updates mu and sigma, and draws its new string. In generation 1, mu is still the cell's own genome."""
-    (table, selected), (w, root_q, sigma_min, spread), learns = block.scratch, block.settings, generation > 1
+    (table, selected), constants = block.scratch, block.settings
     key = rng.key(block.seed, 0, generation, rng.PROPOSE)
     rng.fill_normal_pairs(key, table[0], table[1])
     for cell in range(len(block.trials)):
-        new, deviations = block.trials[cell], block.model.deviation[cell]
+        new, deviations, draws = block.trials[cell], block.model.deviation[cell], draws_of(table, block, cell, key)
         best = second = block.genomes[block.halo + cell]
-        if learns:
+        if generation > 1:
             select(block.scores, block.halo + cell, block.halo, selected)
             best, second = block.genomes[selected[0]], block.genomes[selected[min(1, len(selected) - 1)]]
-            if spread:
+            if len(selected) > 2:
+                for j in strips(len(new), REGISTER_OF_SINGLES):
+                    new[j] = next_mu(block.genomes, selected, constants.w, j)
+                best = second = new
+            if constants.spread:
                 _follow_spread(block, cell, deviations)
-        draws = draws_of(table, block, cell, key)
-        for j in strips(len(new)):
-            for_string, for_sigma = normal_pair(draws, j)
-            deviation, low, high = deviations[j], block.low[j], block.high[j]
-            if learns and len(selected) > 2:
-                mu = next_mu(block.genomes, selected, w, j)
-            else:  # the same mean for one genome or two, in fewer steps
-                mu = fused(2 / 3, best[j] - second[j], second[j])
-            if learns and not spread:
-                deviations[j] = deviation = next_root_sigma(deviation, root_q, for_sigma, sigma_min)
-            step = deviation * for_string
-            new[j] = clip(mu + step * (high - low) if spread else mu + step, low, high)
+            else:
+                _walk_sigma(deviations, draws, constants)
+        for j in strips(len(new), REGISTER_OF_SINGLES):
+            mu = fused(2 / 3, best[j] - second[j], second[j])  # `next_mu` for one genome or two, in fewer steps
+            step, low, high = deviations[j] * normal_pair(draws, j)[0], block.low[j], block.high[j]
+            new[j] = clip(mu + step * (high - low) if constants.spread else mu + step, low, high)
     explore_where_lost(block, generation)
+
+
+@kernel(inline=True)
+def _walk_sigma(deviations: Array, draws: Draws, constants: Constants) -> None:
+    for j in strips(len(deviations), REGISTER_OF_SINGLES):
+        deviations[j] = next_root_sigma(deviations[j], constants.root_q, normal_pair(draws, j)[1], constants.sigma_min)
 
 
 @kernel(inline=True)

@@ -9,7 +9,7 @@ from cellswarm import rng
 from cellswarm.arrays import Floats, Ints
 from cellswarm.block import Block, cell_key, explore_where_lost, take_trial
 from cellswarm.compiling import kernel
-from cellswarm.lanes import strips, where
+from cellswarm.lanes import REGISTER_OF_SINGLES, strips, where
 from cellswarm.method import Cells, Method
 from cellswarm.native.memory import copy_row
 from cellswarm.problem import Problem
@@ -55,7 +55,7 @@ def propose(block: Block, generation: int) -> None:
         share = rng.uniform(key, 1) if rng.uniform(key, 0) < rates.crossover else 1.0
         chance = draws_of(chances, block, cell, chances_key).first
         steps = draws_of(normals, block, cell, normals_key)
-        for j in strips(len(child)):
+        for j in strips(len(child), REGISTER_OF_SINGLES):
             low, high = block.low[j], block.high[j]
             step = where(chance[j] < rates.mutation, rates.mutation_width * normal_pair(steps, j)[0], 0)
             child[j] = clip(share * p1[j] + (1.0 - share) * p2[j] + step * (high - low), low, high)

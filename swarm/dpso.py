@@ -32,7 +32,8 @@ def propose(block: Block, generation: int) -> None:
         x, v, lb = block.trials[particle], block.model.v[particle], block.genomes[particle]
         for j in range(len(x)):
             r1, r2 = rng.uniform16_pair(pulls, j)
-            velocity = accelerated(v[j], _F(lb[j]) - _F(x[j]), _F(gb[j]) - _F(x[j]), r1, r2, forces)
+            to_lb, to_gb = _F(lb[j]) - _F(x[j]), _F(gb[j]) - _F(x[j])
+            velocity = accelerated(v[j], to_lb, to_gb, forces.c1 * r1, forces.c2 * r2, forces.inertia)
             v[j] = velocity = min(max(velocity, -forces.v_max), forces.v_max)
             x[j] = rng.logistic(flips, j) < velocity  # 1 with probability 1 / (1 + exp(-v))
     explore_where_lost(block, generation)

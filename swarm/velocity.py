@@ -35,6 +35,6 @@ class Forces(NamedTuple):
 
 
 @kernel(inline=True)
-def accelerated(v: Any, to_lb: Any, to_gb: Any, r1: Any, r2: Any, forces: Forces) -> Any:
+def accelerated(v: Any, to_lb: Any, to_gb: Any, c1_r1: Any, c2_r2: Any, inertia: Any) -> Any:
     """Equation 1 before V_max, in the precision of its arguments. `to_lb` is LB - x, and `to_gb` is GB - x."""
-    return forces.inertia * v + r1 * forces.c1 * to_lb + r2 * forces.c2 * to_gb
+    return inertia * v + c1_r1 * to_lb + c2_r2 * to_gb

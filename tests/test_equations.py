@@ -141,7 +141,9 @@ def test_pso_follows_equations_1_and_2():
     plan, block = arranged("pso", [[3, 0, 9], [5, 0, 9]], [2, 1], inertia=0.5, c1=1, c2=2)
     block.trials[0], block.model.v[0] = [1, 0, 9], [1, -30, 4]
     plan.propose(block, 1)
-    r1, r2 = first_draws(block, np.uint64(rng.key(1, 0, 1, rng.PROPOSE)))
+    key = np.uint64(rng.key(1, 0, 1, rng.PROPOSE))
+    rng.fill_uniform_pairs(key, *block.scratch)
+    r1, r2 = first_draws(block, key)
     assert block.model.v[0] == approx([0.5 + 2 * r1 + 8 * r2, -10, 2])
     assert block.trials[0] == approx([1.5 + 2 * r1 + 8 * r2, -10, 10])
 

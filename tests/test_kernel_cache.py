@@ -17,14 +17,16 @@ def test_an_edited_or_damaged_kernel_is_compiled_again(tmp_path):
         "from cellswarm.compiling import kernel\nfrom .h import g\n@kernel\ndef f(): return g()"
     )
 
-    def value():
+    def value(**environment):
         command = [sys.executable, "-B", "-c", "from mine.m import f; print(f(), len(f.stats.cache_hits))"]
-        return subprocess.check_output(command, cwd=tmp_path, env=os.environ | {"CELLSWARM_CACHE": str(cache)}).split()
+        environment |= {"CELLSWARM_CACHE": str(cache)}
+        return subprocess.check_output(command, cwd=tmp_path, env=os.environ | environment).split()
 
     (package / "h.py").write_text(HELPER.format(1))
     assert value() == [b"1", b"0"]
     (package / "h.py").write_text(HELPER.format(2))
     assert value() == [b"2", b"0"]
+    assert value(NUMBA_CPU_FEATURES="") == [b"2", b"0"]  # code for other instructions is never taken
     for path in cache.iterdir():
         content = path.read_bytes()
         path.write_bytes(content[:500] + bytes(1000) + content[1500:])

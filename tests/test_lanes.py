@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal, assert_array_max_ulp
 
 from cellswarm.compiling import kernel
 from cellswarm.lanes import (
+    REGISTER_OF_DOUBLES,
     STRIP,
     all_of,
     elementary,
@@ -21,6 +22,7 @@ from cellswarm.lanes import (
     strips,
     total,
     where,
+    whole,
 )
 
 LENGTHS = [0, 1, STRIP - 1, STRIP, STRIP + 1, 2 * STRIP - 1, 2 * STRIP, 3 * STRIP + 5]
@@ -108,6 +110,38 @@ def test_a_sum_adds_the_halves_in_a_fixed_order():
     while len(lanes) > 1:
         lanes = np.add(*np.split(lanes, 2))
     assert reductions(a)[0] == lanes[0]
+
+
+@kernel
+def narrow(a, padded, out):
+    for j in strips(len(a), REGISTER_OF_DOUBLES):
+        out[0][j], out[1][j] = a[j] + padded[whole(j)], positions(j)
+
+
+@kernel
+def first_negative(a):
+    for row in range(len(a)):
+        for j in strips(a.shape[1]):
+            if not mask_of(a[row][j] < 0):
+                continue
+            return row
+    return -1
+
+
+@kernel
+def doubled_without_peeling(a, out):
+    for turn, j in enumerate(strips(len(a))):
+        out[0][j], out[1][j] = 2 * a[j], turn
+
+
+@pytest.mark.parametrize("length", range(2 * STRIP + 2))
+def test_loops_of_each_shape_end_at_any_length(length):
+    padded = np.arange(1.0, 1 + length + STRIP)
+    a, index = padded[:length], np.arange(length)
+    assert_array_equal(computed(narrow, 2, a, padded), [2 * a, index])
+    assert_array_equal(computed(doubled_without_peeling, 2, a), [2 * a, index // STRIP])
+    rows = np.array([a, np.where(a == length, -1, a), -a])
+    assert first_negative(rows) == (1 if length else -1)
 
 
 @kernel

@@ -5,13 +5,27 @@
 
 A *strip* indexes 16 neighbouring elements, and `x[j]` is their *lanes*, on which arithmetic works as on a number.
 numba vectorises a plain loop too, but slowly where it is short, and never a sum. Indices must not be negative.
+
+A loop with many operands would run out of registers, so it takes `strips(len(x), REGISTER_OF_DOUBLES)`. A loop that
+sums must not, or the order of its sum would depend on the CPU.
 """
 
+from cellswarm.lanes import indexing  # noqa: F401  (it teaches numba to index an array with a strip)
 from cellswarm.lanes.arithmetic import fused, product, reinterpret, total, where
-from cellswarm.lanes.indexing import STRIP, all_of, live, positions, strip_at, strips
-from cellswarm.lanes.lane_type import filled, flags_of, mask_of
+from cellswarm.lanes.lane_type import STRIP, all_of, filled, flags_of, mask_of
+from cellswarm.lanes.strip_type import (
+    REGISTER_OF_DOUBLES,
+    REGISTER_OF_SINGLES,
+    live,
+    positions,
+    strip_at,
+    strips,
+    whole,
+)
 
 __all__ = [
+    "REGISTER_OF_DOUBLES",
+    "REGISTER_OF_SINGLES",
     "STRIP",
     "all_of",
     "filled",
@@ -26,4 +40,5 @@ __all__ = [
     "strips",
     "total",
     "where",
+    "whole",
 ]

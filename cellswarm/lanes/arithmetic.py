@@ -5,13 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from cellswarm.lanes.lane_type import Lanes, as_lanes, call_llvm
+from cellswarm.lanes.lane_type import Lanes, as_lanes, call_llvm, some_lanes
 
 Emit = Callable[..., Any]
 
@@ -133,8 +132,7 @@ def _reduction(name: str) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         [lanes] = values
         while half := lanes.type.count // 2:
-            picks = (ir.VectorType(cgutils.int32_t, half)(list(range(first, first + half))) for first in (0, half))
-            lanes = getattr(builder, name)(*[builder.shuffle_vector(lanes, lanes, pick) for pick in picks])
+            lanes = getattr(builder, name)(some_lanes(builder, lanes, 0, half), some_lanes(builder, lanes, half, half))
         return builder.extract_element(lanes, cgutils.int32_t(0))
 
     return intrinsic(lambda _, lanes: (lanes.number(lanes), generate))

@@ -7,7 +7,7 @@ import numpy as np
 
 from cellswarm.compiling import kernel
 from cellswarm.lanes.arithmetic import fused, reinterpret, where
-from cellswarm.lanes.indexing import all_of
+from cellswarm.lanes.lane_type import filled
 
 LARGEST_ANGLE = 1e6  # up to this angle, whole right angles are subtracted exactly
 
@@ -26,7 +26,7 @@ _COS = tuple((-1) ** (k // 2) / math.factorial(k) for k in range(16, -1, -2))
 
 @kernel(inline=True)
 def polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
-    value = all_of(coefficients[0])
+    value = filled(x, coefficients[0])
     for index in range(1, len(coefficients)):
         value = fused(value, x, coefficients[index])
     return value
@@ -56,9 +56,9 @@ def log(x: Any) -> Any:
     s = excess / (2 + excess)
     # log(1 + excess) = 2 atanh(s), and 2 s = excess - s * excess
     near_one = fused(s, fused(s * s, polynomial(s * s, _ATANH), -excess), excess)
-    exponent = doublings - where(subnormal, all_of(54), 0)
+    exponent = doublings - where(subnormal, filled(x, 54), 0)
     value = fused(exponent, _LN2[0], fused(exponent, _LN2[1], near_one))
-    return where(x > 0, where(x < np.inf, value, x), where(x == 0, all_of(-np.inf), np.nan))
+    return where(x > 0, where(x < np.inf, value, x), where(x == 0, filled(x, -np.inf), np.nan))
 
 
 @kernel(inline=True)

@@ -1,126 +1,21 @@
-"""Strips, and the loads and stores that indexing a contiguous array with one makes."""
+"""The loads and stores that indexing a contiguous array with a strip makes."""
 
 import operator
-from collections.abc import Iterator
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, type_callable
 
-from cellswarm.lanes.lane_type import Lanes, as_lanes, call_llvm
+from cellswarm.lanes.lane_type import Lanes, as_lanes, call_llvm, some_lanes
+from cellswarm.lanes.strip_type import Strip, live_flags
 
-STRIP = 16
-_BYTE_ALIGNED = cgutils.int32_t(1)  # the alignment that a load or a store may count on
-
-
-class _Strip(types.Type):
-    """An index, and which lanes from there on are *live*. The others read as 0, and are not written."""
-
-    def __init__(self, count: int) -> None:
-        self.count = count
-        super().__init__(f"Strip({count})")
-
-
-class _Strips(types.SimpleIteratorType):
-    def __init__(self) -> None:
-        super().__init__("Strips", _Strip(STRIP))
-
-
-@register_model(_Strip)
-class _StripModel(models.StructModel):
-    def __init__(self, manager: Any, strip: _Strip) -> None:
-        super().__init__(manager, strip, [("first", types.intp), ("live", Lanes(types.boolean, strip.count))])
-
-
-@register_model(_Strips)
-class _StripsModel(models.StructModel):
-    def __init__(self, manager: Any, loop: _Strips) -> None:
-        super().__init__(manager, loop, [("next", types.EphemeralPointer(types.intp)), ("end", types.intp)])
-
-
-@intrinsic
-def strips(_: Any, length: Any) -> Any:
-    """Loop over the strips that cover so many elements."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return cgutils.make_anonymous_struct(
-            builder, [cgutils.alloca_once_value(builder, values[0].type(0)), values[0]]
-        )
-
-    return _Strips()(types.intp), generate
-
-
-@lower_builtin("iternext", _Strips)
-@iternext_impl(RefType.UNTRACKED)
-def _next_strip(context: Any, builder: Any, _: Any, values: Any, result: Any) -> None:
-    counter, end = cgutils.unpack_tuple(builder, values[0], 2)
-    first = builder.load(counter)
-    result.set_valid(builder.icmp_signed("<", first, end))
-    following, mask = builder.add(first, first.type(STRIP), flags=["nsw"]), ir.IntType(STRIP)
-    last = builder.sub(builder.shl(mask(1), builder.trunc(builder.urem(end, end.type(STRIP)), mask)), mask(1))
-    flags = builder.select(builder.icmp_signed(">", following, end), last, mask(-1))
-    result.yield_(_strip(builder, first, flags))
-    builder.store(following, counter)
-
-
-def _strip(builder: Any, first: Any, mask: Any) -> Any:
-    return cgutils.make_anonymous_struct(
-        builder, [first, builder.bitcast(mask, ir.VectorType(cgutils.bool_t, mask.type.width))]
-    )
-
-
-@intrinsic(prefer_literal=True)
-def strip_at(_: Any, first: Any, count: Any) -> Any:
-    """A whole strip of a constant `count` of lanes."""
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _strip(builder, values[0], ir.IntType(count.literal_value)(-1))
-
-    return _Strip(count.literal_value)(types.intp, count), generate
-
-
-@type_callable(operator.add)
-def _type_moved(_: Any) -> Any:
-    return lambda strip, offset: strip if isinstance(strip, _Strip) and isinstance(offset, types.Integer) else None
-
-
-@lower_builtin(operator.add, _Strip, types.Integer)
-def _moved(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    offset = context.cast(builder, values[1], signature.args[1], types.intp)
-    return builder.insert_value(values[0], builder.add(builder.extract_value(values[0], 0), offset), 0)
-
-
-@intrinsic
-def all_of(_: Any, number: Any) -> Any:
-    """Float64 lanes of a strip's length, which all hold that number."""
-    lanes = Lanes(types.float64, STRIP)
-    return lanes(number), lambda context, builder, _, values: as_lanes(context, builder, values[0], number, lanes)
-
-
-@intrinsic
-def live(_: Any, strip: _Strip) -> Any:
-    """Which lanes stand for elements. Only the last strip of a loop can have others."""
-    return Lanes(types.boolean, strip.count)(strip), lambda _, builder, __, values: builder.extract_value(*values, 1)
-
-
-@intrinsic
-def positions(_: Any, strip: _Strip) -> Any:
-    """Each lane's index."""
-    lanes = Lanes(types.int32, strip.count)
-
-    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first = as_lanes(context, builder, builder.extract_value(*values, 0), types.intp, lanes)
-        return builder.add(first, first.type(list(range(strip.count))))
-
-    return lanes(strip), generate
+_ALIGNMENT = 1  # in bytes: all that a load or a store may count on
 
 
 def _lanes_at(array: Any, strip: Any) -> Lanes | None:
     is_row = isinstance(array, types.Array) and array.ndim == 1 and array.layout == "C"
-    return Lanes(array.dtype, strip.count) if is_row and isinstance(strip, _Strip) else None
+    return Lanes(array.dtype, strip.count) if is_row and isinstance(strip, Strip) else None
 
 
 @type_callable(operator.getitem)
@@ -134,40 +29,45 @@ def _type_store(_: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    array, strip = signature.args[:2]
-    element = builder.gep(
-        context.make_array(array)(context, builder, values[0]).data, [builder.extract_value(values[1], 0)]
-    )
-    return builder.bitcast(element, context.get_value_type(Lanes(array.dtype, strip.count)).as_pointer())
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    return builder.gep(array.data, [builder.extract_value(values[1], 0)])
 
 
-@lower_builtin(operator.getitem, types.Array, _Strip)
+@lower_builtin(operator.getitem, types.Array, Strip)
 def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    vector, address = context.get_value_type(signature.return_type), _address(context, builder, signature, values)
-    loaded = cgutils.alloca_once(builder, vector)
-    for flags in _branches(builder, values[1]):
-        builder.store(
-            call_llvm(builder, "masked.load", vector, vector, [address, _BYTE_ALIGNED, flags, vector(None)]), loaded
-        )
-    return builder.load(loaded)
+    strip, vector = signature.args[1], context.get_value_type(signature.return_type)
+    address = builder.bitcast(_address(context, builder, signature, values), vector.as_pointer())
+    if strip.whole:
+        return builder.load(address, align=_ALIGNMENT)
+    arguments = [address, cgutils.int32_t(_ALIGNMENT), live_flags(context, builder, strip, values[1]), vector(None)]
+    return call_llvm(builder, "masked.load", vector, vector, arguments)
 
 
-@lower_builtin(operator.setitem, types.Array, _Strip, types.Any)
+@lower_builtin(operator.setitem, types.Array, Strip, types.Any)
 def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array, strip, given = signature.args
     lanes = as_lanes(context, builder, values[2], given, Lanes(array.dtype, strip.count))
     address = _address(context, builder, signature, values)
-    for flags in _branches(builder, values[1]):
-        call_llvm(builder, "masked.store", lanes.type, ir.VoidType(), [lanes, address, _BYTE_ALIGNED, flags])
+    if strip.whole:
+        _store_all(builder, lanes, address)
+    else:
+        _store_first(builder, lanes, address, builder.extract_value(values[1], 1))
     return context.get_dummy_value()
 
 
-def _branches(builder: Any, strip: Any) -> Iterator[Any]:
-    """A whole strip gets a branch of its own, where LLVM drops the mask. Masked loads are slow, and not prefetched."""
-    flags = builder.extract_value(strip, 1)
-    mask = builder.bitcast(flags, ir.IntType(flags.type.count))
-    with builder.if_else(builder.icmp_unsigned("==", mask, mask.type(-1)), likely=True) as (whole, last):
-        with whole:
-            yield flags.type([1] * flags.type.count)
-        with last:
-            yield flags
+def _store_all(builder: Any, lanes: Any, address: Any) -> None:
+    builder.store(lanes, builder.bitcast(address, lanes.type.as_pointer()), align=_ALIGNMENT)
+
+
+def _store_first(builder: Any, lanes: Any, address: Any, count: Any) -> None:
+    """Store `count` lanes, in a piece for each of its binary digits. A masked store crawls on many of AMD's CPUs."""
+    size = lanes.type.count
+    while size:
+        piece, stored = some_lanes(builder, lanes, 0, size), builder.and_(count, count.type(size))
+        is_stored = builder.icmp_unsigned("!=", stored, count.type(0))
+        with builder.if_then(is_stored):
+            _store_all(builder, piece, address)
+        if size < lanes.type.count:  # smaller pieces follow this one, or take its place
+            lanes = builder.select(is_stored, some_lanes(builder, lanes, size, size), piece)
+            address = builder.gep(address, [stored])
+        size //= 2

@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+STRIP = 16  # lanes, unless a loop asks for another count
+
 
 class Lanes(types.Type):
     def __init__(self, number: Any, count: int) -> None:
@@ -37,6 +39,11 @@ def call_llvm(builder: Any, name: str, vector: Any, returned: Any, arguments: li
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), arguments)
 
 
+def some_lanes(builder: Any, vector: Any, first: int, count: int) -> Any:
+    picks = ir.VectorType(cgutils.int32_t, count)(list(range(first, first + count)))
+    return builder.shuffle_vector(vector, vector, picks)
+
+
 def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) -> Any:
     """A number goes into every lane. Lanes of another type are converted."""
     vector = context.get_value_type(wanted)
@@ -53,6 +60,13 @@ def as_lanes(context: Any, builder: Any, value: Any, given: Any, wanted: Lanes) 
 
 
 @intrinsic
+def all_of(_: Any, number: Any) -> Any:
+    """`STRIP` float64 lanes, which all hold that number."""
+    lanes = Lanes(types.float64, STRIP)
+    return lanes(number), lambda context, builder, _, values: as_lanes(context, builder, values[0], number, lanes)
+
+
+@intrinsic
 def filled(_: Any, like: Lanes, number: Any) -> Any:
     """Lanes of the same type as `like`, with one number in all."""
     return like(like, number), lambda context, builder, _, values: as_lanes(context, builder, values[1], number, like)
@@ -61,8 +75,12 @@ def filled(_: Any, like: Lanes, number: Any) -> Any:
 @intrinsic
 def mask_of(_: Any, flags: Lanes) -> Any:
     """An unsigned number with a bit for each lane, the first lane's lowest."""
-    mask = types.Integer.from_bitwidth(flags.count, signed=False)
-    return mask(flags), lambda context, builder, _, values: builder.bitcast(values[0], ir.IntType(flags.count))
+    mask = types.Integer.from_bitwidth(max(flags.count, 8), signed=False)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.zext(builder.bitcast(values[0], ir.IntType(flags.count)), ir.IntType(mask.bitwidth))
+
+    return mask(flags), generate
 
 
 @intrinsic

@@ -6,10 +6,10 @@ from typing import Any
 
 from numba import types
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
 
 from cellswarm.native.kernel_cache import SourceCache
+from cellswarm.native.loop_peeling import PeelingCompiler
 
 Kernel = Any  # a compiled function; numba's dispatchers carry no static types
 
@@ -34,7 +34,7 @@ class _Unbuilt(JITCodeLibrary):
         return 0
 
 
-class _HelperCompiler(Compiler):
+class _HelperCompiler(PeelingCompiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _Unbuilt(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
@@ -57,7 +57,7 @@ class _Helper(_OnePerType):
 class _Dispatcher(_OnePerType):
     def __init__(self, function: Callable[..., Any], options: dict[str, Any], twin: Kernel = None) -> None:
         self._twin = twin
-        super().__init__(function, locals={}, targetoptions=options)
+        super().__init__(function, locals={}, targetoptions=options, pipeline_class=PeelingCompiler)
         self._cache = SourceCache(function, options)
 
     @property

@@ -12,7 +12,7 @@ from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput, unknown
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job, Variable
-from cellswarm.lanes import all_of, live, positions, product, strips, total, where
+from cellswarm.lanes import all_of, fused, live, positions, product, strips, total, where
 from cellswarm.lanes.elementary import polynomial
 from cellswarm.objectives.base import Compiled
 
@@ -56,11 +56,11 @@ def _sphere(points: Array, responses: Floats, data: Any, seed: int, generation: 
 @kernel
 def _rosenbrock(points: Array, responses: Floats, data: Any, seed: int, generation: int, first: int) -> None:
     for row in range(len(points)):
-        x, sums = points[row], all_of(0)
+        x, bends, gaps = points[row], all_of(0), all_of(0)
         for i in strips(len(x) - 1):
-            bend, gap = x[i + 1] - x[i] * x[i], 1 - x[i]
-            sums += where(live(i), 100 * (bend * bend) + gap * gap, 0)
-        responses[row, 0] = total(sums)
+            bend, gap = fused(-x[i], x[i], x[i + 1]), where(live(i), 1 - x[i], 0)
+            bends, gaps = fused(bend, bend, bends), fused(gap, gap, gaps)
+        responses[row, 0] = total(fused(100, bends, gaps))
 
 
 @kernel

@@ -6,7 +6,7 @@ bit, is the action of a finite automaton instead.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.automata import Scheme, choose, reinforce, scheme
 from cellswarm.block import Block, cell_key, explore_where_lost, take_trial_score
 from cellswarm.compiling import kernel
-from cellswarm.lanes import live, mask_of, positions, strips, where
+from cellswarm.lanes import REGISTER_OF_DOUBLES, STRIP, filled, live, mask_of, strip_at, strips, where, whole
 from cellswarm.scores import VALUE, VIOLATION, better
 from cellswarm.space import STEPPED, UNORDERED, Space
 
@@ -23,6 +23,7 @@ from cellswarm.space import STEPPED, UNORDERED, Space
 _GAIN, _GAIN_F, _GAIN_F_SQUARED, _GAIN_CR, PREVIOUS = range(5)
 _MEAN_F, _MEAN_CR, _F, _CR = range(4)
 ACTIONS = slice(_F, _CR + 1)
+_GOOD, _PLUS, _MINUS = range(3)
 _LEARNING_RATE = 0.1
 _CROSSOVERS = 8192  # the positions at which a crossover can begin to read the random bytes
 # Bits of a random word: one that is set half of the time, and four that are all clear once in 16 times.
@@ -47,6 +48,7 @@ class Constants(NamedTuple):
 
 class Scratch(NamedTuple):
     words: Array  # each cell's random bits, in two rows
+    rows: Array  # the three neighbours that each cell moves by
     payoffs: Floats  # of the cells and their halos, side by side
     sums: Floats  # of the payoffs in each neighbourhood
 
@@ -55,6 +57,7 @@ class Scratch(NamedTuple):
 def propose(block: Block, generation: int) -> None:
     key = rng.key(block.seed, 0, generation, rng.PROPOSE)
     _draw_actions(block, rng.bits(key, 0))
+    _choose_neighbours(block)
     for cell in range(len(block.trials)):
         moved = _move_by_differences(block, cell)
         if len(block.settings.discrete) or not moved:
@@ -78,50 +81,76 @@ def _draw_actions(block: Block, key: np.uint64) -> None:
 
 
 @kernel(inline=True)
-def _move_by_differences(block: Block, cell: int) -> bool:
-    """Return whether the trial differs from the cell's genome. The neighbourhood is the rows from `cell` on."""
-    width, rivals, picks = 2 * block.halo + 1, block.scratch.words[0, cell], block.scratch.words[1, cell]
-    scores, genomes = block.scores[cell:], block.genomes[cell:]
-    one = _winner(scores, _pick(rivals, 0, width), _pick(rivals, 1, width))
-    good = genomes[_winner(scores, one, _winner(scores, _pick(rivals, 2, width), _pick(rivals, 3, width)))]
-    first, second = _pick(picks, 0, width), _pick(picks, 1, width - 1)
-    second += int(second >= first)  # any neighbour but the first
-    plus = genomes[first]
-    minus = block.shared[cell + second, PREVIOUS:] if picks & _USES_PREVIOUS else genomes[second]
+def _choose_neighbours(block: Block) -> None:
+    """The best of four, and any two. A cell's neighbourhood is the rows from `cell` on."""
+    width, scores = 2 * block.halo + 1, block.scores
+    for cell in range(len(block.trials)):
+        rivals, picks, rows = block.scratch.words[0, cell], block.scratch.words[1, cell], block.scratch.rows[cell]
+        one = _winner(scores, cell + _pick(rivals, 0, width), cell + _pick(rivals, 1, width))
+        other = _winner(scores, cell + _pick(rivals, 2, width), cell + _pick(rivals, 3, width))
+        first, second = _pick(picks, 0, width), _pick(picks, 1, width - 1)
+        second += int(second >= first)  # any neighbour but the first
+        rows[_GOOD], rows[_PLUS], rows[_MINUS] = _winner(scores, one, other), cell + first, cell + second
 
-    x, trial = genomes[block.halo], block.trials[cell]
-    f, cr = block.model.continuous[cell, _F], np.uint8(255 * block.model.continuous[cell, _CR])
+
+@kernel(inline=True)
+def _move_by_differences(block: Block, cell: int) -> bool:
+    """Return whether the trial differs from the cell's genome."""
+    rivals, picks, rows = block.scratch.words[0, cell], block.scratch.words[1, cell], block.scratch.rows[cell]
+    x, trial = block.genomes[block.halo + cell], block.trials[cell]
+    good, plus = block.genomes[rows[_GOOD]], block.genomes[rows[_PLUS]]
+    present, previous = block.genomes[rows[_MINUS]], block.shared[rows[_MINUS], PREVIOUS:]
+    minus = previous if picks & _USES_PREVIOUS else present
+    f, cr = block.model.continuous[cell, _F], int(255 * block.model.continuous[cell, _CR]) - 128  # as a signed byte
     chances = block.settings.random_bytes[_pick(picks, 2, _CROSSOVERS) :]
     forced = _pick_of_many(rivals ^ picks, len(x))  # one gene moves whatever CR says
-    # A step that would cross a bound mostly stops halfway to it. At times it stops on it, where optima often lie.
-    keep, moved = 0.5 if picks & _STOPS_HALFWAY else 0.0, 0
-    for j in strips(len(x)):
-        own, crossed = x[j], (chances[j] < cr) | (positions(j) == forced)
-        value = where(crossed, own + f * ((good[j] - own) + (plus[j] - minus[j])), own)
-        if mask_of(((value < block.settings.safe[0]) | (value > block.settings.safe[1])) & live(j)):
-            low, high = block.low[j], block.high[j]
-            value = where(value < low, low + keep * (own - low), where(value > high, high + keep * (own - high), value))
-        trial[j] = value
-        moved |= mask_of(value != own)
-    return moved != 0
+    forced_value = x[forced] + f * ((good[forced] - x[forced]) + (plus[forced] - minus[forced]))
+    least = most = filled(x[strip_at(0, REGISTER_OF_DOUBLES)], forced_value)
+    for j in strips(len(x), REGISTER_OF_DOUBLES):
+        own, factor = x[j], where(chances[whole(j)] < cr, filled(x[j], f), 0)
+        trial[j] = value = own + factor * ((good[j] - own) + (plus[j] - minus[j]))
+        value = where(live(j), value, least)
+        least, most = min(value, least), max(value, most)
+    trial[forced] = forced_value
+    if mask_of((least < block.settings.safe[0]) | (most > block.settings.safe[1])):
+        # A step that would cross a bound mostly stops halfway to it. At times it stops on it, where optima often lie.
+        _stop_within_bounds(block, x, trial, 0.5 if picks & _STOPS_HALFWAY else 0.0)
+    return trial[forced] != x[forced] or _differ(trial, x)
+
+
+@kernel(inline=True)
+def _stop_within_bounds(block: Block, x: Floats, trial: Floats, keep: float) -> None:
+    """A gene that has crossed a bound goes back inside, and keeps that share of its former distance from the bound."""
+    for j in strips(len(x), REGISTER_OF_DOUBLES):
+        own, value, low, high = x[j], trial[j], block.low[j], block.high[j]
+        inside = min(max(value, low), high)
+        trial[j] = where(inside == value, value, inside + keep * (own - inside))
+
+
+@kernel(inline=True)
+def _differ(genome: Floats, other: Floats) -> bool:
+    differences = 0
+    for j in strips(len(genome), REGISTER_OF_DOUBLES):
+        differences |= mask_of(genome[j] != other[j])
+    return differences != 0
 
 
 @kernel(inline=True)
 def _winner(scores: Floats, one: int, other: int) -> int:
     """The better row. This is arithmetic because the CPU would mispredict a branch half of the time."""
-    return one + (other - one) * int(better(scores, other, scores, one))
+    return one + (other - one) * int(better(scores, np.uint64(other), scores, np.uint64(one)))
 
 
 @kernel(inline=True)
-def _pick(word: np.uint64, part: int, count: int) -> int:
+def _pick(word: np.uint64, part: int, count: int) -> Any:
     """A number below `count`, from one of a word's four parts of 16 bits."""
-    return (int((word >> np.uint64(16 * part)) & np.uint64(0xFFFF)) * count) >> 16
+    return np.int64((((word >> np.uint64(16 * part)) & np.uint64(0xFFFF)) * np.uint64(count)) >> np.uint64(16))
 
 
 @kernel(inline=True)
-def _pick_of_many(word: np.uint64, count: int) -> int:
+def _pick_of_many(word: np.uint64, count: int) -> np.uint64:
     """A number below `count`, from a word's highest 31 bits."""
-    return (int(word >> np.uint64(64 - 31)) * count) >> 31
+    return ((word >> np.uint64(64 - 31)) * np.uint64(count)) >> np.uint64(31)
 
 
 @kernel(inline=True)
@@ -154,7 +183,7 @@ def _mutate(block: Block, trial: Floats, gene: int, key: np.uint64) -> None:
 @kernel
 def accept(block: Block, generation: int) -> None:
     """An equal trial is taken too, so that the ring crosses plateaus."""
-    for cell in range(len(block.trials)):
+    for cell in range(len(block.trials) - 1, -1, -1):  # backwards, since the last cells are still in the CPU's cache
         row, gain = block.halo + cell, 0.0
         shared, actions = block.shared[row], block.model.continuous[cell]
         if not better(block.scores, row, block.trial_scores, cell):
@@ -162,7 +191,7 @@ def accept(block: Block, generation: int) -> None:
             if block.scores[row, VALUE] < np.inf:
                 gain = min(block.scores[row, part] - block.trial_scores[cell, part], 1e300)
             previous, x, trial = shared[PREVIOUS:], block.genomes[row], block.trials[cell]
-            for j in strips(len(x)):
+            for j in strips(len(x), REGISTER_OF_DOUBLES):
                 previous[j], x[j] = x[j], trial[j]
             take_trial_score(block, cell)
         shared[_GAIN], shared[_GAIN_CR] = gain, gain * actions[_CR]
@@ -207,7 +236,7 @@ def constants_for(space: Space, seed: int) -> Constants:
         whole=np.isin(space.kinds, (STEPPED, *UNORDERED)),
         safe=(space.low.max(), space.high.min()),
         reward=scheme(_LEARNING_RATE, 0.0),
-        random_bytes=np.random.PCG64(seed).random_raw(_CROSSOVERS + space.genes).astype(np.uint8),
+        random_bytes=(np.random.PCG64(seed).random_raw(_CROSSOVERS + space.genes + STRIP) - 128).astype(np.int8),
     )
 
 
@@ -219,7 +248,7 @@ def first_automata(space: Space, cells: int) -> Automata:
 
 def working_arrays(radius: int, cells: int) -> Scratch:
     payoffs, sums = np.empty((cells + 2 * radius, PREVIOUS)), np.empty((cells, PREVIOUS))
-    return Scratch(np.empty((2, cells), np.uint64), payoffs, sums)
+    return Scratch(np.empty((2, cells), np.uint64), np.empty((cells, 3), np.uint64), payoffs, sums)
 
 
 def spread(block: Block, cells: Ints) -> Floats:
