@@ -116,6 +116,40 @@ def test_random_formulas_agree_with_python(formula):
     assert_as_python(formula, POINTS[:9], 1e-9)
 
 
+def polynomials():
+    def grow(parts):
+        return st.one_of(
+            st.builds("({} {} {})".format, parts, st.sampled_from("+-*"), parts),
+            st.builds("({0} * {0})".format, parts),
+            st.builds("(-{})".format, parts),
+        )
+
+    return st.recursive(st.sampled_from(["a", "b", "x[0]", "0.1", "-7.3", "0.0"]), grow, max_leaves=9)
+
+
+@given(polynomials())
+@settings(max_examples=300)
+def test_merged_arithmetic_rounds_as_python_does(formula):
+    assert values(formula, POINTS[:9]).tolist() == [in_python(formula, point) for point in POINTS[:9]]
+
+
+@pytest.mark.parametrize("size", [2, 9, 30, 255, 300, 1030])
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "sum(100*(x[i+1] - x[i]**2)**2 + (i - x[i])**2 * a for i in range(len(x) - 1))",
+        "prod(1 + cos(v/(i + 1))/9 for i, v in enumerate(x)) + sum(x) - sum(x[1:])",
+        "max(x[i] * x[-1 - i] + x[i + 1] for i in range(len(x) - 1)) + sum([3, 4][int(v > 0)] for v in x)",
+    ],
+)
+def test_slices_that_are_read_in_place_give_what_a_lone_point_gives(formula, size):
+    variables = VARIABLES | {"x": {"low": -3, "high": 3, "size": size}}
+    points = np.random.default_rng(size).uniform(-3, 3, (70, 2 + size))
+    together = values(formula, points, variables)
+    assert together[::23] == pytest.approx([in_python(formula, point) for point in points[::23]], rel=1e-11)
+    assert together[::23].tolist() == [values(formula, [point], variables)[0] for point in points[::23]]
+
+
 def assert_stand_in_agrees(formula):
     job = Job.parse({"objective": {"external": True}, "variables": VARIABLES, "constraints": [f"({formula}) <= 1"]})
     formulas, nothing = Problem(job, None).constraints, np.empty((len(POINTS), 0))

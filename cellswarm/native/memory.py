@@ -1,6 +1,7 @@
 """Arrays laid out for vector instructions, and copies of their rows."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -36,3 +37,19 @@ def copy_row(_: Any, source: Any, source_row: Any, target: Any, target_row: Any)
 
     alike = source.dtype == target.dtype and {(array.ndim, array.layout) for array in (source, target)} == {(2, "C")}
     return (types.none(source, types.intp, target, types.intp), generate) if alike else None
+
+
+@intrinsic
+def floats_at(_: Any, addresses: Any, index: Any) -> Any:
+    """The float64 array that begins at `addresses[index]`. It has no end: the caller knows how far it may go."""
+    row, length = types.float64[::1], cgutils.intp_t(sys.maxsize)
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        table = context.make_array(addresses)(context, builder, values[0])
+        array = context.make_array(row)(context, builder)
+        data = builder.inttoptr(builder.load(builder.gep(table.data, [values[1]])), array.data.type)
+        size = cgutils.intp_t(np.dtype(float).itemsize)
+        context.populate_array(array, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
+        return array._getvalue()
+
+    return (row(addresses, types.intp), generate) if addresses == types.int64[::1] else None

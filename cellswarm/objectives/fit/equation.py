@@ -9,7 +9,8 @@ from cellswarm.arrays import Array, Floats
 from cellswarm.errors import BadInput
 from cellswarm.objectives.formula.assembler import Number, known
 from cellswarm.objectives.formula.compiler import MAX_OPERATIONS, Compiler
-from cellswarm.objectives.formula.machine import Op, Program, execute
+from cellswarm.objectives.formula.instructions import Op
+from cellswarm.objectives.formula.machine import Program, execute
 from cellswarm.objectives.formula.scope import Scope
 from cellswarm.objectives.formula.source import Source
 from cellswarm.space import Space

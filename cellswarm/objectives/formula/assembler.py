@@ -1,18 +1,20 @@
 """Builds the machine's program: folds what is known, shares what repeats, and hands out registers."""
 
+from collections import Counter
 from collections.abc import Callable
-from itertools import count, pairwise
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Ints
-from cellswarm.objectives.formula.machine import CHAINED, TILE, Op, Program
+from cellswarm.objectives.formula.instructions import Op, Term
+from cellswarm.objectives.formula.machine import TILE, Program
 
 _MEMORY_CELLS = 1 << 17
-_LOADED_AHEAD = 24  # lines
-_REGISTER_STRIDE = TILE + 24  # padded, so that registers do not fall on the same cache sets
+_REGISTER_STRIDE = TILE + 24  # room for a last strip, which also keeps registers off the same cache sets
 _ROOM_TO_ALIGN = 8
+_COMBINING = Op.ADD, Op.SUBTRACT, Op.MULTIPLY
 _IDENTITY = {Op.ADD: 0.0, Op.MULTIPLY: 1.0, Op.MIN: np.inf, Op.MAX: -np.inf}
 
 # What is worked out while compiling: all that an index or a range may need, and what is dear in a fit.
@@ -80,19 +82,61 @@ class Finished(NamedTuple):
     cells: Ints | int
 
 
-def _is_link(op: Op) -> bool:
-    return Op.AFFINE <= op <= Op.MULTIPLY
+class _Instruction(NamedTuple):
+    op: Op
+    operands: tuple[int, ...]  # lines
+    constants: Term
 
 
-def _linked(line: Line, before: int, its_op: Op) -> Line:
-    """The line, taking its first operand from the line before it, if both are links."""
-    if not (_is_link(line.op) and _is_link(its_op) and before in line.operands):
-        return line
-    if line.operands[0] == before:
-        return line._replace(operands=(CHAINED, *line.operands[1:]))
-    return line._replace(
-        op=Op.SUBTRACT_FROM if line.op == Op.SUBTRACT else line.op, operands=(CHAINED, line.operands[0])
-    )
+class _Merger:
+    """Turns the lines that the last one needs into instructions. A term takes in the lines that it alone reads."""
+
+    def __init__(self, lines: list[Line]) -> None:
+        self._lines, self._readers = lines, Counter([len(lines) - 1])
+        for index in reversed(range(len(lines))):
+            self._readers.update(set(lines[index].operands) if self._readers[index] else ())
+
+    def instructions(self) -> dict[int, _Instruction]:
+        """By the line whose value each gives, in order."""
+        found, needed = {}, {len(self._lines) - 1}
+        for index in reversed(range(len(self._lines))):
+            if index in needed:
+                found[index] = self._instruction(self._lines[index])
+                needed.update(found[index].operands)
+        return dict(reversed(found.items()))
+
+    def _instruction(self, line: Line) -> _Instruction:
+        if line.op == Op.SQUARE and (inner := self._own(line.operands[0], *_COMBINING)):
+            return self._combination(inner, Term(squares_last=True))
+        if line.op == Op.SQUARE:
+            a, term = self._first_operand(line.operands[0], Term(squares_last=True))
+            return _Instruction(line.op, (a,), term)
+        if line.op in _COMBINING:
+            return self._combination(line, Term())
+        return _Instruction(line.op, line.operands, Term(line.k, line.c))
+
+    def _combination(self, line: Line, term: Term) -> _Instruction:
+        op, (a, b) = line.op, line.operands
+        if self._own(b, Op.SQUARE):  # only a term's first operand can be squared
+            op, a, b = Op.SUBTRACT_FROM if op == Op.SUBTRACT else op, b, a
+        scaling = self._own(b, Op.AFFINE) if op in (Op.ADD, Op.SUBTRACT) else None
+        if scaling and scaling.c == 0 and np.signbit(scaling.c):  # adding -0.0 changes no number
+            [b], term = scaling.operands, term._replace(s=scaling.k)
+        if op == Op.SUBTRACT:
+            op, term = Op.ADD, term._replace(s=-term.s)
+        a, term = self._first_operand(a, term)
+        return _Instruction(op, (a, b), term)
+
+    def _first_operand(self, a: int, term: Term) -> tuple[int, Term]:
+        if square := self._own(a, Op.SQUARE):
+            [a], term = square.operands, term._replace(squares_first=True)
+        if affine := self._own(a, Op.AFFINE):
+            [a], term = affine.operands, term._replace(k=affine.k, c=affine.c)
+        return a, term
+
+    def _own(self, index: int, *ops: Op) -> Line | None:
+        """That line, if it has one of these ops and one reader."""
+        return self._lines[index] if self._readers[index] == 1 and self._lines[index].op in ops else None
 
 
 class Assembler:
@@ -100,7 +144,7 @@ class Assembler:
         self.finished: list[Finished] = []
         self._stages: list[tuple[int, ...]] = []
         self._code: list[tuple[int, ...]] = []
-        self._constants: list[tuple[float, float]] = []
+        self._constants: list[Term] = []
         self.indices, self.tables, self._blank = _Shelf(np.int64), _Shelf(float), _Shelf(float)
 
     def finish(self, stage: "Stage", result: Number, reduction: Op, groups: Ints, size: int) -> Stored:
@@ -116,24 +160,19 @@ class Assembler:
         return Stored(Op.MEMORY, first + np.arange(size))
 
     def _emit(self, lines: list[Line]) -> None:
-        needed = {len(lines) - 1}
-        for index in reversed(range(len(lines))):
-            needed.update(lines[index].operands if index in needed else ())
-        # Loads go ahead of the lines around them, so as not to break a chain.
-        order = sorted(needed, key=lambda index: (index // _LOADED_AHEAD, bool(lines[index].operands), index))
-        steps = [(order[0], lines[order[0]])]
-        steps += [(index, _linked(lines[index], before, lines[before].op)) for before, index in pairwise(order)]
-        last_reader = {operand: index for index, line in steps for operand in line.operands} | {order[-1]: None}
-        registers: dict[int, int] = {CHAINED: CHAINED}
+        instructions = _Merger(lines).instructions()
+        last_reader = {operand: index for index, each in instructions.items() for operand in each.operands}
+        places = {index: place for place, index in enumerate(instructions, len(self._code))}
+        registers: dict[int, int] = {}
         free: list[int] = []
         fresh = count(step=_REGISTER_STRIDE)
-        for index, line in steps:
+        for index, (op, operands, constants) in instructions.items():
             # Taken before the operands' are freed, since an instruction may read those again.
-            registers[index] = CHAINED if index not in last_reader else free.pop() if free else next(fresh)
-            operands = [registers[operand] for operand in line.operands] or [line.start]
-            self._code.append((line.op, registers[index], *(operands * 3)[:3]))
-            self._constants.append((line.k, line.c))
-            free += [registers[read] for read in set(line.operands) - {CHAINED} if last_reader[read] == index]
+            registers[index] = free.pop() if free else next(fresh)
+            sources = [places[operand] for operand in operands] or [lines[index].start]
+            self._code.append((op, registers[index], *(sources * 3)[:3]))
+            self._constants.append(constants)
+            free += [registers[read] for read in set(operands) if last_reader[read] == index]
 
     def program(self, results: Ints, *, last_columns: bool = False) -> Program:
         blank = self._blank.array()
@@ -141,13 +180,14 @@ class Assembler:
         return Program(
             stages=np.array(self._stages, np.int64).reshape(-1, 5),
             code=code,
-            constants=np.array(self._constants, float).reshape(-1, 2),
+            constants=np.array(self._constants, float).reshape(-1, len(Term._fields)),
             indices=self.indices.array(),
             tables=self.tables.array(),
             blank=blank,
             results=results,
             last_columns=last_columns,
-            registers=np.zeros(code[:, 1].max(initial=0) + TILE + _ROOM_TO_ALIGN),
+            registers=np.zeros(code[:, 1].max(initial=0) + _REGISTER_STRIDE + _ROOM_TO_ALIGN),
+            addresses=np.zeros(len(code), np.int64),
             memory=np.zeros((np.clip(_MEMORY_CELLS // len(blank), 1, TILE), len(blank))),
         )
 

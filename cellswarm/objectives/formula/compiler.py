@@ -12,8 +12,8 @@ from cellswarm.errors import unknown, unknown_choice
 from cellswarm.objectives.formula.assembler import Known, Number, Stored, known
 from cellswarm.objectives.formula.decimals import DecimalAssembler, DecimalStage
 from cellswarm.objectives.formula.functions import CONSTANTS, FUNCTIONS, OPERATORS, REDUCTIONS
+from cellswarm.objectives.formula.instructions import Op
 from cellswarm.objectives.formula.lists import Table, table_of
-from cellswarm.objectives.formula.machine import Op
 from cellswarm.objectives.formula.scope import Scope, Sequence, in_lanes, narrowed
 from cellswarm.objectives.formula.source import Source
 from cellswarm.objectives.formula.variables import Absences, Chosen, element
@@ -40,6 +40,8 @@ class Compiler:
 
     def total(self, scope: Scope, number: Number) -> Ints:
         """End a scope with the sum over its lanes, and return the cell that holds it."""
+        if scope.stage.lanes == 1 and isinstance(number, Stored) and number.where == Op.MEMORY:
+            return np.reshape(number.indices, 1)
         return self.assembler.finish(scope.stage, number, Op.ADD, np.zeros(0, np.int64), 1).indices
 
     def number(self, node: ast.expr, scope: Scope) -> Number:

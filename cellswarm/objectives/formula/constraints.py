@@ -11,8 +11,9 @@ from cellswarm.job import Job
 from cellswarm.objectives.base import NO_CONSTRAINTS, Compiled
 from cellswarm.objectives.formula.assembler import Known, Number, known
 from cellswarm.objectives.formula.compiler import Compiler
+from cellswarm.objectives.formula.instructions import Op
 from cellswarm.objectives.formula.interpreter import without_compiling
-from cellswarm.objectives.formula.machine import Op, execute
+from cellswarm.objectives.formula.machine import execute
 from cellswarm.objectives.formula.precision import is_absolute, relative_tolerance
 from cellswarm.objectives.formula.scope import Scope
 from cellswarm.objectives.formula.source import Source

@@ -13,7 +13,7 @@ import numpy as np
 
 from cellswarm.arrays import Ints
 from cellswarm.objectives.formula.assembler import Assembler, Computed, Known, Line, Number, Stage, Stored, known
-from cellswarm.objectives.formula.machine import Op
+from cellswarm.objectives.formula.instructions import Op
 from cellswarm.objectives.formula.precision import INEXACT, common_denominator, denominator_of_slots, fraction_of
 from cellswarm.space import Space
 

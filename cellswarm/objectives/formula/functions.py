@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cellswarm.objectives.formula.assembler import Number, Stage, known
-from cellswarm.objectives.formula.machine import Op
+from cellswarm.objectives.formula.instructions import Op
 
 CONSTANTS = {"pi": math.pi, "e": math.e, "tau": math.tau}
 REDUCTIONS = {"sum": Op.ADD, "prod": Op.MULTIPLY, "min": Op.MIN, "max": Op.MAX}

@@ -10,7 +10,8 @@ import numpy as np
 from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.objectives.base import Compiled
 from cellswarm.objectives.formula.assembler import FOLDS, Assembler, Finished, Line
-from cellswarm.objectives.formula.machine import Op, Program, execute
+from cellswarm.objectives.formula.instructions import Op
+from cellswarm.objectives.formula.machine import Program, execute
 
 _MOST_LINES, _MOST_NUMBERS = 200, 2_000  # for one point; past these, the machine soon makes up for its compiling
 _FUNCTIONS = FOLDS | {Op.SQUARE: np.square, Op.LOG10: np.log10, Op.TAN: np.tan, Op.ATAN: np.arctan, Op.TANH: np.tanh}

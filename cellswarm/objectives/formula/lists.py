@@ -9,7 +9,7 @@ import numpy as np
 from cellswarm.arrays import Floats, Ints
 from cellswarm.objectives.formula.assembler import Known, Number, known
 from cellswarm.objectives.formula.decimals import DecimalStage
-from cellswarm.objectives.formula.machine import Op
+from cellswarm.objectives.formula.instructions import Op
 from cellswarm.objectives.formula.source import Source
 
 

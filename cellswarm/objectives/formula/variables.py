@@ -9,7 +9,7 @@ import numpy as np
 from cellswarm.arrays import Ints
 from cellswarm.objectives.formula.assembler import Number, Stage, Stored, known
 from cellswarm.objectives.formula.decimals import DecimalAssembler, DecimalStage
-from cellswarm.objectives.formula.machine import Op
+from cellswarm.objectives.formula.instructions import Op
 from cellswarm.objectives.formula.source import Source
 from cellswarm.space import Place
 from cellswarm.space.conditions import Operation, Presence, Slot, Term
