@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.formulas import FORMULAS
+from benchmarks.throughput import FORMULAS
 
 AWK = ["awk", "BEGIN { for (i = 1; i < ARGC; i++) s += (ARGV[i] - 0.3)^2; print s }"]
 MODEL = "def loss(p):\n    return (p['x'] - 0.3) @ (p['x'] - 0.3)\n"

@@ -2,27 +2,16 @@
 
 import subprocess
 from functools import cache
-from typing import Any
 
 import numpy as np
 
 from benchmarks.common import fastest
 from benchmarks.door_cases import AWK, ON_BITS, Case, clauses, observations
 from benchmarks.throughput import REALS
-from benchmarks.throughput_peers import evosax, pygmo_algorithm
+from benchmarks.throughput_peers import evosax, griewank, pygmo_algorithm, rastrigin
 
 _IN_PYGMO = {method: counterparts[0] for method, counterparts in REALS.items()}
 _IN_PYGMO |= {"auto": "sade", "correlated-cla-ec": "cmaes"}
-
-
-def griewank(xp: Any, x: Any) -> Any:
-    return 1 + (x**2).sum(axis=1) / 4000 - xp.cos(x / xp.sqrt(xp.arange(1, x.shape[1] + 1))).prod(axis=1)
-
-
-def rastrigin(xp: Any, x: Any) -> Any:
-    return (x**2 + 10 - 10 * xp.cos(2 * xp.pi * x)).sum(axis=1)
-
-
 _COMPILED = {"benchmark": griewank, "formula": rastrigin}
 
 

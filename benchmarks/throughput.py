@@ -1,96 +1,129 @@
-"""Nanoseconds per evaluation on one core, beside the peers and beside the limit that memory bandwidth sets."""
+"""Nanoseconds per evaluation on one core, beside the faster peer, with this CPU's instructions and with AVX2 alone."""
 
+import argparse
 import os
-from collections.abc import Callable, Iterator
-from functools import cache
-
-import numpy as np
+import time
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
 import cellswarm
 from benchmarks import throughput_peers as peers
-from benchmarks.common import fastest, table
-from cellswarm.compiling import kernel
+from benchmarks.common import cell, table
+from benchmarks.instruction_sets import CPUS, on_cpu
 from cellswarm.objectives.benchmark import BENCHMARKS
 
-# Per method: its counterparts in pygmo and evosax, and the bytes per gene that it holds and that a generation moves.
+# Each method's counterparts in pygmo and evosax.
 REALS = {
-    "ccla-ec": ("pso", "PSO", 24, 40),
-    "pso": ("pso", "PSO", 24, 48),
-    "gac": ("sga", "SimpleGA", 16, 48),
-    "adaptive-cla-ec": ("sade", "DifferentialEvolution", 24, 48),
+    "ccla-ec": ("pso", "PSO"),
+    "pso": ("pso", "PSO"),
+    "gac": ("sga", "SimpleGA"),
+    "adaptive-cla-ec": ("sade", "DifferentialEvolution"),
 }
-BITS = {"la-pso": (6, 16), "cla-ec": (6, 17), "dpso": (6, 12)}
-POPULATION, LARGE_POPULATION = 47, 10_000
+FORMULAS = {
+    "rosenbrock": "sum(100*(x[i+1] - x[i]**2)**2 + (1 - x[i])**2 for i in range(len(x) - 1))",
+    "rastrigin": "sum(v**2 + 10 - 10*cos(2*pi*v) for v in x)",
+    "griewank": "1 + sum(v**2 for v in x)/4000 - prod(cos(v/sqrt(i + 1)) for i, v in enumerate(x))",
+    "ackley": "20 + e - 20*exp(-0.2*sqrt(sum(v**2 for v in x)/len(x))) - exp(sum(cos(2*pi*v) for v in x)/len(x))",
+}
+_REPEATS = 5
 
 
-def ours(method: str, benchmark: str, dimensions: int, population: int) -> float:
+class Row(NamedTuple):
+    method: str
+    function: str
+    typed: bool = False  # whether we are given it as a formula
+
+
+class Side(NamedTuple):
+    run: peers.Call
+    evaluations: int
+
+
+def _generations(genes: int, dimensions: int, population: int) -> int:
+    """Enough for about so many genes, where an evaluation's fixed cost counts as 30."""
+    return max(genes // (population * (dimensions + 30)), 20)
+
+
+def ours(row: Row, dimensions: int, population: int) -> Side:
     """A whole `cellswarm.run`, with its set-up."""
-    evaluations = max(100_000_000 // (dimensions + 30), 50 * population)
+    evaluations, reach = population * _generations(100_000_000, dimensions, population), BENCHMARKS[row.function].reach
     job = {
-        "objective": {"benchmark": benchmark, "dimensions": dimensions},
-        "method": {"name": method, "particles" if method.endswith("pso") else "cells": population},
+        "objective": {"benchmark": row.function, "dimensions": dimensions},
+        "method": {"name": row.method, "particles" if row.method.endswith("pso") else "cells": population},
         "stop": {"evaluations": evaluations},
     }
-    return 1e9 * fastest(lambda: cellswarm.run(job, seed=1, shards=0)) / evaluations
+    if row.typed:
+        job["objective"] = {"formula": FORMULAS[row.function]}
+        job["variables"] = {"x": {"low": -reach, "high": reach, "size": dimensions}}
+    return Side(partial(cellswarm.run, job, seed=1, shards=0), evaluations)
 
 
 @cache
-def theirs(peer: Callable[..., peers.Call], name: str, dimensions: int, population: int, genes: int) -> float:
-    generations = max(genes // (population * (dimensions + 30)), 20)
-    return 1e9 * fastest(peer(name, dimensions, population, generations)) / (population * generations)
+def theirs(counterparts: tuple[str, str] | None, function: str, dimensions: int, population: int) -> list[Side]:
+    """A method for bits has no counterparts in pygmo and evosax, and meets pyswarms."""
+    if counterparts is None:
+        runs = [(partial(peers.pyswarms, "BinaryPSO"), 500_000)]
+    else:
+        in_pygmo, in_evosax = counterparts
+        runs = [(partial(peers.pygmo, in_pygmo, function=function), 30_000_000 if in_pygmo == "sade" else 3_000_000)]
+        if in_evosax == "PSO" or population <= 1000:  # the others shuffle the whole population for each member
+            evosax = partial(peers.evosax, in_evosax, function=getattr(peers, function))
+            runs.append((evosax, 30_000_000 if in_evosax == "PSO" else 1_000_000))
+    lengths = [(peer, _generations(genes, dimensions, population)) for peer, genes in runs]
+    return [Side(peer(dimensions, population, length), population * length) for peer, length in lengths]
 
 
-@kernel
-def _stream(array: np.ndarray, sweeps: int) -> None:
-    for _ in range(sweeps):
-        for index in range(len(array)):
-            array[index] += 1.0
+def nanoseconds(sides: Sequence[Side]) -> list[float]:
+    """Each side's least CPU time per evaluation. They take turns, so that a slow minute hits them alike."""
+    least = [float("inf")] * len(sides)
+    for _ in range(_REPEATS):
+        for index, side in enumerate(sides):
+            began = time.process_time()
+            side.run()
+            least[index] = min(least[index], 1e9 * (time.process_time() - began) / side.evaluations)
+    return least
 
 
-def limit(dimensions: int, population: int, held: int, moved: int) -> float:
-    """The time to move an evaluation's bytes, at the bandwidth measured on an array as large as the method's state."""
-    array = np.zeros(dimensions * population * held // 8)
-    sweeps = 100_000_000 // len(array)
-    return 1e9 * dimensions * moved * fastest(lambda: _stream(array, sweeps)) / (2 * array.nbytes * sweeps)
-
-
-def real_rows() -> Iterator[list[object]]:
-    for method, (in_pygmo, in_evosax, held, moved) in REALS.items():
-        sizes = [(dimensions, POPULATION) for dimensions in (10, 100, 1000)]
-        for size in sizes + [(100, LARGE_POPULATION)] * (in_pygmo == "pso"):
-            own = ours(method, "rosenbrock", *size)
-            pygmo = theirs(peers.pygmo, in_pygmo, *size, 10_000_000)
-            evosax = theirs(peers.evosax, in_evosax, *size, 50_000_000 if in_evosax == "PSO" else 3_000_000)
-            yield [method, *size, own, limit(*size, held, moved), pygmo, pygmo / own, evosax, evosax / own]
-
-
-def bit_rows() -> Iterator[list[object]]:
-    pyswarms = theirs(peers.pyswarms, "BinaryPSO", 1000, 20, 10_000_000)
-    for method, traffic in BITS.items():
-        own = ours(method, "onemax", 1000, 20)
-        yield [method, own, limit(1000, 20, *traffic), pyswarms, pyswarms / own]
-
-
-def function_rows() -> Iterator[list[object]]:
-    for name in ("sphere", "rosenbrock", "rastrigin", "griewank", "ackley"):
-        yield [name, *(_function_alone(name, dimensions) for dimensions in (10, 100, 1000))]
-
-
-def _function_alone(name: str, dimensions: int) -> float:
-    benchmark, rows = BENCHMARKS[name], 50_000 // dimensions
-    points = np.random.default_rng(1).uniform(-benchmark.reach, benchmark.reach, (rows, dimensions))
-    responses = np.empty((rows, 1))
-    return 1e9 * fastest(lambda: benchmark.kernel(points, responses, (), 0, 0, 0), 100) / rows
-
-
-def main() -> None:
+def measure(rows: Sequence[Row], sizes: Sequence[int], population: int) -> list[list[str]]:
+    """For each row, our times and our leads."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # before JAX counts its threads
-    header = ["method", "dimensions", "population", "ns", "bandwidth limit", "pygmo", "ratio", "evosax", "ratio"]
-    table(header, real_rows())
-    table(["OneMax, 1,000 bits, 20 particles", "ns", "bandwidth limit", "pyswarms", "ratio"], bit_rows())
-    table(["function alone, ns", "10 dimensions", "100", "1,000"], function_rows())
+    measured = []
+    for row in rows:
+        times, leads = [], []
+        for size in sizes:
+            others = theirs(REALS.get(row.method), row.function, size, population)
+            own, *others = nanoseconds([ours(row, size, population), *others])
+            times.append(cell(float(round(own))))
+            leads.append(f"{min(others) / own:.1f}")
+        measured.append([" / ".join(times), " / ".join(leads)])
+    return measured
+
+
+def report(rows: Sequence[Row]) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cpu", nargs="+", choices=CPUS, default=list(CPUS), help="avx2 limits both sides")
+    parser.add_argument("--dimensions", nargs="+", type=int, default=[10, 100, 1000])
+    parser.add_argument("--population", type=int, default=47)
+    parser.add_argument("--methods", nargs="+", help="only these")
+    options = parser.parse_args()
+    rows = [row for row in rows if not options.methods or row.method in options.methods]
+    header = [f"In {' / '.join(map(cell, options.dimensions))} dimensions", "Function"]
+    lines = [[f"`{row.method}`", f"{row.function}, typed" if row.typed else row.function] for row in rows]
+    for cpu in options.cpu:
+        header += [f"{CPUS[cpu]}, ns", "Lead"]
+        for line, cells in zip(lines, on_cpu(cpu, measure, rows, options.dimensions, options.population), strict=True):
+            line += cells
+    table(header, lines)
 
 
 if __name__ == "__main__":
-    main()
+    report(
+        [
+            *(Row(method, "rosenbrock") for method in REALS),
+            *(Row(method, "rosenbrock", typed=True) for method in ("ccla-ec", "adaptive-cla-ec")),
+            Row("adaptive-cla-ec", "rastrigin", typed=True),
+            *(Row(method, "onemax") for method in ("la-pso", "cla-ec", "dpso")),
+        ]
+    )

@@ -32,6 +32,19 @@ def rosenbrock(xp: Any, x: Any) -> Any:
     return (100 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1)
 
 
+def griewank(xp: Any, x: Any) -> Any:
+    return 1 + (x**2).sum(axis=1) / 4000 - xp.cos(x / xp.sqrt(xp.arange(1, x.shape[1] + 1))).prod(axis=1)
+
+
+def rastrigin(xp: Any, x: Any) -> Any:
+    return (x**2 + 10 - 10 * xp.cos(2 * xp.pi * x)).sum(axis=1)
+
+
+def ackley(xp: Any, x: Any) -> Any:
+    waves = xp.exp(xp.cos(2 * xp.pi * x).mean(axis=1))
+    return 20 + xp.e - 20 * xp.exp(-0.2 * xp.sqrt((x**2).mean(axis=1))) - waves
+
+
 def evosax(name: str, dimensions: int, population: int, generations: int, function: Any = rosenbrock) -> Call:
     """The whole run as one compiled scan, in float64. `function` takes an array module and a row per point."""
     import jax
