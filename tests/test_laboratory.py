@@ -12,6 +12,7 @@ from serving import Server, eventually
 
 import cellswarm
 from cellswarm import BadInput, Optimizer
+from cellswarm.pictures.scene import Scene
 from cellswarm.plans import stream
 
 LAB = {"temp": [20, 90], "ratio": {"low": 0, "high": 1, "step": 0.1}}
@@ -192,3 +193,11 @@ def test_progress_counts_each_trial_as_it_ends(workers, server, client):
     assert [trial["status"] for trial in client.trials(job)][:2] == ["ok", "exception"]
     (server.folder / "go").touch()
     assert client.wait(job)["result"]["outputs"] == {"note": "=1+1"}
+
+
+def test_quick_tells_leave_the_best_value_in_the_recording(tmp_path):
+    optimizer = Optimizer([(-1, 1)] * 3, workers=4, seed=1, out=tmp_path)
+    values = [5.0] * 150 + [1.0, 7.0]
+    for value in values:
+        optimizer.tell_trial(optimizer.ask_trials()[0].id, value)
+    assert Scene.load(tmp_path).history["fun"][-1] == 1.0

@@ -28,6 +28,7 @@ from cellswarm.result import Result
 
 ALL = 2**62
 _LOCK_SECONDS = 10.0
+_SPARE_SAVES = 100  # of the recording: a program that tells a few results and leaves has each of them pictured
 
 
 class Report(NamedTuple):
@@ -64,11 +65,12 @@ class AskTell:
         self.run = run = self._prepare()
         self.folder = Folder(self._out, run, retry=self._retry) if self._out else None
         self.queue = self.folder.queue if self.folder else queue_in_memory(run)
-        self._recording = Recording(self.queue, self._out) if self._out else None
+        self._recording = Recording(self.queue, self._out, _SPARE_SAVES) if self._out else None
         self._zero: float | None = None
         self._leases: dict[int, float] = {}
         self._handed_at: dict[int, float] = {}
         self._spoiled = False
+        self._pictured_best: list[float] = []
         try:
             if self.folder:
                 self.folder.restore()
@@ -174,7 +176,7 @@ class AskTell:
             self._leases.pop(ids[-1], None)
             self._handed_at.pop(ids[-1], None)
         if ids:
-            self._after_telling()
+            self._after_telling(amended=amending)
         return ids
 
     def _completed(self, answers: Sequence[Answer], points: Array) -> Sequence[Answer]:
@@ -254,9 +256,13 @@ class AskTell:
                 if valued.labels != expected:
                     raise BadInput(other_constraints(valued.value, valued.labels, expected), "constraints")
 
-    def _after_telling(self) -> None:
+    def _after_telling(self, *, amended: bool = False) -> None:
+        """The caller may not come back for days, so whatever may have changed the answer is pictured at once."""
         if self.folder and self._recording:
-            self._recording.take(list, at_once=True)
+            before, tally = self._pictured_best, self.queue.standing()
+            self._pictured_best = tally.score[0].tolist()
+            may_differ = amended or self._pictured_best != before or tally.growth or self.run.problem.job.noisy
+            self._recording.take(list, at_once=bool(may_differ))
             self.folder.save_if_due()
 
     def finish(self, stopped: str | None = None, *, lasting: bool = False) -> Result:

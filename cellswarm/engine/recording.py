@@ -45,7 +45,8 @@ Places = list[dict[str, Any]]
 
 
 class Recording:
-    def __init__(self, queue: TrialQueue, folder: Path) -> None:
+    def __init__(self, queue: TrialQueue, folder: Path, spare_saves: int = 0) -> None:
+        """`spare_saves` may be made at the start, however quickly they follow each other."""
         self.queue, self.run, self.folder = queue, queue.run, folder
         run, plan = queue.run, queue.run.plan
         self._topology = plan.topology if isinstance(plan, Cells) else "batch"
@@ -68,7 +69,7 @@ class Recording:
         # The least of the last few counts: on a busy machine, one slow frame says little about the next.
         self._frame_costs: deque[float] = deque(maxlen=8)
         self._mark = math.inf, 0.0  # the evaluations and seconds at the last frame
-        self._save_at, self._saved_nfev = now() + _SAVE_SECONDS / 2, -1
+        self._save_at, self._saved_nfev = now() + (0.5 - spare_saves) * _SAVE_SECONDS, -1
 
     def generations_to_next(self) -> int:
         return max(1, -((self.run.tally.nfev - self._due) // self.run.plan.count))
@@ -76,7 +77,7 @@ class Recording:
     def take(self, places: Callable[[], Places], *, last: bool = False, at_once: bool = False) -> None:
         """Call it whenever evaluations have ended, and once more with `last`. Then `illustrate` saves it.
 
-        `at_once` saves it now, for a caller who may not come back for days.
+        `at_once` saves it now, whatever that costs.
         """
         run, began = self.run, now()
         replayed = bool(self._frames) and int(self._frames[-1]["nit"]) > run.tally.nit
@@ -93,7 +94,7 @@ class Recording:
             self._saved_nfev = self.save(outcome.result(self.queue)).nfev
             cost = min(time.thread_time() - worked, now() - began)  # neither waiting nor compiling counts
             # Time without a save is not lost, so slow evaluations that end together are each saved.
-            self._save_at += max(_SAVE_SECONDS, cost / _SAVE_SHARE)
+            self._save_at = min(self._save_at, began) + max(_SAVE_SECONDS, cost / _SAVE_SHARE)
 
     def _note_estimate(self) -> None:
         progress = outcome.progress(self.queue)
