@@ -55,13 +55,16 @@ class Program:
         if 0 not in self.code and not any(placeholders(program)) and not shutil.which(program):
             raise BadInput(f"cannot find the program {program!r}", "objective.command")
 
+        environment = dict(os.environ)  # copying it takes a tenth of a quick call
+
         def answers(points: Any) -> Iterator[Answer]:
             for values in points:
                 with self.bundle.unpacked(scratch) as folder:
                     for name, text in self.templates.items():
                         kept = kept_text(text, absent) if (absent := self.conditional - values.keys()) else text
                         (folder / name).write_bytes(filled(kept, values).encode(errors="surrogateescape"))
-                    answer = self._call(list(self._arguments(values, folder, at_home)), folder, scratch)
+                    arguments = list(self._arguments(values, folder, at_home))
+                    answer = self._call(arguments, folder, scratch, environment | {"PWD": str(folder)})
                 yield answer
 
         yield answers
@@ -73,11 +76,11 @@ class Program:
             else:
                 yield from arguments_for(text, values)
 
-    def _call(self, arguments: list[str], folder: Path, scratch: str | None) -> Answer:
+    def _call(self, arguments: list[str], folder: Path, scratch: str | None, environment: dict[str, str]) -> Answer:
         if not self.keeps_folder:
-            return self._run(arguments, folder)
+            return self._run(arguments, folder, env=environment)
         with tempfile.TemporaryFile(dir=scratch) as printed, tempfile.TemporaryFile(dir=scratch) as errors:
-            answer = self._run(arguments, folder, printed, stderr=errors)
+            answer = self._run(arguments, folder, printed, env=environment, stderr=errors)
             if isinstance(answer, Failure):
                 before, _, summary = answer.message.rpartition("\n")
                 ending = end_of(errors, LONGEST_MESSAGE).decode(errors="replace").strip()
@@ -87,11 +90,9 @@ class Program:
 
     def _run(self, arguments: list[str], folder: Path, copy: IO[bytes] | None = None, **options: Any) -> Answer:
         """`copy` gets the standard output."""
-        environment, deadline = os.environ | {"PWD": str(folder)}, time.monotonic() + (self.timeout or math.inf)
+        deadline = time.monotonic() + (self.timeout or math.inf)
         try:
-            process = self.start(
-                arguments, cwd=folder, env=environment, stdout=subprocess.PIPE, process_group=0, **options
-            )
+            process = self.start(arguments, cwd=folder, stdout=subprocess.PIPE, process_group=0, **options)
         except (OSError, ValueError) as error:
             return Failure("crash", f"cannot start it: {error}")
         with process:
