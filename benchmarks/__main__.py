@@ -3,6 +3,6 @@
 import subprocess
 import sys
 
-for name in ("throughput", "formulas", "starting", "scaling", "doors"):
+for name in ("throughput", "formulas", "starting", "scaling", "doors", "per_trial"):
     print(f"\n## {name}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)

@@ -14,34 +14,34 @@ ON_BITS = ("adaptive-la-pso", "cla-ec", "dpso", "la-pso")
 
 
 class Case(NamedTuple):
-    kind: str
+    kind: str  # the objective's key in a job, or "function" for one that is passed to `minimize`
     size: int  # variables; for a fit, observations
     cells: int
     evaluations: int
 
 
 CASES = [
-    *(
-        Case(kind, *scale)
-        for kind in ("benchmark", "formula")
-        for scale in ((10, 20, 50_000), (100_000, 20, 400), (10, 1_000_000, 3_000_000))
-    ),
+    Case("benchmark", 10, 20, 50_000),
+    Case("benchmark", 100_000, 20, 400),
+    Case("benchmark", 10, 1_000_000, 3_000_000),
+    Case("formula", 10, 20, 50_000),
+    Case("formula", 100_000, 20, 400),
     Case("fit", 200, 20, 5000),
     Case("fit", 100_000, 20, 400),
     Case("instance", 200, 20, 2000),
     Case("instance", 10_000, 20, 500),
+    Case("function", 10, 20, 5000),
+    Case("function", 100_000, 20, 200),
+    Case("function", 10, 5000, 15_000),
     Case("python", 10, 20, 5000),
-    Case("python", 100_000, 20, 200),
-    Case("python", 10, 5000, 15_000),
     Case("command", 10, 20, 100),
-    Case("command", 1000, 20, 100),
+    Case("command", 10, 20, 1000),
 ]
 
 
-@cache
-def observations(count: int) -> tuple[np.ndarray, np.ndarray]:
-    times = np.linspace(0, 5, count)
-    return times, 1.7 * np.exp(-0.6 * times) + 0.01 * np.random.default_rng(1).normal(size=count)
+def loss(x: np.ndarray) -> float:
+    """`MODEL`'s function, as it is passed in Python."""
+    return (x - 0.3) @ (x - 0.3)
 
 
 @cache
@@ -51,14 +51,16 @@ def clauses(variables: int) -> np.ndarray:
 
 
 @cache
-def _files(case: Case) -> dict[str, str]:
+def files_of(case: Case) -> dict[str, str]:
     if case.kind == "fit":
-        rows = zip(*observations(case.size), strict=True)
+        times = np.linspace(0, 5, case.size)
+        counts = 1.7 * np.exp(-0.6 * times) + 0.01 * np.random.default_rng(1).normal(size=case.size)
+        rows = zip(times, counts, strict=True)
         return {"obs.csv": "t,y\n" + "".join(f"{t:.6f},{y:.6f}\n" for t, y in rows)}
     if case.kind == "instance":
         lines = "".join(f"{a} {b} {c} 0\n" for a, b, c in clauses(case.size).tolist())
         return {"random.cnf": f"p cnf {case.size} {5 * case.size}\n{lines}"}
-    return {"model.py": MODEL} if case.kind == "python" else {}
+    return {"model.py": MODEL} if case.kind in ("python", "function") else {}
 
 
 def walks(method: str, case: Case) -> bool:
@@ -75,6 +77,7 @@ def job_for(method: str, case: Case) -> dict[str, Any]:
         "formula": ({"formula": "sum((v - 0.3)**2 for v in x)" if bits else FORMULAS["rastrigin"]}, vector),
         "fit": ({"fit": "y = a*exp(b*t)", "data": "obs.csv"}, {"a": [-2, 2], "b": [-2, 2]}),
         "instance": ({"instance": "random.cnf"}, {}),
+        "function": (REGISTERED["python"], vector),
         "python": (REGISTERED["python"], vector),
         "command": (REGISTERED["command"], vector),
     }[case.kind]
@@ -84,5 +87,5 @@ def job_for(method: str, case: Case) -> dict[str, Any]:
         "method": {"name": method, "particles" if method.endswith("pso") else "cells": case.cells},
         "stop": {"evaluations": 2 * case.cells if walks(method, case) else case.evaluations},
         "seed": 1,
-        "files": _files(case),
+        "files": files_of(case),
     }

@@ -7,10 +7,11 @@ import tempfile
 import time
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from benchmarks.common import table
+from benchmarks.common import fastest, table
 from cellswarm.api.jobs import prepare
-from cellswarm.engine.driver import Driver
+from cellswarm.engine import driver
 from cellswarm.engine.recording import Recording
 from cellswarm.job import Job
 
@@ -32,24 +33,20 @@ JOBS = {
 }
 
 
-class TimedRecording(Recording):
-    seconds = 0.0
-
-    def take(self, *arguments: Any, **options: Any) -> None:
-        began = time.perf_counter()
-        super().take(*arguments, **options)
-        self.seconds += time.perf_counter() - began
-
-
 def timed(settings: Job, *, recorded: bool) -> tuple[float, float]:
     """The seconds of the run, and of taking and saving frames within it."""
-    with tempfile.TemporaryDirectory() as folder:
-        driver = Driver(prepare(settings, None), out=Path(folder))
-        recording = TimedRecording(driver.run, Path(folder))
-        driver.recording = recording if recorded else None
-        began = time.perf_counter()
-        driver.execute()
-        return time.perf_counter() - began, recording.seconds
+    inside = 0.0
+
+    class TimedRecording(Recording):
+        def take(self, *arguments: Any, **options: Any) -> None:
+            nonlocal inside
+            began = time.perf_counter()
+            super().take(*arguments, **options)
+            inside += time.perf_counter() - began
+
+    replacement = TimedRecording if recorded else lambda *_: None
+    with tempfile.TemporaryDirectory() as folder, patch.object(driver, "Recording", replacement):
+        return fastest(driver.Driver(prepare(settings, None), out=Path(folder)).execute, 1), inside
 
 
 def measure(name: str, settings: Job, repeats: int) -> list[object]:
