@@ -14,6 +14,7 @@ from benchmarks.common import fastest
 from benchmarks.door_cases import AWK, ON_BITS, Case, clauses, files_of
 from benchmarks.throughput import REALS
 from benchmarks.throughput_peers import evosax, griewank, pygmo_algorithm, rastrigin
+from cellswarm.native.compile_events import on_first_compile
 
 _IN_PYGMO = {method: counterparts[0] for method, counterparts in REALS.items()}
 _IN_PYGMO |= {"auto": "sade", "correlated-cla-ec": "cmaes"}
@@ -96,7 +97,11 @@ def _by_pygmo(name: str, case: Case, bits: bool) -> float:
 
 def least_seconds(call: Callable[[], object]) -> float:
     """For either side: the least of as many runs as fit into a third of a second, and at most five."""
-    first = fastest(call, 1)
+    compiled: list[bool] = []
+    with on_first_compile(lambda: compiled.append(True)):
+        first = fastest(call, 1)
+    if compiled:
+        first = fastest(call, 1)
     return min([first, *(fastest(call, 1) for _ in range(min(4, int(0.3 / first))))])
 
 

@@ -22,7 +22,7 @@ from cellswarm.registry import method_names
 from tests.serving import Server
 
 DOORS = "Python, s", "CLI", "HTTP", "2 shards"
-SPARING = "auto", "correlated-cla-ec"  # they spend time to save evaluations
+SPARING = "auto", "correlated-cla-ec", "ordering-cla-ec"  # they spend time to save evaluations
 _FOR_COMMANDS = "pso", "auto"  # the method is a small part of a command's time
 
 
@@ -64,7 +64,7 @@ def leads(case: Case, methods: list[str]) -> str:
         for method in methods
         if not walks(method, case) and compiled_for(method, case)
     }
-    if len(ratios) < 3:
+    if len(ratios) <= len(SPARING):
         return ", ".join(map(cell, ratios.values()))
     slowest = min(ratios, key=ratios.__getitem__)
     return f"{cell(median(ratios.values()))} ({cell(ratios[slowest])}, `{slowest}`)"
@@ -85,7 +85,7 @@ def main() -> None:
         (folder / "objectives.json").write_text(json.dumps(REGISTERED))
         with Server(folder, "--objectives", folder / "objectives.json") as server:
             list(through_each_door(CASES[0], server))  # until Ray and the server's children are up
-            table([*Case._fields, *DOORS, "lead: median (least)", "of `auto`, `correlated-cla-ec`"], rows(server))
+            table([*Case._fields, *DOORS, "lead: median (least)", ", ".join(SPARING)], rows(server))
 
 
 if __name__ == "__main__":

@@ -100,6 +100,8 @@ def _is_rounded(number: Any) -> bool:
 def _refuse_rounded(low: Any, high: Any) -> None:
     """Equal bounds fix a value, which must then reach the objective as it was given."""
     lows, highs = (bound if isinstance(bound, list) else [bound] for bound in (low, high))
+    if int not in map(type, lows):  # the usual case, in far less time
+        return
     if fixed := set(filter(_is_rounded, lows)) & set(filter(_is_rounded, highs)):
         raise ValueError(f"a float cannot hold the fixed value {min(fixed)}; write {{ choices = [{min(fixed)}] }}")
 

@@ -2,7 +2,7 @@
 
 import math
 import traceback
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -74,20 +74,20 @@ class Call:
 
     def opened(self, scratch: str | None) -> AbstractContextManager[Answering]:
         usual = not (self.constraints or self.vectorized or self.gives_residuals or self.objects)
-        return nullcontext(partial(map, self._plain() if usual else self.answer))
+        return nullcontext(self._plain_answers if usual else partial(map, self.answer))
 
-    def _plain(self) -> Callable[[Any], Answer]:
-        """`answer` for the usual case, at a third of its cost."""
+    def _plain_answers(self, points: Iterable[Any]) -> Iterator[Answer]:
+        """`answer` for the usual case, at a fifth of its cost."""
         function, args = self.function, self.args
-
-        def answer(x: Any) -> Answer:
+        for x in points:
             try:
                 returned = function(x, *args) if args else function(x)
             except Exception as error:
-                return raised(error)
-            return returned if isinstance(returned, float) else _unless_malformed(read_answer, returned)
-
-        return answer
+                returned = raised(error)
+            else:
+                if not isinstance(returned, float):
+                    returned = _unless_malformed(read_answer, returned)
+            yield returned
 
     def answer(self, x: Any) -> Any:
         x = with_objects(x, self.objects) if self.objects else x
