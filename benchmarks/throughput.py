@@ -26,7 +26,7 @@ FORMULAS = {
     "griewank": "1 + sum(v**2 for v in x)/4000 - prod(cos(v/sqrt(i + 1)) for i, v in enumerate(x))",
     "ackley": "20 + e - 20*exp(-0.2*sqrt(sum(v**2 for v in x)/len(x))) - exp(sum(cos(2*pi*v) for v in x)/len(x))",
 }
-_REPEATS = 5
+_REPEATS = 4
 
 
 class Row(NamedTuple):

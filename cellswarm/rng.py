@@ -92,6 +92,13 @@ def below(key: np.uint64, draw: int, count: int) -> int:
 
 
 @kernel(inline=True)
+def pick(word: np.uint64, part: int, count: int) -> Any:
+    """A whole number below `count`, from one of a random word's four parts of 16 bits."""
+    sixteen_bits = (word >> np.uint64(16 * part)) & np.uint64(0xFFFF)
+    return np.int64((sixteen_bits * np.uint64(count)) >> np.uint64(16))
+
+
+@kernel(inline=True)
 def normal(key: np.uint64, draw: int) -> float:
     return np.float64(normal_pair(bits(key, draw))[0])
 

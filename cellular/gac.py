@@ -9,7 +9,7 @@ from cellswarm import rng
 from cellswarm.arrays import Floats, Ints
 from cellswarm.block import Block, cell_key, explore_where_lost, take_trial
 from cellswarm.compiling import kernel
-from cellswarm.lanes import REGISTER_OF_SINGLES, strips, where
+from cellswarm.lanes import REGISTER_OF_SINGLES, either, strips, where
 from cellswarm.method import Cells, Method
 from cellswarm.native.memory import copy_row
 from cellswarm.problem import Problem
@@ -67,7 +67,7 @@ def tournament(scores: Floats, key: np.uint64, first_draw: int, size: int) -> in
     winner = rng.below(key, first_draw, len(scores))
     for draw in range(first_draw + 1, first_draw + size):
         rival = rng.below(key, draw, len(scores))
-        winner = rival if better(scores, rival, scores, winner) else winner
+        winner = either(better(scores, rival, scores, winner), rival, winner)
     return winner
 
 

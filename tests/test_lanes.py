@@ -9,6 +9,7 @@ from cellswarm.lanes import (
     REGISTER_OF_DOUBLES,
     STRIP,
     all_of,
+    either,
     elementary,
     filled,
     flags_of,
@@ -18,6 +19,7 @@ from cellswarm.lanes import (
     positions,
     product,
     reinterpret,
+    repeated,
     strip_at,
     strips,
     total,
@@ -156,6 +158,18 @@ def test_a_mask_has_a_bit_for_each_lane_of_a_strip_anywhere():
     a, out = np.random.default_rng(0).integers(-9, 9, 40, np.int16), np.zeros(32, np.int16)
     assert through_a_mask(a, 3, out) == (a[3:35] > 0) @ 2 ** np.arange(32)
     assert_array_equal(out, np.where(a[3:35] > 0, a[4:36], -7))
+
+
+@kernel
+def choices(first, out):
+    out[strip_at(0, 4)] = repeated(either(first, 3, 5), 4)
+
+
+@pytest.mark.parametrize(("first", "expected"), [(True, 3), (False, 5)])
+def test_either_number_is_repeated(first, expected):
+    out = np.zeros(5)
+    choices(first, out)
+    assert out.tolist() == [*[expected] * 4, 0]
 
 
 @kernel

@@ -11,8 +11,8 @@ sums must not, or the order of its sum would depend on the CPU.
 """
 
 from cellswarm.lanes import indexing  # noqa: F401  (it teaches numba to index an array with a strip)
-from cellswarm.lanes.arithmetic import fused, product, reinterpret, total, where
-from cellswarm.lanes.lane_type import STRIP, all_of, filled, flags_of, mask_of
+from cellswarm.lanes.arithmetic import either, fused, product, reinterpret, total, where
+from cellswarm.lanes.lane_type import STRIP, all_of, filled, flags_of, mask_of, repeated
 from cellswarm.lanes.strip_type import (
     REGISTER_OF_DOUBLES,
     REGISTER_OF_SINGLES,
@@ -28,6 +28,7 @@ __all__ = [
     "REGISTER_OF_SINGLES",
     "STRIP",
     "all_of",
+    "either",
     "filled",
     "flags_of",
     "fused",
@@ -36,6 +37,7 @@ __all__ = [
     "positions",
     "product",
     "reinterpret",
+    "repeated",
     "strip_at",
     "strips",
     "total",

@@ -120,6 +120,19 @@ def where(_: Any, flags: Lanes, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def either(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """`chosen if condition else otherwise` for plain numbers, without a branch for the CPU to mispredict."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        choice = builder.select(*values)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    number = types.unliteral(chosen)
+    return number(types.boolean, number, number), generate
+
+
+@intrinsic
 def reinterpret(_: Any, lanes: Lanes) -> Any:
     """Read the bits of float64 lanes as int64, or those of int64 lanes as float64."""
     other = Lanes(types.int64 if lanes.real else types.float64, lanes.count)

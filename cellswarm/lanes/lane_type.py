@@ -66,6 +66,14 @@ def all_of(_: Any, number: Any) -> Any:
     return lanes(number), lambda context, builder, _, values: as_lanes(context, builder, values[0], number, lanes)
 
 
+@intrinsic(prefer_literal=True)
+def repeated(_: Any, number: Any, count: Any) -> Any:
+    """A constant `count` of float64 lanes, which all hold that number."""
+    lanes = Lanes(types.float64, count.literal_value)
+    signature = lanes(types.float64, count)
+    return signature, lambda context, builder, _, values: as_lanes(context, builder, values[0], types.float64, lanes)
+
+
 @intrinsic
 def filled(_: Any, like: Lanes, number: Any) -> Any:
     """Lanes of the same type as `like`, with one number in all."""

@@ -11,12 +11,14 @@ from numba.extending import intrinsic
 
 from cellswarm.arrays import Array
 
+CACHE_LINE_BYTES = 64
+
 
 def aligned(shape: tuple[int, ...], dtype: Any = float, fill: Any = None) -> Array:
     """Zeros, or copies of `fill`, that begin on a cache line: a vector that straddles two costs twice."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    room = np.zeros(size + 64, np.uint8)
-    array = room[-room.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    room = np.zeros(size + CACHE_LINE_BYTES, np.uint8)
+    array = room[-room.ctypes.data % CACHE_LINE_BYTES :][:size].view(dtype).reshape(shape)
     if fill is not None:
         array[...] = fill
     return array

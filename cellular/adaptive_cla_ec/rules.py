@@ -15,7 +15,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.automata import Scheme, choose, reinforce, scheme
 from cellswarm.block import Block, cell_key, explore_where_lost, take_trial_score
 from cellswarm.compiling import kernel
-from cellswarm.lanes import REGISTER_OF_DOUBLES, STRIP, filled, live, mask_of, strip_at, strips, where, whole
+from cellswarm.lanes import REGISTER_OF_DOUBLES, STRIP, either, live, mask_of, repeated, strips, where, whole
 from cellswarm.scores import VALUE, VIOLATION, better
 from cellswarm.space import STEPPED, UNORDERED, Space
 
@@ -26,6 +26,7 @@ ACTIONS = slice(_F, _CR + 1)
 _GOOD, _PLUS, _MINUS = range(3)
 _LEARNING_RATE = 0.1
 _CROSSOVERS = 8192  # the positions at which a crossover can begin to read the random bytes
+_BYTE_OFFSET = 128  # those bytes are signed, since AVX2 compares no others
 # Bits of a random word: one that is set half of the time, and four that are all clear once in 16 times.
 _USES_PREVIOUS, _STOPS_HALFWAY = np.uint64(0b1), np.uint64(0b11110)
 _MUTATION = 0.15  # the chance, per trial, of a blind change to one discrete gene
@@ -72,10 +73,10 @@ def _draw_actions(block: Block, key: np.uint64) -> None:
     for cell in range(len(block.trials)):
         automata, draw = block.model.continuous[cell], 3 * (block.first + cell)
         word, words[0, cell], words[1, cell] = rng.bits(key, draw), rng.bits(key, draw + 1), rng.bits(key, draw + 2)
-        u = (_pick(word, 3, 65536) - 32767.5) * 2.0**-15  # uniform on (-1, 1)
+        u = (rng.pick(word, 3, 65536) - 32767.5) * 2.0**-15  # uniform on (-1, 1)
         f = automata[_MEAN_F] + 0.1 * u * (0.9 + 0.3 / (1.01 - abs(u)))
         # The sum of three uniform numbers, centred and scaled to a variance of 1.
-        bell = (_pick(word, 0, 1024) + _pick(word, 1, 1024) + _pick(word, 2, 1024) - 1534.5) * 2.0**-9
+        bell = (rng.pick(word, 0, 1024) + rng.pick(word, 1, 1024) + rng.pick(word, 2, 1024) - 1534.5) * 2.0**-9
         automata[_F] = min(f, 1.0) if f > 0.0 else automata[_MEAN_F]
         automata[_CR] = min(max(automata[_MEAN_CR] + 0.1 * bell, 0.0), 1.0)
 
@@ -86,9 +87,9 @@ def _choose_neighbours(block: Block) -> None:
     width, scores = 2 * block.halo + 1, block.scores
     for cell in range(len(block.trials)):
         rivals, picks, rows = block.scratch.words[0, cell], block.scratch.words[1, cell], block.scratch.rows[cell]
-        one = _winner(scores, cell + _pick(rivals, 0, width), cell + _pick(rivals, 1, width))
-        other = _winner(scores, cell + _pick(rivals, 2, width), cell + _pick(rivals, 3, width))
-        first, second = _pick(picks, 0, width), _pick(picks, 1, width - 1)
+        one = _winner(scores, cell + rng.pick(rivals, 0, width), cell + rng.pick(rivals, 1, width))
+        other = _winner(scores, cell + rng.pick(rivals, 2, width), cell + rng.pick(rivals, 3, width))
+        first, second = rng.pick(picks, 0, width), rng.pick(picks, 1, width - 1)
         second += int(second >= first)  # any neighbour but the first
         rows[_GOOD], rows[_PLUS], rows[_MINUS] = _winner(scores, one, other), cell + first, cell + second
 
@@ -97,25 +98,31 @@ def _choose_neighbours(block: Block) -> None:
 def _move_by_differences(block: Block, cell: int) -> bool:
     """Return whether the trial differs from the cell's genome."""
     rivals, picks, rows = block.scratch.words[0, cell], block.scratch.words[1, cell], block.scratch.rows[cell]
-    x, trial = block.genomes[block.halo + cell], block.trials[cell]
-    good, plus = block.genomes[rows[_GOOD]], block.genomes[rows[_PLUS]]
+    x, good, plus = block.genomes[block.halo + cell], block.genomes[rows[_GOOD]], block.genomes[rows[_PLUS]]
     present, previous = block.genomes[rows[_MINUS]], block.shared[rows[_MINUS], PREVIOUS:]
-    minus = previous if picks & _USES_PREVIOUS else present
-    f, cr = block.model.continuous[cell, _F], int(255 * block.model.continuous[cell, _CR]) - 128  # as a signed byte
-    chances = block.settings.random_bytes[_pick(picks, 2, _CROSSOVERS) :]
+    minus, trial = previous if picks & _USES_PREVIOUS else present, block.trials[cell]
+    f, cr = block.model.continuous[cell, _F], int(255 * block.model.continuous[cell, _CR]) - _BYTE_OFFSET
+    chances = block.settings.random_bytes[rng.pick(picks, 2, _CROSSOVERS) :]
+
     forced = _pick_of_many(rivals ^ picks, len(x))  # one gene moves whatever CR says
-    forced_value = x[forced] + f * ((good[forced] - x[forced]) + (plus[forced] - minus[forced]))
-    least = most = filled(x[strip_at(0, REGISTER_OF_DOUBLES)], forced_value)
+    forced_value = _moved(x, good, plus, minus, f, forced)
+    least = most = repeated(forced_value, REGISTER_OF_DOUBLES)
     for j in strips(len(x), REGISTER_OF_DOUBLES):
-        own, factor = x[j], where(chances[whole(j)] < cr, filled(x[j], f), 0)
-        trial[j] = value = own + factor * ((good[j] - own) + (plus[j] - minus[j]))
+        f_where_crossed = where(chances[whole(j)] < cr, repeated(f, REGISTER_OF_DOUBLES), 0)
+        trial[j] = value = _moved(x, good, plus, minus, f_where_crossed, j)
         value = where(live(j), value, least)
         least, most = min(value, least), max(value, most)
     trial[forced] = forced_value
+
     if mask_of((least < block.settings.safe[0]) | (most > block.settings.safe[1])):
         # A step that would cross a bound mostly stops halfway to it. At times it stops on it, where optima often lie.
         _stop_within_bounds(block, x, trial, 0.5 if picks & _STOPS_HALFWAY else 0.0)
     return trial[forced] != x[forced] or _differ(trial, x)
+
+
+@kernel(inline=True)
+def _moved(x: Floats, good: Floats, plus: Floats, minus: Floats, f: Any, j: Any) -> Any:
+    return x[j] + f * ((good[j] - x[j]) + (plus[j] - minus[j]))
 
 
 @kernel(inline=True)
@@ -137,14 +144,7 @@ def _differ(genome: Floats, other: Floats) -> bool:
 
 @kernel(inline=True)
 def _winner(scores: Floats, one: int, other: int) -> int:
-    """The better row. This is arithmetic because the CPU would mispredict a branch half of the time."""
-    return one + (other - one) * int(better(scores, np.uint64(other), scores, np.uint64(one)))
-
-
-@kernel(inline=True)
-def _pick(word: np.uint64, part: int, count: int) -> Any:
-    """A number below `count`, from one of a word's four parts of 16 bits."""
-    return np.int64((((word >> np.uint64(16 * part)) & np.uint64(0xFFFF)) * np.uint64(count)) >> np.uint64(16))
+    return either(better(scores, np.uint64(other), scores, np.uint64(one)), other, one)
 
 
 @kernel(inline=True)
@@ -174,16 +174,16 @@ def _draw_and_mutate(block: Block, cell: int, moved: bool, key: np.uint64) -> No
 def _mutate(block: Block, trial: Floats, gene: int, key: np.uint64) -> None:
     """Move one gene: anywhere in its range, or nearby."""
     low, high = block.low[gene], block.high[gene]
-    anywhere, scale = low + rng.uniform(key, 0) * (high - low), (_pick(key, 0, 65536) * 2.0**-16) ** 2
+    anywhere, scale = low + rng.uniform(key, 0) * (high - low), (rng.pick(key, 0, 65536) * 2.0**-16) ** 2
     reach = max(0.1 * (scale * scale) ** 2 * (high - low), 1.0 if block.settings.whole[gene] else 0.0)
     nearby = trial[gene] + np.copysign(reach, anywhere - trial[gene])
-    trial[gene] = min(max(nearby if _pick(key, 1, 2) else anywhere, low), high)
+    trial[gene] = min(max(nearby if rng.pick(key, 1, 2) else anywhere, low), high)
 
 
 @kernel
 def accept(block: Block, generation: int) -> None:
     """An equal trial is taken too, so that the ring crosses plateaus."""
-    for cell in range(len(block.trials) - 1, -1, -1):  # backwards, since the last cells are still in the CPU's cache
+    for cell in range(len(block.trials)):
         row, gain = block.halo + cell, 0.0
         shared, actions = block.shared[row], block.model.continuous[cell]
         if not better(block.scores, row, block.trial_scores, cell):
@@ -220,7 +220,7 @@ def learn(block: Block, generation: int) -> None:
             means[_MEAN_CR] += _LEARNING_RATE * (cr / gain - means[_MEAN_CR])
         if len(genes.unordered):
             picks = rng.bits(cell_key(block, cell, generation, rng.LEARN), 0)
-            one, other = cell + _pick(picks, 0, 2 * block.halo + 1), cell + _pick(picks, 1, 2 * block.halo + 1)
+            one, other = cell + rng.pick(picks, 0, 2 * block.halo + 1), cell + rng.pick(picks, 1, 2 * block.halo + 1)
             winner = block.genomes[one if better(block.scores, one, block.scores, other) else other]
             for index, gene in enumerate(genes.unordered):
                 probabilities = block.model.finite[cell, genes.offsets[index] : genes.offsets[index + 1]]
@@ -229,6 +229,7 @@ def learn(block: Block, generation: int) -> None:
 
 def constants_for(space: Space, seed: int) -> Constants:
     unordered = np.flatnonzero(np.isin(space.kinds, UNORDERED))
+    words = np.random.PCG64(seed).random_raw(_CROSSOVERS + space.genes + STRIP)  # with room for a whole last strip
     return Constants(
         unordered=unordered,
         offsets=np.append(0, np.cumsum(space.levels[unordered])),
@@ -236,7 +237,7 @@ def constants_for(space: Space, seed: int) -> Constants:
         whole=np.isin(space.kinds, (STEPPED, *UNORDERED)),
         safe=(space.low.max(), space.high.min()),
         reward=scheme(_LEARNING_RATE, 0.0),
-        random_bytes=(np.random.PCG64(seed).random_raw(_CROSSOVERS + space.genes + STRIP) - 128).astype(np.int8),
+        random_bytes=(words - _BYTE_OFFSET).astype(np.int8),
     )
 
 

@@ -13,7 +13,7 @@ from cellswarm.arrays import Array, Floats
 from cellswarm.automata import Scheme, choose, reinforce, scheme
 from cellswarm.block import Block, cell_key, explore_where_lost
 from cellswarm.compiling import kernel
-from cellswarm.lanes import positions, strips, where
+from cellswarm.lanes import REGISTER_OF_DOUBLES, STRIP, positions, strips, where, whole
 from cellswarm.scores import VALUE, VIOLATION, precedes
 from cellswarm.space import Space
 
@@ -83,26 +83,20 @@ def propose(block: Block, generation: int) -> None:
 
 
 @kernel(inline=True)
-def _pick(word: np.uint64, part: int, count: int) -> int:
-    """A number below `count`, from one of a word's four parts of 16 bits."""
-    return (int((word >> np.uint64(16 * part)) & np.uint64(0xFFFF)) * count) >> 16
-
-
-@kernel(inline=True)
 def _pull(block: Block, cell: int, word: np.uint64) -> None:
     """Choose the parent. The neighbourhood is the rows from `cell` on."""
     count, width = _objectives(block), 2 * block.halo + 1
     genome, score = block.genomes[block.halo + cell], block.scores[block.halo + cell]
     least = _distance(block, cell, score)
     for part in range(2 * _PULLS):
-        row = cell + _pick(word, part, width)
+        row = cell + rng.pick(word, part, width)
         other = block.scores[row] if part < _PULLS else block.shared[row, 3 * count :]
         distance = _distance(block, cell, other)
         if precedes(other[VIOLATION], distance, score[VIOLATION], least):
             genome = block.genomes[row] if part < _PULLS else block.shared[row, 4 * count + 1 :]
             score, least = other, distance
     parent = block.model.parent[cell]
-    for j in strips(len(parent)):
+    for j in strips(len(parent), REGISTER_OF_DOUBLES):
         parent[j] = genome[j]
     for column in range(1 + count):
         block.model.parent_score[cell, column] = score[column]
@@ -117,16 +111,17 @@ def _move(block: Block, cell: int, key: np.uint64) -> None:
     else:
         action = choose(block.model.probabilities[cell], (luck - _EXPLORATION) / (1 - _EXPLORATION))
     block.model.action[cell] = action
-    first, second = _pick(picks, 0, width), _pick(picks, 1, width - 1)
+    first, second = rng.pick(picks, 0, width), rng.pick(picks, 1, width - 1)
     plus = block.genomes[cell + first]
     minus = x if action == _CROSSOVER else block.genomes[cell + second + int(second >= first)]
-    factor = 1.0 if action == _CROSSOVER else 0.2 + _pick(picks, 3, 1024) * (0.8 / 1024)
+    factor = 1.0 if action == _CROSSOVER else 0.2 + rng.pick(picks, 3, 1024) * (0.8 / 1024)
     rate = np.uint8((255, 40, 100, 0)[action])
-    chances, gene = block.settings.random_bytes[_pick(picks, 2, _RANDOM_BYTES) :], rng.below(key, 3, len(x))
+    chances, gene = block.settings.random_bytes[rng.pick(picks, 2, _RANDOM_BYTES) :], rng.below(key, 3, len(x))
     forced = -1 if action == _MUTATION else gene
-    for j in strips(len(x)):
+    for j in strips(len(x), REGISTER_OF_DOUBLES):
         own, low, high = x[j], block.low[j], block.high[j]
-        value = where((chances[j] < rate) | (positions(j) == forced), own + factor * (plus[j] - minus[j]), own)
+        crossed = (chances[whole(j)] < rate) | (positions(j) == forced)
+        value = where(crossed, own + factor * (plus[j] - minus[j]), own)
         trial[j] = where(value < low, low, where(value > high, high, value))
     if trial[gene] == x[gene]:
         _mutate(block, trial, gene, rng.bits(key, 4))
@@ -136,8 +131,8 @@ def _move(block: Block, cell: int, key: np.uint64) -> None:
 def _mutate(block: Block, trial: Floats, gene: int, word: np.uint64) -> None:
     """Move one gene: a discrete one anywhere, and a real one by a distance of any order of size."""
     low, high = block.low[gene], block.high[gene]
-    place, size = (_pick(word, 0, 65536) + 0.5) * 2.0**-16, _pick(word, 1, 65536) * 2.0**-16
-    if block.settings.discrete[gene] or _pick(word, 2, 8) == 0:
+    place, size = (rng.pick(word, 0, 65536) + 0.5) * 2.0**-16, rng.pick(word, 1, 65536) * 2.0**-16
+    if block.settings.discrete[gene] or rng.pick(word, 2, 8) == 0:
         trial[gene] = low + place * (high - low)
     else:
         trial[gene] = min(max(trial[gene] + (place - 0.5) * size * size * (high - low), low), high)
@@ -157,7 +152,7 @@ def accept(block: Block, generation: int) -> None:
         elif generation and precedes(tried[VIOLATION], distance, old[VIOLATION], old_distance):
             reinforce(model.probabilities[cell], model.action[cell], True, block.settings.reward)
         own, shown, trial = block.genomes[row], block.shared[row, 4 * count + 1 :], block.trials[cell]
-        for j in strips(len(own)):
+        for j in strips(len(own), REGISTER_OF_DOUBLES):
             own[j], shown[j] = genome[j], trial[j]
         for column in range(1 + count):
             block.scores[row, column], block.shared[row, 3 * count + column] = score[column], tried[column]
@@ -207,7 +202,7 @@ def constants_for(space: Space, weights: Floats, radius: int, seed: int) -> Cons
         lifetime=float(len(weights) // (2 * radius) + radius + 1),
         discrete=space.levels > 0,
         reward=scheme(0.1, 0.0),
-        random_bytes=np.random.PCG64(seed).random_raw(_RANDOM_BYTES + space.genes).astype(np.uint8),
+        random_bytes=np.random.PCG64(seed).random_raw(_RANDOM_BYTES + space.genes + STRIP).astype(np.uint8),
     )
 
 

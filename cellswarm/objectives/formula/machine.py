@@ -15,6 +15,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.compiling import kernel
 from cellswarm.lanes import (
     REGISTER_OF_SINGLES,
+    STRIP,
     all_of,
     elementary,
     live,
@@ -27,12 +28,11 @@ from cellswarm.lanes import (
     where,
     whole,
 )
-from cellswarm.native.memory import floats_at
+from cellswarm.native.memory import CACHE_LINE_BYTES, floats_at
 from cellswarm.objectives.formula.instructions import Op, Term, of_one_lane, of_strip, of_term
 
 TILE = 512
-_TERM_LANES = 32  # so many at a time hide the cost of a term's choices
-_FLOAT_BYTES, _CACHE_LINE_BYTES = 8, 64
+_FLOAT_BYTES = 8
 
 
 class Program(NamedTuple):
@@ -90,7 +90,7 @@ def execute(points: Array, responses: Floats, program: Program, seed: int, gener
 def _register(program: Program, line: int) -> int:
     """The address of an instruction's register. They begin on a cache line, wherever unpickling has put the array."""
     address = np.int64(program.registers.ctypes.data)
-    return int(address + -address % _CACHE_LINE_BYTES + _FLOAT_BYTES * program.code[line, 1])
+    return int(address + -address % CACHE_LINE_BYTES + _FLOAT_BYTES * program.code[line, 1])
 
 
 @kernel(inline=True)
@@ -131,8 +131,8 @@ def _read_in_place_or_copy(program: Program, line: int, source: Array, step: int
     """Consecutive numbers for each point. In `source`, one point's begin `step` after those of the point before."""
     source = source[program.code[line, 2] + tile.lane :]
     lies_as_in_register = len(tile.memory) == 1 or step == tile.pitch
-    if lies_as_in_register and source.dtype == program.registers.dtype and len(source) >= tile.length + _TERM_LANES:
-        program.addresses[line] = source.ctypes.data  # a term reads past the tile's end, but not past the array's
+    if lies_as_in_register and source.dtype == program.registers.dtype and len(source) >= tile.length + STRIP:
+        program.addresses[line] = source.ctypes.data  # the last strip passes the tile's end, but not the array's
         return
     program.addresses[line] = _register(program, line)
     out = floats_at(program.addresses, line)
@@ -161,8 +161,34 @@ def _run_term(program: Program, line: int, length: int) -> None:
     code, constants, addresses = program.code[line], program.constants[line], program.addresses
     out, a, b = floats_at(addresses, line), floats_at(addresses, code[2]), floats_at(addresses, code[3])
     op, term = code[0], Term(constants[0], constants[1], constants[2], constants[3] != 0, constants[4] != 0)
-    for lane in range(0, length, _TERM_LANES):
-        j = strip_at(lane, _TERM_LANES)
+    # Each branch passes a constant, so that each form of a term gets a loop of its own, with no choice inside it.
+    if op == Op.ADD:
+        _run_by_squares(Op.ADD.value, out, a, b, term, length)
+    elif op == Op.SUBTRACT_FROM:
+        _run_by_squares(Op.SUBTRACT_FROM.value, out, a, b, term, length)
+    elif op == Op.MULTIPLY:
+        _run_by_squares(Op.MULTIPLY.value, out, a, b, term, length)
+    else:
+        _run_by_squares(Op.AFFINE.value, out, a, b, term, length)
+
+
+@kernel(inline=True)
+def _run_by_squares(op: int, out: Floats, a: Floats, b: Floats, term: Term, length: int) -> None:
+    k, c, s, squares_first, squares_last = term
+    if squares_first and squares_last:
+        _run_form(op, out, a, b, Term(k, c, s, True, True), length)
+    elif squares_first:
+        _run_form(op, out, a, b, Term(k, c, s, True, False), length)
+    elif squares_last:
+        _run_form(op, out, a, b, Term(k, c, s, False, True), length)
+    else:
+        _run_form(op, out, a, b, Term(k, c, s, False, False), length)
+
+
+@kernel(inline=True)
+def _run_form(op: int, out: Floats, a: Floats, b: Floats, term: Term, length: int) -> None:
+    for lane in range(0, length, STRIP):
+        j = strip_at(lane, STRIP)
         out[j] = of_term(op, a, b, j, term)
 
 
