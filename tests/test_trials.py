@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import cellswarm
-from cellswarm import Bits, minimize
+from cellswarm import Bits, Optimizer, minimize
 from cellswarm.engine.trials import logs
 from cellswarm.record.trials import page_of_trials, trials_in
 from cellswarm.registry import method_names
@@ -164,3 +164,11 @@ def test_a_job_takes_a_folder_or_trials_as_known(tmp_path):
     job = {"objective": {"formula": "abs(a - 0.3)"}, "variables": {"a": [-2, 2]}, "stop": {"evaluations": 1}}
     for known in tmp_path, first.trials:
         assert cellswarm.run(job | {"known": known}).fun <= first.fun
+
+
+def test_the_count_of_told_trials_includes_an_open_generation():
+    optimizer = Optimizer(SQUARE, method=RING, seed=1)
+    queue = optimizer._session.queue
+    for count, trial in enumerate(optimizer.ask_trials(3), 1):
+        optimizer.tell_trial(trial.id, 1.0)
+        assert queue.told() == queue.standing().nfev == count

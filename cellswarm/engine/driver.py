@@ -229,7 +229,7 @@ class Driver:
         while self._work and not (self._halt.reason or run.stopped()):
             completed = self._work.advance(self._longest_window())
             self._tick()
-            if not self._evaluated and (completed or self.queue.standing().nfev > tally.nfev):
+            if not self._evaluated and (completed or self.queue.told() > tally.nfev):
                 self._evaluated = True
                 self._note_fingerprints()
             if completed and self.watch:

@@ -82,7 +82,7 @@ class Recording:
         run, began = self.run, now()
         replayed = bool(self._frames) and int(self._frames[-1]["nit"]) > run.tally.nit
         due = replayed or run.tally.nfev >= self._due
-        saving = at_once or (not last and began >= self._save_at and self.queue.standing().nfev != self._saved_nfev)
+        saving = at_once or (not last and began >= self._save_at and self.queue.told() != self._saved_nfev)
         if (due or saving or last) and run.search and run.generation:
             self._add_frame(run.search, keep=due, began=began)
         if (due and run.generation) or saving or last:

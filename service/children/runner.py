@@ -71,8 +71,8 @@ class Runner:
         """A run of slow evaluations reports each: the next chance may be an hour away."""
         if self._disk.is_over():
             driver.halt("interrupted")
-        now, tally = time.monotonic(), driver.run.tally
-        is_slow = tally.seconds > _SLOW_SECONDS * tally.nfev
+        now = time.monotonic()
+        is_slow = driver.run.tally.seconds > _SLOW_SECONDS * driver.queue.told()
         if now - self._reported < _REPORT_SECONDS and not is_slow:
             return
         progress = driver.progress()

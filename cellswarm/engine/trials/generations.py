@@ -121,6 +121,9 @@ class GenerationQueue(TrialQueue):
         if batch and batch.parts and batch.done[: len(batch.ids) - batch.waiting].all():
             self._close(batch.finished())
 
+    def told(self) -> int:
+        return self.run.tally.nfev + (len(self.batch.ids) - self.batch.waiting if self.batch else 0)
+
     def standing(self) -> Tally:
         tally = self.run.tally
         if not (self.batch and self.batch.parts):

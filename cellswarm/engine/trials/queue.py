@@ -68,6 +68,10 @@ class TrialQueue:
         """The tally of all that has been told."""
         return self.run.tally
 
+    def told(self) -> int:
+        """The `nfev` of `standing`, which for a large open batch takes far longer."""
+        return self.run.tally.nfev
+
     def change_stop(self, stop: Stop) -> None:
         self.run.mark.ended = None
         self.run.set_stop(stop)
