@@ -8,21 +8,24 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import psutil
 
 from cellswarm.calling.killing import Watchdog
+from cellswarm.calling.weighing import largest_process_bytes
 from cellswarm.errors import RunError
 from service import logs
 from service.config import Config
-from service.limits import in_words
+from service.limits import over_memory
 from service.messages import LENGTH, Call, Reply, framed
 
 _WITHHELD = ("CELLSWARM_TOKEN", "RAY_ADDRESS")
 _RESTART_SECONDS = 0.5
 _WEIGHING_SECONDS = 0.05  # between two looks at a busy child's memory
+_WEIGHING_WORKERS_SECONDS = 1.0
 _KEPT_SHARE = 0.5  # of a job's memory: an idle child that holds more is replaced
 # A child ends itself when the server is gone, but not while an owner's C or Fortran code holds its interpreter lock.
 _END_GROUP_AFTER_SERVER = "sleep 1; kill -9 0"
@@ -58,7 +61,8 @@ class Child:
         self._usage, self._max_memory = psutil.Process(self._process.pid), config.max_memory
         self._over_memory = False
         self._watchdog = None
-        if config.registered and role == "runner":
+        self._runs_owners_code = bool(config.registered) and role == "runner"
+        if self._runs_owners_code:
             self._watchdog = Watchdog(_END_GROUP_AFTER_SERVER, process_group=self._process.pid)
         self._writer: asyncio.StreamWriter | None = None
         self._replies: asyncio.Queue[Reply] = asyncio.Queue()
@@ -103,8 +107,13 @@ class Child:
 
     async def _cap_memory(self) -> None:
         """A limit set in the kernel would count address space, and would pass on to the owner's simulators."""
+        workers_due = time.monotonic() + _WEIGHING_WORKERS_SECONDS
         while self.memory <= self._max_memory:
             await asyncio.sleep(_WEIGHING_SECONDS)
+            if self._runs_owners_code and time.monotonic() > workers_due:
+                if await asyncio.to_thread(largest_process_bytes, [self._process.pid]) > self._max_memory:
+                    break
+                workers_due = time.monotonic() + _WEIGHING_WORKERS_SECONDS
         self._over_memory = True
         self._process.kill()
 
@@ -144,8 +153,7 @@ class Child:
         loss = ChildLost(f"the {self.role} process {how}")
         loss.killed = status == -signal.SIGKILL
         if self._over_memory:
-            limit = in_words(self._max_memory)
-            loss = OverMemory(f"the job took more memory than this server's limit of {limit} (--max-memory)")
+            loss = OverMemory(over_memory(self._max_memory))
         self._replies.put_nowait(Reply(error=loss))
 
     def _reap(self) -> int:

@@ -1,10 +1,12 @@
 """A job of a few bytes takes neither a server's memory, nor its disk, nor its queue."""
 
+import asyncio
+import json
 import tracemalloc
 from pathlib import Path
 
 import pytest
-from serving import EXTERNAL, SMALL, Server, essence, eventually
+from serving import ENDED, EXTERNAL, SMALL, Server, essence, eventually
 
 import cellswarm
 from cellswarm import BadInput
@@ -15,7 +17,9 @@ from cellswarm.registry import method_names
 from service.children import estimate
 from service.children.checker import Checker
 from service.config import Config
+from service.jobs import Jobs
 from service.limits import MAX_GENES, MAX_MEMORY, in_step_with_genes
+from service.scheduling import turn
 
 PADDED = {"y": [0, 1], "pad": {"low": 0, "high": 0, "size": 200_000}}
 ONE = {"objective": {"formula": "y"}, "variables": {"y": [0, 1]}}
@@ -36,6 +40,7 @@ def talkative(point):
 OBJECTIVES = """
 greedy = { python = "model.py:greedy" }
 talkative = { python = "model.py:talkative" }
+simulator = { command = ["python", "-c", "import time; a = b'x' * 900_000_000; time.sleep(2); print(7)", "{a}"] }
 littering = { command = ["sh", "-c", "head -c 500000 /dev/urandom > mesh; echo {a}"], keep = "all" }
 """
 LIMITS = "--cpus", 1, "--max-memory", "800MB", "--max-disk", "3MB"
@@ -115,10 +120,25 @@ def test_the_most_genes_fit_the_memory_that_goes_with_them(tmp_path):
     assert in_step_with_genes(MAX_MEMORY, 10) == MAX_MEMORY
 
 
-def test_a_job_that_outgrows_its_estimate_fails_alone(client):
-    failed = client.wait(client.submit(EXTERNAL | {"objective": {"registered": "greedy"}}))
+@pytest.mark.parametrize("place", [{"shards": 0}, {"workers": 1}, {"shards": 1}], ids=["runner", "worker", "Ray"])
+def test_a_job_that_outgrows_its_estimate_fails_alone(server, client, place):
+    failed = client.wait(client.submit(EXTERNAL | {"objective": {"registered": "greedy"}} | place))
     assert (failed["state"], "limit of 800.0 MB (--max-memory)" in failed["error"]) == ("failed", True)
     assert client.wait(client.submit(SMALL))["state"] == "succeeded"
+    eventually(lambda: not server.descendants("cellswarm.calling"))
+
+
+def test_the_owners_simulator_may_take_more(client):
+    job = EXTERNAL | {"objective": {"registered": "simulator"}, "workers": 1, "stop": {"evaluations": 1}}
+    assert client.wait(client.submit(job))["result"]["fun"] == 7
+
+
+@pytest.mark.parametrize("setting", ["workers", "shards"])
+def test_a_job_cannot_start_thousands_of_the_owners_simulators(client, setting):
+    job = EXTERNAL | {"objective": {"registered": "simulator"}, "method": {"name": "ccla-ec", "cells": 2000}}
+    with pytest.raises(BadInput, match="at most 256") as refusal:
+        client.submit(job | {setting: 2000})
+    assert refusal.value.field == setting
 
 
 def test_a_checkpoint_that_cannot_fit_is_refused(client):
@@ -157,6 +177,32 @@ def test_seconds_end_a_run_within_its_first_generation_and_its_result_stays(tmp_
     result = cellswarm.run(job, out=tmp_path)
     assert (result.stopped, result.success, 0 < result.nfev < 100_000) == ("seconds", True, True)
     assert essence(cellswarm.run(job, shards=0, out=tmp_path)) == essence(result)
+
+
+def test_a_job_that_finishes_no_step_long_after_its_seconds_fails_and_the_next_one_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(turn, "_OVERDUE_SECONDS", 0.5)
+    # One evaluation of 300,000 atoms takes minutes.
+    atoms = {"objective": {"benchmark": "lennard-jones", "dimensions": 900_000}, "stop": {"seconds": 0.1}}
+    atoms["method"] = {"name": "pso", "particles": 2}
+
+    async def ended(jobs, job):
+        job_id = (await jobs.submit(json.dumps(job).encode(), False, None)).id
+        while jobs.store.get(job_id).state not in ENDED:
+            await asyncio.sleep(0.05)
+        return jobs.store.get(job_id)
+
+    async def serve():
+        jobs = Jobs(Config(data=tmp_path, cpus=1))
+        await jobs.start()
+        try:
+            return await ended(jobs, atoms), await ended(jobs, SMALL)
+        finally:
+            await jobs.stop()
+            jobs.store.close()
+
+    overdue, following = asyncio.run(serve())
+    assert (overdue.state, following.state) == ("failed", "succeeded")
+    assert "`seconds` passed within a single step" in overdue.error
 
 
 def test_long_generations_do_not_block_the_queue(server, client):

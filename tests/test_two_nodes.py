@@ -45,6 +45,10 @@ def test_a_job_that_can_never_be_placed_says_so(seen):
     assert seen["too_many"] == "gave up after 0.5 s: the run needs 3 CPUs, and the cluster has 2 CPUs"
 
 
+def test_a_servers_limit_on_memory_reaches_the_shards_on_other_nodes(seen):
+    assert seen["over_memory"] == "over the limit"
+
+
 def test_a_wait_for_cpus_can_be_cancelled(seen):
     assert seen["cancelled"] == "cancelled"
 

@@ -40,7 +40,8 @@ spec:
             ports:
               - { name: api, containerPort: 8000 }
             resources:
-              limits: { cpu: "2", memory: 4Gi }
+              requests: { cpu: "2", memory: 4Gi }
+              limits: { cpu: "2", memory: 12Gi } # each job that is checked or run may take 3 GB (--max-memory)
             volumeMounts:
               - *ray-sockets
               - { name: data, mountPath: /data }

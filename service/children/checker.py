@@ -66,9 +66,11 @@ class Checker:
         if cells * genes > self.config.max_genes:
             reason = f"{cells:,} cells of {genes:,} genes are more than this server's {self.config.max_genes:,} in all"
             raise BadInput(reason, "method")
-        if job.objective.registered and not self.config.address and (job.workers or 0) > self.config.max_workers:
-            raise BadInput(f"this server gives a job at most {self.config.max_workers:,}", "workers")
         shards = placement.initial_shards(run, self.config.address, cpus)
+        if job.objective.registered and not self.config.address:  # its shards are a pool of workers too
+            setting, workers = ("workers", job.workers) if job.workers else ("shards", shards)
+            if workers > self.config.max_workers:
+                raise BadInput(f"this server gives a job at most {self.config.max_workers:,} (--max-workers)", setting)
         estimate.require_room_to_run(run, shards, cpus, self.config)
         if resumed:
             disk.require_room(folder, self.config.max_disk)

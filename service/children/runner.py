@@ -13,12 +13,13 @@ from typing import Any
 from cellswarm.engine import outcome
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import cluster
-from cellswarm.engine.on_ray.actors import WorkerLost
+from cellswarm.engine.on_ray.actors import MemoryLimit, WorkerLost, limit_memory
 from cellswarm.errors import BadInput, RunError
 from cellswarm.job import read_job
 from cellswarm.objectives.base import Called
 from service.children.preparing import prepare_served, standing_with
 from service.config import JOB_FILE, Config
+from service.limits import over_memory
 from service.limits.disk import DiskWatch
 from service.messages import Began, NeedsRay, Report, Standing
 
@@ -38,6 +39,7 @@ class Runner:
         self._published: float
         self.begin()
         signal.signal(signal.SIGINT, lambda *_: None)  # `halt` may come just after a run has ended
+        limit_memory(MemoryLimit(config.max_memory, over_memory(config.max_memory)))
         # Either way, only a run that needs Ray joins it.
         if config.address:
             os.environ["RAY_ADDRESS"] = config.address

@@ -17,3 +17,7 @@ def in_words(size: int) -> str:
     from pydantic import ByteSize  # `cellswarm --help` loads this module for its defaults
 
     return ByteSize(size).human_readable(decimal=True, separator=" ")
+
+
+def over_memory(limit: int) -> str:
+    return f"the job took more memory than this server's limit of {in_words(limit)} (--max-memory)"

@@ -18,7 +18,7 @@ from processes import eventually, pids_in
 from ray.cluster_utils import Cluster
 
 import cellswarm
-from cellswarm.engine.on_ray import reserving
+from cellswarm.engine.on_ray import actors, reserving
 from cellswarm.engine.workers import open_workers
 from cellswarm.problem import Problem
 
@@ -40,11 +40,11 @@ def losing_a_node(nodes, node, driver):
     def watch(driver):
         if "before" not in seen and driver.run.tally.nit == 2:
             seen["before"] = [place["node"] for place in driver.places()]
-            actors = [psutil.Process(place["pid"]) for place in driver.places() if place["node"] == node.node_id]
+            shards = [psutil.Process(place["pid"]) for place in driver.places() if place["node"] == node.node_id]
             nodes.remove_node(node, allow_graceful=False)
-            for actor in actors:  # they would outlive their node for long enough to finish a short run
+            for shard in shards:  # they would outlive their node for long enough to finish a short run
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    actor.kill()
+                    shard.kill()
         seen["after"] = [place["node"] for place in driver.places()]
 
     driver.watch = watch
@@ -159,6 +159,8 @@ def main(nodes):
     seen["in_turn"] = two_runs_on_two_busy_cpus(nodes, taken)
     reserving.PLACEMENT_SECONDS = 0.5
     seen["too_many"] = refusal(RING | {"shards": 3}, nodes.address)
+    actors.limit_memory(actors.MemoryLimit(1000, "over the limit"))
+    seen["over_memory"] = refusal(RING | {"shards": 2, "stop": {"generations": 10**9}}, nodes.address)
     return seen
 
 

@@ -79,11 +79,13 @@ class Host:
     def call(self, name: str, *arguments: Any) -> Any:
         return getattr(self.hosted, name)(*arguments)
 
-    def close(self) -> None:
+    def close(self) -> int:
+        """Return the bytes of memory that the process still takes."""
         hosted, self.hosted = self.hosted, None
         if hasattr(hosted, "close"):
             hosted.close()
         _empty_full_logs()
+        return int(psutil.Process().memory_info().rss)
 
 
 class ConcurrentHost(Host):

@@ -9,6 +9,7 @@ from typing import Any
 
 from cellswarm.calling.resources import SETTING, THREAD_VARIABLES, environments_here, thread_variables
 from cellswarm.engine.on_ray import cluster
+from cellswarm.engine.on_ray.actors import limits_memory, require_within_limit
 from cellswarm.engine.on_ray.lookout import Lookout, Place, Sentry
 from cellswarm.errors import BadInput, RunError
 from cellswarm.job import Resources
@@ -39,7 +40,7 @@ class EmbeddedRooms:
     def __init__(self, wanted: int, resources: Resources | None, *, per_node: bool) -> None:
         workers = dict(enumerate(environments_here(resources, wanted)))
         self._free = [Room(workers)] if per_node else [Room({number: workers[number]}) for number in workers]
-        self._sentry = Sentry()
+        self._sentry = Sentry(limits_memory())
 
     def take(self) -> list[Room]:
         taken, self._free = self._free, []
@@ -49,7 +50,7 @@ class EmbeddedRooms:
         self._free.append(room)
 
     def lost_nodes(self, places: list[Place]) -> set[str]:
-        self._sentry.look([place["pid"] for place in places])
+        require_within_limit(self._sentry.look([place["pid"] for place in places]))
         return set()
 
     def close(self) -> None:
