@@ -42,7 +42,7 @@ def apart(tools):
 
 
 def on_hosts(tools, home, trials, *settings):
-    wrapper = ["env", *NEVER_DEAD, *FRUGAL, *settings, tools / "several-hosts", "3"]
+    wrapper = ["env", "RAY_AUTH_MODE=token", *NEVER_DEAD, *FRUGAL, *settings, tools / "several-hosts", "3"]
     return observe("hosts", home, *trials, wrapper=wrapper, seconds=SECONDS)
 
 
