@@ -1,14 +1,19 @@
-"""A generation of next to no work on two shards, on two hosts between which each packet is delayed.
+"""The exchange between two hosts whose link delays each packet, and a projection from it to many cores.
 
-../shared/tools/several-hosts 2 python -m benchmarks.network     Needs root, vde-switch and vde-wirefilter
+../shared/tools/several-hosts 2 python -m benchmarks.network     Needs root, and two idle cores
 """
 
+import math
+import os
+import socket
 import subprocess
-import tempfile
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,9 +23,20 @@ from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import cluster, sharded
 from cellswarm.engine.on_ray.shard_actor import ShardActor
 
-DELAYS_MS = 0.0, 2.0  # wirefilter does not keep to a delay of a fraction of a millisecond
-GENERATIONS, STRETCH = 2000, 10
-LINK = "host3"
+DELAYS_MS = 0.0, 0.2, 2.0  # in each direction
+GENERATIONS, STRETCH = 3000, 10
+HOST, LINK, CLOSED_PORT = "10.77.0.3", "host3", 9
+EXCHANGE_SHARE = 0.05  # of a generation, in the projection
+
+
+class Exchange(NamedTuple):
+    """Milliseconds, on two shards that have next to no work."""
+
+    kind: str
+    delay: float
+    round_trip: float
+    quick_generation: float  # the tenth percentile
+    generation: float  # the median
 
 
 class TimedShard(ShardActor):
@@ -41,32 +57,54 @@ def ip(command: str) -> None:
     subprocess.run(["ip", *command.split()], check=True)
 
 
+def on_host(*command: str) -> list[str]:
+    """The same command, in the network of HOST."""
+    holder = Path(os.environ["HOSTS"], LINK.removeprefix("host")).read_text().strip()
+    return ["nsenter", "--net", "--target", holder, *command]
+
+
+def round_trips_ms() -> list[float]:
+    """The times until HOST's kernel refuses a connection."""
+    times = []
+    for _ in range(300):
+        with socket.socket() as caller:
+            began = time.perf_counter()
+            caller.connect_ex((HOST, CLOSED_PORT))
+            times.append(1000 * (time.perf_counter() - began))
+    return times
+
+
 @contextmanager
-def delayed(milliseconds: float) -> Iterator[None]:
-    """The link of one host passes through wirefilter, which delays each direction by that much."""
+def relayed(milliseconds: float) -> Iterator[None]:
+    """HOST's link passes through a relay, which holds each frame for that long."""
     with ExitStack() as stack:
-
-        def start(*command: str) -> None:
-            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-            time.sleep(2)
-
-        hub = stack.enter_context(tempfile.TemporaryDirectory()) + "/hub"
         ip("link add detour up type bridge")
         stack.callback(ip, "link delete detour")
         for tap, bridge in ("near", "detour"), ("far", "lan"):
             ip(f"tuntap add {tap} mode tap")
             ip(f"link set {tap} master {bridge} up")
             stack.callback(ip, f"link delete {tap}")
-        start("vde_switch", "--hub", "--tap", "near", "--sock", hub)
-        start("wirefilter", "-v", f"{hub}:tap://far", "-d", str(milliseconds))
+        command = sys.executable, "-m", "benchmarks.relay", "near", "far", str(milliseconds / 1000)
+        relay = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+        stack.callback(relay.kill)
+        if not (relay.stdout and relay.stdout.readline()):
+            raise RuntimeError("the relay did not start")
         ip(f"link set {LINK} master detour")
         stack.callback(ip, f"link set {LINK} master lan")
         yield
 
 
-def measure(kind: str) -> list[float]:
+@contextmanager
+def delayed(milliseconds: float) -> Iterator[None]:
+    """The relay's own time counts as a part of the delay. It is taken from the quickest trip, which nothing held up."""
+    direct = min(round_trips_ms())
+    with relayed(milliseconds):
+        own_time = (min(round_trips_ms()) - direct) / 2 - milliseconds
+    with relayed(max(0.0, milliseconds - own_time)):
+        yield
+
+
+def generation_ms(kind: str) -> list[float]:
     times = []
 
     def collect(driver: Driver) -> None:
@@ -76,22 +114,42 @@ def measure(kind: str) -> list[float]:
             times.extend(blocks._group.gather(blocks._group.call(0, "microseconds")))
 
     watched(job_of(kind, 8, GENERATIONS, 2), collect)
-    return np.percentile(times, [10, 50]).tolist()
+    return (np.percentile(times, [10, 50]) / 1000).tolist()
 
 
-def rows() -> Iterator[tuple[object, ...]]:
+def exchanges() -> Iterator[Exchange]:
     for delay in DELAYS_MS:
         with ExitStack() as stack:
             if delay:
                 stack.enter_context(delayed(delay))
             for kind in METHODS:
-                yield kind, delay, *measure(kind)
+                yield Exchange(kind, delay, median(round_trips_ms()), *generation_ms(kind))
 
 
-if __name__ == "__main__":
+def projection(measured: list[Exchange]) -> Iterator[tuple[object, ...]]:
+    """A ring's exchange is one hop. A swarm's goes up a tree and down again, which on two shards is two hops."""
+    for kind in METHODS:
+        delayed_links = [exchange for exchange in measured if exchange.kind == kind and exchange.delay]
+        for cores in (16, 100, 1000):
+            levels = 1 if kind.startswith("ring") else math.ceil(math.log2(cores))
+            times = [levels * exchange.generation for exchange in delayed_links]
+            yield kind, cores, *times, *(cores * ms * (1 / EXCHANGE_SHARE - 1) / 1000 for ms in times)
+
+
+def leave_a_cpu_on_each_host() -> None:
+    """Two shards then span both hosts."""
     import ray
 
     cluster.connect()
-    ray.get(ray.util.placement_group([{"CPU": 1}] * 2, strategy="STRICT_SPREAD").ready())  # leaves a CPU on each host
+    ray.get(ray.util.placement_group([{"CPU": 1}] * 2, strategy="STRICT_SPREAD").ready())
+
+
+if __name__ == "__main__":
+    leave_a_cpu_on_each_host()
     sharded.ShardActor = TimedShard
-    table(["Method", "Added delay, ms", "A generation, µs: tenth percentile", "Median"], rows())
+    measured = sorted(exchanges())
+    table(["Method", "Added delay, ms", "Round trip, ms", "A generation, ms: tenth percentile", "Median"], measured)
+    print("\nA projection from these figures, not a measurement.")
+    near, far = (f"at {delay:g} ms" for delay in DELAYS_MS[1:])
+    header = ["Method", "Cores", f"Exchange {near}, ms", far, f"Work per generation {near}, s", far]
+    table(header, projection(measured))

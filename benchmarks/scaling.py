@@ -1,16 +1,15 @@
-"""What shards give and cost: memory, rate beside independent processes, the exchange, and a projection from it.
+"""What shards give and cost: memory, rate beside independent processes, and the exchange.
 
 python -m benchmarks.scaling [memory] [rate] [exchange] [keeping]     Linux, with two idle cores
 """
 
-import math
 import multiprocessing
 import os
 import re
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import median
@@ -22,7 +21,6 @@ import psutil
 import cellswarm
 from benchmarks.common import fastest, table
 from cellswarm.api.jobs import prepare
-from cellswarm.engine.advancing.windows import WINDOW_SECONDS_PER_SHARD
 from cellswarm.engine.driver import Driver
 from cellswarm.engine.on_ray import actors
 from cellswarm.engine.saving import checkpoint
@@ -33,7 +31,6 @@ METHODS = {"ring (ccla-ec)": ("ccla-ec", "cells"), "swarm (pso)": ("pso", "parti
 BIT_SWARM = {"swarm (la-pso, 8 bits a variable)": ("la-pso", "particles")}
 RUN_SECONDS, PAIRS = 2.0, 9
 EXCHANGE_SHARDS, EXCHANGE_STEPS, WINDOW_STEPS = (2, 4, 8, 16), 100_000, 1000
-NETWORK_MICROSECONDS = 100  # assumed for a hop between two machines
 
 
 def job_of(kind: str, cells: int, generations: int, shards: int, seed: int = 1) -> dict[str, Any]:
@@ -141,27 +138,12 @@ def time_exchange(kind: str, shards: int) -> Exchange:
     return Exchange(kind, shards, actors / shards, wall, driver / shards)
 
 
-def projection(measured: list[Exchange]) -> Iterator[tuple[object, ...]]:
-    """A ring's exchange is one hop. A swarm's goes up a tree and down again."""
-    for kind in METHODS:
-        fewest, *_, most = (exchange for exchange in measured if exchange.kind == kind)
-        for cores in (16, 100, 1000):
-            levels = math.ceil(math.log2(cores))
-            hop, hops = (fewest.wall, 1) if kind.startswith("ring") else (fewest.wall / 2, 2 * levels)
-            exchange = hops * (hop + NETWORK_MICROSECONDS) / 1000
-            work = exchange / (1 / 0.9 - 1 - most.driver / 1e6 / WINDOW_SECONDS_PER_SHARD)
-            yield kind, cores, exchange, work, work * cores / 1000
-
-
 def exchange() -> None:
     actors.KEPT_WARM = max(EXCHANGE_SHARDS)
     measured = sorted(time_exchange(kind, shards) for shards in EXCHANGE_SHARDS for kind in METHODS)
     table(
         ["Method", "Shards", "A shard's CPU, µs", "A generation, µs", "Driver's CPU per shard and window, µs"], measured
     )
-    print("\nA projection from these figures, not a measurement.")
-    header = ["Method", "Cores", "Exchange, ms", "For 90%: work per shard, ms", "Work per generation, s"]
-    table(header, projection(measured))
 
 
 def keeping() -> None:
