@@ -38,8 +38,9 @@ until [ -s "$address_file" ]; do
 done
 address=$(cat "$address_file")
 if ((others = SLURM_JOB_NUM_NODES - 1)); then
+  # A node that was cut off until Ray declared it dead ends itself, and can return only as a new one.
   srun --nodes="$others" --ntasks="$others" --cpus-per-task="$cpus" --exclude="$SLURMD_NODENAME" --kill-on-bad-exit=0 \
-    "${node[@]}" --address="$address" >/dev/null &
+    bash -c 'until "$@"; do sleep 5; done' ray-node "${node[@]}" --address="$address" >/dev/null &
 fi
 
 status=0
