@@ -1,9 +1,8 @@
-"""Real workers on this machine: how busy they are, how soon they start, their memory, and the trials per second."""
+"""Real workers on this machine: how busy they are, how soon they start, and their memory."""
 
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ import psutil
 import cellswarm
 from benchmarks.common import table
 
-WORKERS, ROUNDS, QUICK_TRIALS = 64, 40, 10_000
+WORKERS, ROUNDS = 64, 40
 VARIABLES = {"a": [-5, 5], "b": [-5, 5], "c": [-5, 5]}
 # It sleeps for a lognormal time with a median of 1 s and a sigma of 0.5, drawn from its process id.
 SLEEP = """
@@ -26,17 +25,14 @@ exec awk -v seed=$$ -v a="$1" -v b="$2" -v c="$3" 'BEGIN {
 MODEL = """
 import math, random, time
 
-def quick(p):
-    return sum(v * v - 3 * math.cos(6 * v) for v in p.values())
-
 def slow(p):
     time.sleep(random.lognormvariate(0, 0.5))
-    return quick(p)
+    return sum(v * v - 3 * math.cos(6 * v) for v in p.values())
 """
 
 
-def job(objective: dict[str, Any], evaluations: int, method: str = "auto") -> dict[str, Any]:
-    settings = {"objective": objective, "variables": VARIABLES, "method": method, "seed": 1}
+def job(objective: dict[str, Any], evaluations: int) -> dict[str, Any]:
+    settings = {"objective": objective, "variables": VARIABLES, "seed": 1}
     return settings | {"workers": WORKERS, "stop": {"evaluations": evaluations}}
 
 
@@ -67,26 +63,15 @@ def uneven(name: str, objective: dict[str, Any]) -> list[object]:
     return [name, all_started - called, megabytes[0] / WORKERS, busy(all_started, starts[-1]), whole]
 
 
-def quick_rows() -> Iterator[list[object]]:
-    for method in ("auto", "adaptive-cla-ec"):
-        cpu_before = time.process_time()
-        trials = cellswarm.run(job({"python": "model.py:quick"}, QUICK_TRIALS, method)).trials
-        cpu_seconds = time.process_time() - cpu_before
-        starts = [trial.started.timestamp() for trial in trials]
-        yield [method, len(trials) / (max(starts) - min(starts)), len(trials) / cpu_seconds]
-
-
 def main() -> None:
     Path("model.py").write_text(MODEL)
-    for method in ("auto", "adaptive-cla-ec"):  # so that compiling does not count
-        cellswarm.run(job({"formula": "a + b + c"}, 500, method))
+    cellswarm.run(job({"formula": "a + b + c"}, 500))  # so that compiling does not count
     objectives = {
         "command": {"command": ["sh", "-c", SLEEP, "sh", "{a}", "{b}", "{c}"]},
         "function": {"python": "model.py:slow"},
     }
     header = [f"{WORKERS} workers of a", "s until all work", "MB each", "busy until the last start", "first to last"]
     table(header, (uneven(name, objective) for name, objective in objectives.items()))
-    table(["an instant function, by", "trials per second", "per CPU second of the driver"], quick_rows())
 
 
 if __name__ == "__main__":
