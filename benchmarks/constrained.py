@@ -1,6 +1,6 @@
-"""CEC 2006, through pygmo: `auto` beside SciPy's SLSQP, restarted from random points. Takes a few minutes.
+"""Constrained problems: `auto` beside SciPy's SLSQP, restarted from random points. Takes about ten minutes.
 
-`python -m benchmarks.constrained [SEED…]`. Tuning used seeds 1 and 2. g20 and g22 are left out.
+`python -m benchmarks.constrained [cec] [coco]`. Tuning used seeds and instances below 100 and 11.
 """
 
 import sys
@@ -8,42 +8,20 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
-import pygmo
 from scipy.optimize import minimize
 
 import cellswarm
 from benchmarks.common import table
-from benchmarks.targets import MISSED, Finished, speed_up
+from benchmarks.constrained_problems import CEC_PROBLEMS, COCO_FUNCTIONS, Counted, bbob_constrained, cec_2006
+from benchmarks.targets import MISSED, Finished, share_reached, speed_up
 from cellswarm.arrays import Floats, Ints
 
-PROBLEMS, BUDGET = [number for number in range(1, 25) if number not in (20, 22)], 5_000
-_TOLERANCE = 1e-4  # of the value, and of an equality
-
-
-class Counted:
-    """One run's problem. It raises Finished at the first feasible point that is near enough to the best known."""
-
-    def __init__(self, number: int) -> None:
-        definition = pygmo.cec2006(number)
-        self._problem = pygmo.problem(definition)
-        self.bounds, self.equalities = np.transpose(self._problem.get_bounds()), self._problem.get_nec()
-        self._target = self._problem.fitness(definition.best_known())[0] + _TOLERANCE
-        self.spent, self.hit = 0, MISSED
-
-    def responses(self, x: Floats) -> Floats:
-        """The value, and then margins; two for each equality."""
-        self.spent += 1
-        value, equal, others = np.split(self._problem.fitness(x.clip(*self.bounds.T)), [1, 1 + self.equalities])
-        margins = np.concatenate([equal - _TOLERANCE, -equal - _TOLERANCE, others])
-        if value[0] <= self._target and (margins <= 0).all():
-            self.hit = self.spent
-        if self.hit or self.spent >= BUDGET:
-            raise Finished
-        return np.append(value, margins)
+_CEC_BUDGET, _CEC_SEEDS = 20_000, range(101, 111)
+_COCO_PER_DIMENSION, _COCO_INSTANCES = 200, {2: (11, 12), 5: (13, 14), 10: (15,)}
 
 
 def auto(problem: Counted, seed: int) -> None:
-    optimizer = cellswarm.Optimizer(problem.bounds.tolist(), evaluations=4 * BUDGET, seed=seed)
+    optimizer = cellswarm.Optimizer(problem.bounds.tolist(), evaluations=problem.budget, seed=seed)
     while True:
         optimizer.tell([{"fun": row[0], "constraints": row[1:]} for row in map(problem.responses, optimizer.ask())])
 
@@ -65,20 +43,47 @@ def slsqp(problem: Counted, seed: int) -> None:
         )
 
 
-def hits(optimizer: Callable[[Counted, int], None], seeds: list[int]) -> Ints:
-    """By problem and seed."""
-    runs = [[Counted(number) for _ in seeds] for number in PROBLEMS]
-    for of_problem in runs:
-        for problem, seed in zip(of_problem, seeds, strict=True):
-            with suppress(Finished):
-                optimizer(problem, seed)
-    return np.array([[problem.hit for problem in of_problem] for of_problem in runs])
+def hits(optimizer: Callable[[Counted, int], None], problem: Counted, seed: int) -> Ints:
+    with suppress(Finished):
+        optimizer(problem, seed)
+    return problem.hits
+
+
+def report_cec() -> None:
+    ours, theirs = (
+        np.array(
+            [[hits(side, cec_2006(number, _CEC_BUDGET), seed)[0] for seed in _CEC_SEEDS] for number in CEC_PROBLEMS]
+        )
+        for side in (auto, slsqp)
+    )
+
+    def summary(runs: Ints) -> list[object]:
+        solved = runs[runs != MISSED]
+        return [len(solved), int(np.median(solved)) if len(solved) else ""]
+
+    rows = (
+        [f"g{number:02}", *summary(a), *summary(b)] for number, a, b in zip(CEC_PROBLEMS, ours, theirs, strict=True)
+    )
+    table(["CEC 2006", "auto solves", "in a median of", "SLSQP solves", "in a median of"], rows)
+    print(f"\nThe speed-up is {speed_up(ours, theirs, _CEC_BUDGET):.2f}.", flush=True)
+
+
+def coco_row(dimensions: int) -> list[object]:
+    budget = _COCO_PER_DIMENSION * dimensions
+    runs = [(function, instance) for function in COCO_FUNCTIONS for instance in _COCO_INSTANCES[dimensions]]
+    ours, theirs = (
+        np.array(
+            [hits(side, bbob_constrained(f, dimensions, instance, budget), 100 * instance + f) for f, instance in runs]
+        )
+        for side in (auto, slsqp)
+    )
+    return [dimensions, len(runs), share_reached(ours), share_reached(theirs), speed_up(ours, theirs, budget)]
 
 
 if __name__ == "__main__":
-    seeds = [int(seed) for seed in sys.argv[1:]] or [101, 102, 103]
-    ours, theirs = hits(auto, seeds), hits(slsqp, seeds)
-    rows = ([f"g{number:02}", *sides] for number, *sides in zip(PROBLEMS, ours.tolist(), theirs.tolist(), strict=True))
-    table([f"Evaluations; {MISSED} is a miss", "auto", "SLSQP"], rows)
-    solved = f"auto solves {np.count_nonzero(ours)} of {ours.size} and SLSQP {np.count_nonzero(theirs)}"
-    print(f"\n{solved}. The speed-up is {speed_up(ours, theirs, BUDGET):.2f}.")
+    suites = sys.argv[1:] or ["cec", "coco"]
+    if "cec" in suites:
+        report_cec()
+    if "coco" in suites:
+        header = ["bbob-constrained: dimensions", "Runs", "Targets reached", "By SLSQP", "Speed-up"]
+        table(header, map(coco_row, _COCO_INSTANCES))

@@ -10,7 +10,7 @@ from scipy.stats import kendalltau
 from benchmarks.design_problems import VESSEL
 from cellswarm.api.jobs import prepare
 from cellswarm.auto.axes import candidates
-from cellswarm.auto.kriging import Kriging
+from cellswarm.auto.bayesian.kriging import Kriging
 from cellswarm.auto.local.curvature import Curvature, bounded_newton_step, solved
 from cellswarm.auto.quadratic import Quadratic
 from cellswarm.auto.schedule import Schedule

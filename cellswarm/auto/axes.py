@@ -16,6 +16,7 @@ from cellswarm.search.context import Asking, SearchContext
 
 MOST_ROUNDS, PATIENCE = 250, 60
 ROUNDS_FOR_ONE_DIP = 8
+_LOPSIDED = 4.0  # the ratio of the widths on a dip's two sides
 _COARSE = 0.01  # of a rise: values with larger errors could pass for a sum by chance
 _FLOOR = 1e-3  # of an axis's typical height: how far below its best the search hopes to get
 
@@ -108,7 +109,14 @@ def _next_places(places: Floats, rises: Floats, noise: float, round_: int) -> Fl
     genes = np.arange(len(places))
     middles, hardness, vertices, bottoms = candidates(places, rises, noise, any_bowl=round_ == 2)
     easiest, deepest = middles[genes, hardness.argmin(axis=1)], (genes, bottoms.argmin(axis=1))
-    return easiest if round_ % 8 == 7 else np.where(bottoms[deepest] < -noise, vertices[deepest], easiest)
+    closer = vertices[deepest]
+    if round_ % 2 and round_ > ROUNDS_FOR_ONE_DIP:
+        # Where one wall of a dip is much the steeper, parabolas creep along the other, and never narrow the dip.
+        left, place, right = (places[genes, deepest[1] + step] for step in range(3))
+        between = np.copysign(np.sqrt((place - left) * (right - place)), left + right - 2 * place)
+        lopsided = np.maximum(place - left, right - place) > _LOPSIDED * np.minimum(place - left, right - place)
+        closer = np.where(lopsided, place + between, closer)
+    return easiest if round_ % 8 == 7 else np.where(bottoms[deepest] < -noise, closer, easiest)
 
 
 def candidates(places: Floats, rises: Floats, noise: float, *, any_bowl: bool) -> tuple[Floats, Floats, Floats, Floats]:

@@ -3,9 +3,10 @@
 from cellswarm.auto import axes, bayesian
 from cellswarm.auto.descents import Descents
 from cellswarm.auto.local import mixtures
+from cellswarm.auto.local.trust.allowance import suits_models
 from cellswarm.scores import VIOLATION
 from cellswarm.search.archive import ranking
-from cellswarm.search.context import Asking, SearchContext
+from cellswarm.search.context import Asking, SearchContext, score_of
 from cellswarm.search.gaussian import rates
 
 _SMALL_BUDGET, _MODEST_BUDGET = 300, 1000
@@ -13,7 +14,12 @@ _MOST_MODELLED = 150
 
 
 def first_points(context: SearchContext) -> int:
-    return min(max(context.box.size // 2 + 2, 6), 20)
+    """The models' probes along the axes do the work of a larger sample."""
+    return 2 if _opens_on_models(context) else min(max(context.box.size // 2 + 2, 6), 20)
+
+
+def _opens_on_models(context: SearchContext) -> bool:
+    return suits_models(context) and not len(context.box.discrete)
 
 
 def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
@@ -21,6 +27,9 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
     yield from _recombine(context)
     if context.noisy:
         yield from bayesian.search_by_model(context, modelled)
+        return
+    if _opens_on_models(context):
+        yield from _open_on_models(context, descents, modelled)
         return
     if mixtures.is_worth_surveying(context):
         yield from descents.polish()
@@ -35,6 +44,23 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
         yield from descents.open()
     if context.constrained and not len(context.box.discrete):
         yield from descents.open_widely()
+
+
+def _open_on_models(context: SearchContext, descents: Descents, modelled: int) -> Asking[None]:
+    """On a small budget, the Gaussian process then takes turns with descents."""
+    if not context.constrained:
+        yield from descents.scout()
+        if (yield from axes.genes_add_up(context)):
+            yield from axes.search_axes(context)
+    yield from descents.open()
+    turn = context.box.size + 4
+    for _ in range(modelled // (2 * turn)):
+        before = score_of(context.best_score)
+        yield from bayesian.search_by_model(context, turn)
+        yield from descents.open() if score_of(context.best_score) < before else descents.step()
+    if context.constrained:
+        yield from descents.open_widely()
+        yield from descents.polish()
 
 
 def modelled_evaluations(context: SearchContext) -> int:

@@ -25,6 +25,7 @@ from cellswarm.search.stepper import Search
 WIDENING, DESCENTS, NEARBY, RING = range(4)
 _NOBODY = -1
 _CONSTRAINED_DESCENT = 0.25  # what its evaluations count for, so that descents get more of them
+_HEAD_START = 40  # evaluations per gene that nearby runs and the ring owe at first, since their spells are long
 _LONGEST_SPELL = 5000  # evaluations per gene, times the stage's share
 
 
@@ -58,6 +59,8 @@ class Portfolio(Stateful):
         self.descents = Descents(context, self.nearby)
         self._stages: list[Stage] = [self.widening, self.descents, self.nearby, self.ring]
         self.schedule = Schedule(np.array(self._shares()))
+        if not len(context.box.discrete):
+            self.schedule.debts[NEARBY:] *= _HEAD_START * context.box.size
         self.opened, self.playing, self.spell_ends = False, _NOBODY, 0.0
 
     def _shares(self) -> list[float]:
@@ -67,7 +70,7 @@ class Portfolio(Stateful):
             return [0.7, 0, 0, 0.3 if box.unordered.any() else 0]
         if spans_decades(self.context):
             return [0.2, 0.65, 0.05, 0.1]
-        return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.52, 0.18, 0.1, 0.2]
+        return [0.25, 0.3, 0.1, 0.35] if len(box.discrete) else [0.35, 0.48, 0.05, 0.12]
 
     def recommendation(self) -> tuple[Genomes, Floats] | None:
         return favourite(self.widening)
@@ -108,7 +111,7 @@ class Portfolio(Stateful):
     def _end_spell(self) -> None:
         if self._landmark.follow_best():
             self.schedule.reward(self.playing)
-        elif self.playing != WIDENING:  # the wide runs answer a futile run with more cells
+        else:
             self.schedule.note(self.playing, futile=self._stages[self.playing].futile)
         self.playing = _NOBODY
 

@@ -8,15 +8,22 @@ from cellswarm.arrays import Floats, Genomes
 from cellswarm.search.correlated import WIDE, Beginning, Correlated, first_run
 from cellswarm.search.gaussian import default_cells, lower_root
 
+_GENERATIONS_PER_GENE = 30  # that a run needs at the least
+
 
 def wide_run(stage: Correlated, least: int = 0) -> Beginning:
     """Runs with ever more cells see through ever larger ripples."""
     context, gaussian = stage.context, stage.gaussian
     if not stage.runs:
-        against_noise = min(math.isqrt(max(context.left, 0)), 12 * context.box.size) if context.noisy else 0
-        cells = max(stage.more_cells(), against_noise, least)
+        genes, left = context.box.size, max(context.left, 0)
+        against_noise = min(math.isqrt(left), 12 * genes) if context.noisy else 0
+        # The descents have seen to smooth functions, so even the first run is for a rugged one.
+        against_ripples = min(2 * default_cells(genes), left // (_GENERATIONS_PER_GENE * genes))
+        cells = max(stage.more_cells(), against_noise, against_ripples, least)
         return first_run(context, cells) if context.noisy else Beginning(cells, context.best, WIDE)
     mean = context.box.clipped(gaussian.mean) if context.noisy else context.best
+    if stage.futile:
+        mean = context.box.uniform(context.rng, 1)[0]
     return Beginning(max(stage.more_cells(), least), mean, WIDE / (1 + stage.runs % 2), _rounder(gaussian.root))
 
 

@@ -7,7 +7,7 @@ from cellswarm.search.state import Stateful
 
 _REWARD = 0.3
 _FIXED = 0.5  # of the first probabilities, so that no stage starves
-_MOST_DOUBT = 30
+_MOST_DOUBT, _RELIEF = 30, 4
 
 
 class Schedule(Stateful):
@@ -24,7 +24,7 @@ class Schedule(Stateful):
         self.debts = np.array([1 / share if share else np.inf for share in self._first])
         """Each stage's evaluations, divided by its share at the time."""
         self.doubts = np.ones(len(shares))
-        """A stage's share is divided by this, which grows with each futile spell in a row."""
+        """A stage's share is divided by this, which grows with each futile spell, and falls with any other."""
 
     def choose(self) -> int:
         return int(self.debts.argmin())
@@ -52,4 +52,6 @@ class Schedule(Stateful):
         self.doubts[stage] = 1
 
     def note(self, stage: int, *, futile: bool) -> None:
-        self.doubts[stage] = min(1.5 * self.doubts[stage], _MOST_DOUBT) if futile else 1
+        self.doubts[stage] = (
+            min(1.5 * self.doubts[stage], _MOST_DOUBT) if futile else max(self.doubts[stage] / _RELIEF, 1)
+        )

@@ -19,7 +19,7 @@ _NARROWEST_FIRST = 1e-3
 _MOST_CELLS, _MOST_GENES = 4096, 2**20  # where doubling stops
 _RESOLUTION = 4 * np.finfo(float).eps
 _RETRACED = 1e-8  # a run that has narrowed this far ends, unless it has beaten the runs before it
-_HOPELESS = 100  # a run ends when it trails the best by this many times what still separates its own trials
+_HOPELESS = 20  # a run ends when it trails the best by this many times what still separates its own trials
 
 
 class Beginning(NamedTuple):

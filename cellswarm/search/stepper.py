@@ -66,7 +66,8 @@ class Search(Stateful):
         informed = context.known.count >= self.strategy.first_points and context.varied
         if not (informed or context.exhausted):
             yield from context.explore(self._blind_batch())
-        self.lost = not context.varied
+        # The first results may have shown a fit, which wants more of them.
+        self.lost = not context.varied or context.spent + context.known.count < self.strategy.first_points
 
     def _blind_batch(self) -> int:
         return self.context.in_whole_batches(max(self.strategy.first_points, min(self.context.spent // 8, 256)))

@@ -18,6 +18,8 @@ class End(Enum):
     RUGGED = auto()
     """The function is so rugged that its slope did not predict the values along the first steps."""
     HOPELESS = auto()
+    UNFINISHED = auto()
+    """It has spent the evaluations that it was given."""
 
 
 class Descent:

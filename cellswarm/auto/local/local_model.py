@@ -10,13 +10,12 @@ from cellswarm.arrays import Floats
 from cellswarm.auto.local.constrained import Program
 from cellswarm.auto.local.curvature import bounded_newton_step
 from cellswarm.auto.local.interpolation import Interpolation
+from cellswarm.auto.local.metric import damping, rounder_metric
 from cellswarm.auto.local.ordered import OrderedGenes
 from cellswarm.scores import VALUE
 
 _TINY = 1e-150
 _SCALE_POINTS = 2.0  # per gene
-_SLOPE_AS_CURVATURE = 0.1  # keeps the metric round where the function is nearly linear
-_FLATTEST = 1e-3  # of the greatest curvature, in one change of the metric
 _CAUTION = 0.1  # of a constraint's bend: how far inside it a step aims
 _LEAST_PENALTY = 2.0  # in slopes of the value, for each slope of a margin
 
@@ -79,13 +78,12 @@ class LocalModel:
     def rounder_metric(self, rate: float) -> Floats:
         """The factor that moves the root, at that rate, toward one in which the model is round."""
         slope = math.hypot(*self._shares @ self._gradients) * self._reach / self.scale
-        curvatures = self._curvatures + _SLOPE_AS_CURVATURE * slope
-        logs = np.log(np.maximum(curvatures / curvatures.max(), _FLATTEST))
-        return (self._axes * np.exp(-0.5 * rate * (logs - logs.mean()))) @ self._axes.T
+        return rounder_metric(self._curvatures, self._axes, slope, rate)
 
     def step(self, radius: float, ordered: OrderedGenes) -> Step:
         """A damped Newton step of about that length at most, within the box and the modelled constraints."""
-        root = self._to_move @ (self._axes / np.sqrt(self._curvatures + self._damping(radius / self._reach)))
+        added = damping(self._gradients[0] @ self._axes, self._curvatures, radius / self._reach)
+        root = self._to_move @ (self._axes / np.sqrt(self._curvatures + added))
         lower, upper = ordered.low - self.origin, ordered.high - self.origin
         move = self._best_move(root, np.zeros(len(root)), lower, upper)
         if len(ordered.stepped):
@@ -103,17 +101,6 @@ class LocalModel:
 
     def _merits(self, responses: Floats) -> Floats:
         return responses[..., 0] + np.maximum(responses[..., 1:], 0.0) @ self._penalties
-
-    def _damping(self, radius: float) -> float:
-        """By Newton's method on the reciprocal of the step's length, as Moré and Sorensen do."""
-        slopes, damping = self._gradients[0] @ self._axes, 0.0
-        for _ in range(8):
-            step = slopes / (self._curvatures + damping)
-            length = math.sqrt(step @ step)
-            if not length > 1.1 * radius:
-                break
-            damping += (length / radius - 1) * length * length / (step @ (step / (self._curvatures + damping)))
-        return damping
 
     def _best_move(self, root: Floats, start: Floats, lower: Floats, upper: Floats) -> Floats:
         """It is solved again with the margins that the model expects, which bends it along the constraints."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtr
 
 from cellswarm.arrays import Floats
-from cellswarm.auto.kriging import Kriging
+from cellswarm.auto.bayesian.kriging import Kriging
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import MARGINS
 from cellswarm.search.context import SearchContext

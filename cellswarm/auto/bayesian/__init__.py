@@ -4,8 +4,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from cellswarm.arrays import Floats
-from cellswarm.auto.kriging import Kriging
-from cellswarm.auto.local.constraint_models import ConstraintModels
+from cellswarm.auto.bayesian.constraint_models import ConstraintModels
+from cellswarm.auto.bayesian.kriging import Kriging
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext

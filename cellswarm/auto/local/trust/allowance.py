@@ -1,0 +1,40 @@
+"""Which jobs get descents on models, and for how many evaluations.
+
+A step on models takes a hundred times the CPU of a finite difference. So they serve where the budget shows that
+evaluations are dear, and under constraints, where they save the most.
+"""
+
+import math
+
+from cellswarm.search.context import SearchContext
+from cellswarm.search.state import Stateful
+
+_MOST_GENES, _MOST_RESPONSES = 30, 100
+_SMALL_BUDGET = 1000
+
+
+def suits_models(context: SearchContext) -> bool:
+    """A repaired or projected point is not the one that was asked for, and workers have a descent of their own."""
+    box = context.box
+    if context.workers or context.noisy or context.repairs or context.calibration.present or box.space.structured:
+        return False
+    return 0 < len(box.reals) <= _MOST_GENES and context.archive.outcomes.shape[1] <= _MOST_RESPONSES
+
+
+class Allowance(Stateful):
+    saved = ("spent",)
+
+    def __init__(self, context: SearchContext) -> None:
+        self._context, self.spent = context, 0
+
+    def for_one_descent(self) -> int:
+        context, genes = self._context, len(self._context.box.reals)
+        if not suits_models(context):
+            return 0
+        if context.constrained:
+            each, in_all = 15 * genes + 30, 60 * genes + 400
+        elif (context.stated_budget or math.inf) <= _SMALL_BUDGET:
+            each, in_all = 40 * genes, _SMALL_BUDGET
+        else:
+            return 0
+        return max(min(each, in_all - self.spent), 0)
