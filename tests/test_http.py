@@ -333,6 +333,20 @@ def test_the_commands_list_show_and_cancel(remote, client):
     assert (unknown.returncode, unknown.stderr) == (2, "Error: there is no job 'nope'\n")
 
 
+def test_the_commands_mark_an_infeasible_value_and_let_no_text_steer_the_terminal(remote, client):
+    title = "\x1b]0;title\x07"  # piped, click removes only the sequences that begin with ESC [
+    variables = {"a": [-1, 1], f"b{title}": {"choices": [title]}}
+    job = client.submit(EXTERNAL | {"variables": variables, "constraints": ["a >= 2"]})
+    first, second = (trial["id"] for trial in client.ask(job, 2))
+    told = {"id": first, "fun": 7, "outputs": {"mesh": title}}, {"id": second, "fun": None, "message": f"{title}\nwhy"}
+    client.tell(job, list(told))
+    assert "7 (infeasible)" in remote("status", job["id"]).stdout
+    client.cancel(job)
+    shown = remote("status", job["id"])
+    assert "]0;title" in shown.stdout and "\nwhy" in shown.stderr
+    assert not {"\x1b", "\x07"} & set(shown.stdout + shown.stderr)
+
+
 def test_neither_client_nor_server_loads_numba():
     code = "import sys, cellswarm, service.server; cellswarm.Client; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -10,6 +10,7 @@ import pytest
 
 import cellswarm
 from cellswarm.pictures import tables, view
+from cellswarm.pictures.reading import scene_in
 from cellswarm.pictures.scene import Scene
 
 SQUARE = {"seed": 1, "shards": 0, "objective": {"formula": "(a - 0.3)**2 + b**2"}, "stop": {"evaluations": 3000}}
@@ -82,6 +83,22 @@ def test_a_fit_with_two_predictors_plots_observed_against_fitted():
     figure = pickle.loads(pickle.dumps(result)).plot()
     assert figure.layout.xaxis.title.text == "fitted y"
     assert figure.data[0].x == pytest.approx(figure.data[0].y, abs=1e-3)
+
+
+@pytest.mark.parametrize("bound", ["low", "high"])
+def test_shares_with_one_bound_are_recorded(tmp_path, bound):
+    variables = {"mix": {"type": "shares", "size": 2, bound: 0.25 if bound == "low" else 0.75}}
+    cellswarm.minimize(lambda x: x["mix"][0], variables, evaluations=3, out=tmp_path)
+    [job] = [table for table in Scene.load(tmp_path).tables if table["key"] == "job"]
+    assert dict(job["rows"])["Variables"] == f"mix: shares, {bound} {variables['mix'][bound]}, size 2"
+
+
+def test_a_front_is_drawn_from_its_result_alone(tmp_path):
+    formulas = {"cost": "a", "mass": "b - a", "noise": "-b", "wear": "a*b"}
+    job = SQUARE | {"objective": {"formula": formulas}, "sense": dict.fromkeys(formulas, "minimize")}
+    job["stop"] = {"evaluations": 5}
+    (tmp_path / "result.json").write_text(cellswarm.run(job).model_dump_json())
+    assert list(view.draw(scene_in(tmp_path))) == ["front"]
 
 
 def test_a_notebook_shows_users_text_as_text():

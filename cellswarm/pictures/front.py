@@ -27,12 +27,10 @@ def front(scene: Scene) -> Picture | None:
 
 
 def growth(scene: Scene) -> Picture | None:
-    if not scene.front:
+    if not scene.front or not len(scene.history["fun"]):
         return None
-    nfev, volume = (
-        np.append(scene.history["nfev"], scene.nfev),
-        np.append(scene.history["fun"], scene.history["fun"][-1]),
-    )
+    nfev = np.append(scene.history["nfev"], scene.nfev)
+    volume = np.append(scene.history["fun"], scene.history["fun"][-1])
     trace = line(np.maximum(nfev, 1), volume, "hypervolume", width=2.25, color=style.CONTRAST)
     caption = "The share of the box around the present front that was dominated. A flat end means that it has settled."
     return Picture(

@@ -57,7 +57,7 @@ def _range(variable: Variable) -> str:
     parts = [] if choices else [kind]
     if choices:
         parts.append(f"one of {in_words(choices)}")
-    if "low" in settings:
+    if "low" in settings and "high" in settings:  # shares may have just one
         low, high = in_words(settings.pop("low")), in_words(settings.pop("high"))
         parts.append(low if low == high else f"{low} to {high}")
     if settings.pop("log", False):

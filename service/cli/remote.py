@@ -13,7 +13,7 @@ import click
 from cellswarm.errors import BadInput, RunError
 from cellswarm.record.wording import duration
 from service.cli.options import job_options, read_job_file
-from service.cli.terminal import progress_bar, show_result, show_rows, value_text
+from service.cli.terminal import printable, printable_lines, progress_bar, show_result, show_rows, value_text
 
 if TYPE_CHECKING:
     from cellswarm.api.client import Client, Status
@@ -139,7 +139,7 @@ def _follow(client: "Client", job_id: str, as_json: bool) -> None:
     if ended["result"]:
         show_result(Result(**ended["result"]), as_json)
     if ended["state"] != "succeeded":
-        raise RunError(ended["error"] or "the job was cancelled")
+        raise RunError(printable_lines(ended["error"] or "the job was cancelled"))
 
 
 def _show(job: "Status", as_json: bool) -> None:
@@ -160,11 +160,11 @@ def _show(job: "Status", as_json: bool) -> None:
 
 
 def _best(job: "Status") -> str:
-    if job["progress"].get("front"):
-        return f"a front of {job['progress']['front']:,}"
-    return "" if job["progress"]["fun"] is None else value_text(job["progress"]["fun"], True, 8)
+    progress = job["progress"]
+    if progress.get("front"):
+        return f"a front of {progress['front']:,}"
+    return "" if progress["fun"] is None else value_text(progress["fun"], progress["feasible"], 8)
 
 
 def _name(job: "Status") -> str:
-    """Another client wrote it, so it must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in job["name"] or "")
+    return printable(job["name"] or "")

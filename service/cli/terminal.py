@@ -1,5 +1,6 @@
 """The progress bar and the result table. Piped, both are plain."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -41,6 +42,16 @@ def progress_bar() -> "Iterator[Callable[[Progress], None]]":
         yield show
 
 
+def printable(text: str) -> str:
+    """Another client of the server may have written the text, so it must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def printable_lines(text: str) -> str:
+    """The same for a message, which keeps its lines and tabs, and loses its colours."""
+    return re.sub(r"[^\n\t]+", lambda part: printable(part[0]), click.unstyle(text))
+
+
 def value_text(value: float | list[float], feasible: bool, digits: int) -> str:
     values = value if isinstance(value, list) else [value]
     return ", ".join(f"{each:.{digits}g}" for each in values) + ("" if feasible else " (infeasible)")
@@ -49,14 +60,16 @@ def value_text(value: float | list[float], feasible: bool, digits: int) -> str:
 def show_result(result: "Result", as_json: bool) -> None:
     """The result on standard output; notes and the first failure on standard error."""
     for note in result.notes:
-        click.echo(f"Note: {note}", err=True)
+        click.echo(f"Note: {printable_lines(note)}", err=True)
     sample = next((sample for sample in result.failure_samples if sample.message), None)
     if sample:
-        click.echo(f"First failure ({sample.cause}), at {_shown(sample.x)}:\n{sample.message.rstrip()}\n", err=True)
+        failure = f"First failure ({sample.cause}), at {_shown(sample.x)}:\n{sample.message.rstrip()}\n"
+        click.echo(printable_lines(failure), err=True)
     if as_json:
         click.echo(result.model_dump_json())
         return
-    click.secho(result.message[:1].upper() + result.message[1:], fg="green" if result.success else "red", bold=True)
+    message = printable_lines(result.message)
+    click.secho(message[:1].upper() + message[1:], fg="green" if result.success else "red", bold=True)
     from cellswarm.pictures.tables import strongest_correlations
 
     details = dict(result.details)
@@ -69,7 +82,7 @@ def show_result(result: "Result", as_json: bool) -> None:
     failures = ", ".join(f"{count:,} {cause}" for cause, count in result.failures.items())
     show_rows(
         [
-            *((_printable(name), _shown(value)) for name, value in value_rows(result)),
+            *((name, _shown(value)) for name, value in value_rows(result)),
             *((name.replace("_", " "), _shown(value)) for name, value in details.items()),
             ("evaluations", f"{result.nfev:,} in {result.nit:,} generations, {duration(result.seconds)}"),
             *([("failures", failures)] if failures else []),
@@ -98,7 +111,7 @@ def show_result(result: "Result", as_json: bool) -> None:
 
 
 def _show_front(result: "Result") -> None:
-    rows = [["trial", *map(_printable, result.objectives), ""], *front_rows(result, _FRONT_ROWS)]
+    rows = [["trial", *map(printable, result.objectives), ""], *front_rows(result, _FRONT_ROWS)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     left_out = len(result.front or ()) - (len(rows) - 1)
     click.secho("Front", bold=True)
@@ -106,11 +119,6 @@ def _show_front(result: "Result") -> None:
         click.echo("  " + "  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
     if left_out:
         click.echo(f"  and {left_out:,} more between these; --json or `cellswarm front` gives all")
-
-
-def _printable(name: str) -> str:
-    """Another client of the server may have written it, so it must not steer the terminal."""
-    return name if name.isprintable() else repr(name)
 
 
 def show_outputs(result: "Result") -> None:
@@ -126,7 +134,7 @@ def show_rows(rows: list[tuple[str, str]], title: str = "") -> None:
         click.secho(title, bold=True)
     width = max((len(name) for name, _ in rows), default=0)
     for name, value in rows[:_MOST_ROWS]:
-        click.echo(f"  {click.style(name.ljust(min(width, 60)), fg='cyan')}  {value}")
+        click.echo(f"  {click.style(printable(name).ljust(min(width, 60)), fg='cyan')}  {printable_lines(value)}")
     if len(rows) > _MOST_ROWS:
         click.echo(f"  and {len(rows) - _MOST_ROWS:,} more; --json gives all")
 

@@ -149,6 +149,15 @@ def test_conditions_permutations_and_shares_have_their_fields(page, server):
     assert cellswarm.Job.parse(sent(page, server)) == cellswarm.Job.parse(job)
 
 
+def test_items_alone_make_a_permutation_in_the_form_too(page, server):
+    visit(page, server, "new")
+    press(page, "Edit as TOML")
+    box(page, "toml").fill('objective.external = true\nvariables.order.items = ["a", "b"]')
+    press(page, "Edit in the form")
+    expect(box(page, "variables.order.items")).to_have_value("a, b")
+    assert sent(page, server)["variables"] == {"order": {"type": "permutation", "items": ["a", "b"]}}
+
+
 def test_a_job_file_runs_from_the_editor_and_its_slip_is_named(page, server):
     page.expected.append("422")
     visit(page, server, "new")

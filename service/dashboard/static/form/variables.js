@@ -35,7 +35,9 @@ function kindsOf(schema) {
 
 // The long form of the short ways in which a job file writes a variable.
 function expanded(variable) {
-  if (isTable(variable)) return variable.choices ? { type: "choice", ...variable } : { ...variable };
+  if (isTable(variable) && variable.choices) return { type: "choice", ...variable };
+  if (isTable(variable) && variable.items) return { type: "permutation", ...variable };
+  if (isTable(variable)) return { ...variable };
   if (Array.isArray(variable) && variable.length === 2) return { low: variable[0], high: variable[1] };
   const isNumber = typeof variable === "number" || /^-?\d+\.0$/.test(JSON.stringify(variable));
   return isNumber ? { low: variable, high: variable } : { type: "choice", choices: [variable].flat() };
