@@ -8,6 +8,7 @@ from service.limits import MAX_DISK, MAX_GENES, MAX_MEMORY, MAX_QUEUE, MAX_WORKE
 
 JOB_FILE = "job.json"
 CHECKPOINT_FILE = "checkpoint.zip"
+RESULT_FILE = "result.json"
 HISTORY_FILE = "history.csv"
 
 

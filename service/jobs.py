@@ -177,17 +177,14 @@ class Jobs:
 
 async def _call(pool: Pool, seconds: float | None, method: str, *arguments: Any) -> Any:
     """A call that is safe to repeat."""
-
-    async def attempt() -> Any:
-        async with pool.lend() as child, asyncio.timeout(seconds):
-            return await child.call(method, *arguments)
-
     retries = _RETRIES
     while True:
         try:
-            return await attempt()
+            async with pool.lend() as child, asyncio.timeout(seconds):
+                return await child.call(method, *arguments)
         except OverMemory as error:
-            if pool.role == "checker" or retries < _RETRIES:  # at first, ask_tell held other jobs as well
+            # At the first attempt, ask_tell held other jobs too, so it gets a second one with this job alone.
+            if pool.role == "checker" or retries < _RETRIES:
                 raise BadInput(str(error)) from None
         except ChildLost:
             if not retries:

@@ -12,6 +12,7 @@ from cellswarm.result import Result
 from cellswarm.settings import Settings
 
 State = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+NUMBER_LIMIT = 2**62  # above the number of any job or trial, and within SQLite's integers
 
 
 class _Answer(BaseModel):
@@ -104,7 +105,7 @@ class KeptFile(_Answer):
 
 class Measurement(Settings):
     model_config = ConfigDict(allow_inf_nan=True)
-    id: Annotated[StrictInt, Field(ge=0, lt=2**62)] | None = None
+    id: Annotated[StrictInt, Field(ge=0, lt=NUMBER_LIMIT)] | None = None
     """Left out: the trial was not asked for, and `x` is whole."""
     fun: StrictFloat | list[StrictFloat | None] | dict[str, StrictFloat | None] | None = None
     """null: the evaluation failed. It is left out where the job's `value` gives it from `outputs`.

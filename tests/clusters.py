@@ -7,8 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
-
 from cellswarm.api.jobs import prepare
 from cellswarm.engine.driver import Driver
 from cellswarm.job import Job
@@ -86,18 +84,3 @@ def observe(scenario, home, *arguments, wrapper=(), seconds=280):
     done = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True, timeout=seconds)
     assert done.returncode == 0, done.stdout + done.stderr
     return json.loads(done.stdout.splitlines()[-1])
-
-
-def survivors(processes, seconds=30):
-    """Those that have not ended after a while."""
-    deadline = time.monotonic() + seconds
-    while (alive := [process for process in processes if _lives(process)]) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return alive
-
-
-def _lives(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -1,4 +1,6 @@
-"""Watching processes that a user's objective started."""
+"""Watching processes that a run, a server or a user's objective started."""
+
+import time
 
 import psutil
 from serving import eventually
@@ -13,6 +15,16 @@ def alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def survivors(processes, seconds=30):
+    """Those that have not ended after a while."""
+    deadline = time.monotonic() + seconds
+    while True:
+        living = [process for process in processes if process.is_running() and alive(process.pid)]
+        if not living or time.monotonic() >= deadline:
+            return living
+        time.sleep(0.05)
 
 
 def all_end(path):

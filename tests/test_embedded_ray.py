@@ -11,7 +11,8 @@ import threading
 
 import psutil
 import pytest
-from clusters import RING, answer, observe, survivors
+from clusters import RING, answer, observe
+from processes import survivors
 from serving import eventually
 
 import cellswarm

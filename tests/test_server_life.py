@@ -7,19 +7,13 @@ from contextlib import closing
 
 import psutil
 import pytest
+from processes import survivors
 from serving import ENDLESS, EXTERNAL, SMALL, Server, essence, eventually, tell_all
 
 import cellswarm
 from benchmarks.faults import fault_run
 from cellswarm import Client
 from cellswarm.api.tokens import find_token
-
-
-def ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_after_kill_9_nothing_lives_on_and_nothing_is_lost(tmp_path):
@@ -38,7 +32,7 @@ def test_after_kill_9_nothing_lives_on_and_nothing_is_lost(tmp_path):
         running, queued = server.submit(ENDLESS), server.submit(SMALL)
         processes = server.descendants()
         server.kill()
-        eventually(lambda: all(map(ended, processes)))
+        assert not survivors(processes, 120)
 
         server.start()
         assert client.submit(SMALL, key="kept") == finished
@@ -64,7 +58,7 @@ def test_a_runner_deep_in_c_code_ends_with_the_server(tmp_path):
         eventually((tmp_path / "stalled").exists)
         processes = server.descendants()
         server.kill()
-        eventually(lambda: all(map(ended, processes)))
+        assert not survivors(processes, 120)
 
 
 def test_sigterm_checkpoints_and_ends_open_streams(tmp_path):
@@ -75,7 +69,7 @@ def test_sigterm_checkpoints_and_ends_open_streams(tmp_path):
             server.process.terminate()
             assert '"state": "queued"' in stream.read().decode().strip().rpartition("\n\n")[2]
         assert server.process.wait() == 0
-        assert all(map(ended, processes))
+        assert not survivors(processes, 0)
         kept = cellswarm.resume(server.data / "jobs" / job["id"], evaluations=1)
         assert kept.nfev >= job["progress"]["nfev"]
         server.stop()

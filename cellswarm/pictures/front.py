@@ -1,5 +1,6 @@
 """The front of a job with several objectives, and how it grew."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from cellswarm.pictures.style import Figure, Picture, axis, evaluations_axis, fi
 
 _MOST_LINES = 200
 _BALANCED = {"symbol": "diamond", "size": 13, "color": style.CONTRAST, "line": {"width": 1.5, "color": "white"}}
-_COLOURS = [[0, "#1fa98c"], [0.5, style.ACCENT], [1, "#8d3fb0"]]
+_COLOURS = style.scale(["#1fa98c", style.ACCENT, "#8d3fb0"])
 
 
 def front(scene: Scene) -> Picture | None:
@@ -63,7 +64,6 @@ def _scatter(scene: Scene) -> Figure:
 
 
 def _parallel(scene: Scene) -> Figure:
-    """Drawn with plain lines: plotly's own parallel coordinates need WebGL and `eval`, which our pages forbid."""
     values, balanced = scene.front["values"], scene.front["balanced"]
     maximized = np.array([sense == "maximize" for sense in scene.objectives.values()])
     low, high = np.minimum(values.min(axis=0), balanced), np.maximum(values.max(axis=0), balanced)
@@ -71,11 +71,11 @@ def _parallel(scene: Scene) -> Figure:
     places = np.arange(len(best))
 
     def heights(rows: Floats) -> Floats:
+        """From 0 at the worst to 1 at the best. The differences of halves cannot overflow."""
         return np.divide(rows / 2 - worst / 2, best / 2 - worst / 2, out=np.ones_like(rows), where=best != worst)
 
-    shown = heights(values[:: -(-len(values) // _MOST_LINES)])
-    apart = np.column_stack([shown, np.full(len(shown), np.nan)]).ravel()  # NaN lifts the pen between two points
-    lines = line(np.tile(np.append(places, np.nan), len(shown)), apart, "front", width=1, color="rgba(61,126,234,0.35)")
+    shown = heights(values[:: math.ceil(len(values) / _MOST_LINES)])
+    lines = style.polylines(shown, "front", width=1, color="rgba(61,126,234,0.35)")
     marked = line(places, heights(balanced), "balanced", width=3, color=style.CONTRAST)
     marked |= {"text": _hover(scene, "balanced", balanced), "hoverinfo": "text"}
     ends: list[dict[str, Any]] = [

@@ -22,8 +22,7 @@ def convergence(scene: Scene) -> Picture | None:
         traces = [style.dots(scene.trials.ids[feasible] + 1, scene.trials.values[feasible], "trials")]
         caption += f" The dots are {'a sample of ' if scene.trials.is_partial else ''}the feasible trials."
     elif scene.frames and scene.count > 1:
-        evenly = slice(len(scene.cells))
-        values = np.where(scene.frames["violation"] == 0, scene.frames["value"], np.nan)[:, evenly]
+        values = np.where(scene.frames["violation"] == 0, scene.frames["value"], np.nan)[:, : len(scene.cells)]
         if scene.topology == "batch":
             traces = [style.dots(np.repeat(scene.frames["nfev"], values.shape[1]), values.ravel(), "trials")]
             caption += " The dots are a sample of the feasible trials."

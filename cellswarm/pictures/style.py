@@ -80,6 +80,13 @@ def line(x: Array, y: Array, name: str, **stroke: Any) -> dict[str, Any]:
     }
 
 
+def polylines(heights: Floats, name: str, **stroke: Any) -> dict[str, Any]:
+    """Parallel coordinates, with a line for each row. Plotly's own need WebGL and `eval`, which our pages forbid."""
+    count, axes = heights.shape
+    apart = np.column_stack([heights, np.full(count, np.nan)])  # NaN parts each line from the next
+    return line(np.tile(np.append(np.arange(axes), np.nan), count), apart.ravel(), name, **stroke)
+
+
 def dots(x: Array, y: Array, name: str) -> dict[str, Any]:
     marker = {"color": ACCENT, "size": 6 if len(x) < 150 else 4, "opacity": 0.7}
     return {"type": "scatter", "mode": "markers", "x": x, "y": y, "name": name, "marker": marker}

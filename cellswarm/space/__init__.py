@@ -135,8 +135,11 @@ class Space:
             named[name] = values if vector else values[0]
         return named
 
+    def variable_at(self, slot: int) -> tuple[str, Place]:
+        return next((name, place) for name, place in self.places.items() if slot < place.first + place.size)
+
     def name_of(self, slot: int) -> str:
-        name, place = next(item for item in self.places.items() if slot < item[1].first + item[1].size)
+        name, place = self.variable_at(slot)
         return f"{name}[{slot - place.first}]" if place.vector else name
 
     def point_of(self, named: dict[str, Any], field: str) -> Floats:

@@ -228,9 +228,7 @@ class _Parser:
                 return float(number)
             case ast.Name(id="true" | "false" as word):
                 return float(word == "true")
-            case ast.Name() as name:
-                self._refuse(unknown("variable", self._name(name), self._places))
-            case ast.Subscript(ast.Name() as name):
+            case (ast.Name() as name) | ast.Subscript(ast.Name() as name):
                 self._refuse(unknown("variable", self._name(name), self._places))
             case ast.UnaryOp(ast.USub(), operand):
                 positive = self._number(operand)

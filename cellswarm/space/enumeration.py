@@ -45,6 +45,7 @@ def _values(space: Space, place: Place, most: int) -> Floats | None:
             return None
         return np.array(list(itertools.permutations(range(place.size))), float)
     if place.variable.most == 1 and place.size <= most:
+        # One share is 1: the one that has a low bound, or else any that may be so large.
         return np.eye(place.size)[low > 0 if low.any() else high == 1]
     levels = np.rint((high - low) * scale / step) + 1
     if not (np.isin(kind, DISCRETE) | (low == high)).all() or np.log2(levels).sum() > math.log2(max(most, 1)):

@@ -73,10 +73,12 @@ def _complete(studies: list[Study], ledger: Ledger, shards: int | None, address:
         kept = ledger.records(key, case.problem.files)
         missing |= {(key, seed): (index, seed) for seed in case.seeds if seed not in kept}
     total = len({(key, seed) for case, key in zip(cases, keys, strict=True) for seed in case.seeds})
-    watch(done := total - len(missing), total)
+    done = total - len(missing)
+    watch(done, total)
     for finished in carry_out([case.problem for case in cases], list(missing.values()), shards, address):
         ledger.add((keys[index], cases[index].problem.files, record) for (index, _), record in finished)
-        watch(done := done + len(finished), total)
+        done += len(finished)
+        watch(done, total)
 
 
 def _samples(study: Study, ledger: Ledger) -> list[Sample]:

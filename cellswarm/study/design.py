@@ -140,7 +140,8 @@ def _cases(file: StudyFile, base: dict[str, Any], grid: dict[str, dict[Label, An
     problems: dict[str, Problem] = {}
     for point in itertools.product(*grid.values()):
         labels, optimum = dict(zip(grid, point, strict=True)), file.optimum
-        changes = sorted(((axis, grid[axis][label]) for axis, label in labels.items()), key=lambda c: c[0].count("."))
+        # A whole table, such as `method`, is set before its keys.
+        changes = [(axis, grid[axis][labels[axis]]) for axis in sorted(grid, key=lambda axis: axis.count("."))]
         for adjustment in file.adjust:
             if all(labels[axis] == _label(value) for axis, value in _dotted(adjustment.when)):
                 changes += _dotted(adjustment.set)

@@ -23,7 +23,12 @@ def main(role_name: str, descriptor: int) -> None:
     # The server sees this process die only if nothing that an objective starts holds the socket too.
     os.set_inheritable(descriptor, False)
     server = socket.socket(fileno=descriptor)
-    os.register_at_fork(after_in_child=lambda: os.close(server.detach()) if server.fileno() >= 0 else None)
+
+    def close_in_fork() -> None:
+        if server.fileno() >= 0:  # in a fork of a fork, it is closed already
+            os.close(server.detach())
+
+    os.register_at_fork(after_in_child=close_in_fork)
     sending = threading.Lock()
 
     def send(message: Any) -> None:

@@ -30,7 +30,7 @@ def _with_registered(job: Job, registered: dict[str, ObjectiveSettings]) -> Job:
     name = job.objective.registered or ""
     if name not in registered:
         raise BadInput(unknown("registered objective", name, registered), "objective.registered")
-    if any(name != job.known for name in job.files):
+    if any(file != job.known for file in job.files):
         raise BadInput(
             "a job with a registered objective carries none but its `known`: they would replace the owner's", "files"
         )

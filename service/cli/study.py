@@ -64,7 +64,9 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
             nonlocal due
             bar.update(task, completed=done, total=total)
             if time.monotonic() >= due:
-                click.echo(f"{done:,} of {total:,} runs" + " are kept from before" * bool(done and not due), err=True)
+                is_first_line = due == 0
+                kept = " are kept from before" if done and is_first_line else ""
+                click.echo(f"{done:,} of {total:,} runs{kept}", err=True)
                 due = math.inf if in_terminal else time.monotonic() + _SECONDS_BETWEEN_LINES
 
         yield watch

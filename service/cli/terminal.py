@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from cellswarm.record.result_data import Progress
     from cellswarm.result import Result
 
-_MOST_ROWS, _MOST_ELEMENTS, _FRONT_ROWS = 40, 12, 15
+_MOST_ROWS, _MOST_ELEMENTS, _MOST_BITS, _FRONT_ROWS = 40, 12, 100, 15
 
 
 @contextmanager
@@ -144,11 +144,7 @@ def _shown(value: Any, digits: int = 12) -> str:
         return ", ".join(f"{name} = {_shown(part)}" for name, part in list(value.items())[:_MOST_ROWS])
     if not isinstance(value, list):
         return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
-    bits = all(type(part) is int and part in (0, 1) for part in value)
-    most = 100 if bits else _MOST_ELEMENTS
-    shown = (
-        "".join(map(str, value[:most]))
-        if bits
-        else ", ".join(f"{v:.6g}" if type(v) is float else str(v) for v in value[:most])
-    )
+    are_bits = all(type(part) is int and part in (0, 1) for part in value)
+    most, separator = (_MOST_BITS, "") if are_bits else (_MOST_ELEMENTS, ", ")
+    shown = separator.join(f"{part:.6g}" if type(part) is float else str(part) for part in value[:most])
     return shown + (f" ... ({len(value):,} in all; --json gives them)" if len(value) > most else "")

@@ -1,6 +1,7 @@
 """cellswarm trials and cellswarm front."""
 
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,11 +31,9 @@ def trials(client: "Client", source: str) -> None:
     from cellswarm.record.trials import trials_in
 
     if _is_folder(source):
-        pieces = (line.encode(errors="backslashreplace") for line in trials_in(Path(source)).csv_lines())
+        _print(map(_encoded, trials_in(Path(source)).csv_lines()))
     else:
-        pieces = (piece for piece in client.trials_csv(source))
-    with suppress(BrokenPipeError):  # as under `| head`
-        sys.stdout.buffer.writelines(pieces)
+        _print(client.trials_csv(source))
 
 
 @click.command()
@@ -48,8 +47,16 @@ def front(client: "Client", source: str) -> None:
     from cellswarm.record.front_file import FrontData, front_in
 
     found = front_in(Path(source)) if _is_folder(source) else FrontData(**client.front(source))
-    with suppress(BrokenPipeError):
-        sys.stdout.buffer.writelines(line.encode(errors="backslashreplace") for line in found.csv_lines())
+    _print(map(_encoded, found.csv_lines()))
+
+
+def _encoded(line: str) -> bytes:
+    return line.encode(errors="backslashreplace")
+
+
+def _print(pieces: Iterable[bytes]) -> None:
+    with suppress(BrokenPipeError):  # as under `| head`
+        sys.stdout.buffer.writelines(pieces)
 
 
 def _is_folder(source: str) -> bool:

@@ -10,6 +10,7 @@ from cellswarm.pictures import tables, view
 from cellswarm.pictures.trials.importance import importance_in
 from cellswarm.record import sqlite_log
 from service.auth import guarded_router
+from service.config import RESULT_FILE
 from service.dashboard.folders import Seen, scene_in, stated_in, tables_of, unless_seen
 from service.errors import NotFound
 from service.routes import AllJobs, JobFolder, OneJob
@@ -20,7 +21,7 @@ router = guarded_router(prefix="/dashboard/jobs/{id}", include_in_schema=False)
 @router.get("")
 async def summary(record: OneJob, jobs: AllJobs, folder: JobFolder) -> dict[str, Any]:
     """A job without its result, which can be too large to poll."""
-    has_result = record.state in ENDED and (folder / "result.json").exists()
+    has_result = record.state in ENDED and (folder / RESULT_FILE).exists()
     has_trials = record.objective in ("registered", "external") or (folder / sqlite_log.NAME).exists()
     return jobs.summary(record).model_dump() | {"has_result": has_result, "has_trials": has_trials}
 

@@ -23,6 +23,7 @@ from cellswarm.settings import bad_input
 from service.auth import guarded_router
 from service.dashboard.folders import Seen, stated_in, unless_seen
 from service.errors import NotFound
+from service.models import NUMBER_LIMIT
 from service.routes import JobFolder
 
 router = guarded_router(prefix="/dashboard/jobs/{id}", include_in_schema=False)
@@ -43,7 +44,7 @@ def table(
     sort: str = "id",
     descending: bool = True,
     where: Annotated[str, Query(description="JSON: a list of [column, relation, value]")] = "[]",
-    skip: Annotated[int, Query(ge=0, lt=2**62)] = 0,
+    skip: Annotated[int, Query(ge=0, lt=NUMBER_LIMIT)] = 0,
     seen: Seen = "",
 ) -> Response:
     path = folder / sqlite_log.NAME
@@ -71,13 +72,8 @@ def table(
             naming = replace(Naming.of(header), out=folder)
             trials = [naming.trial(row) for trial in ids if (row := log.row(trial))]
             others = map(naming.trial, log.spread(_TRIALS_FOR_COLUMNS))
-            return _page(
-                trials,
-                leading(columns_of([*others, *trials], naming.objectives)),
-                matching,
-                log.count(),
-                naming.objectives,
-            )
+            columns = leading(columns_of([*others, *trials], naming.objectives))
+            return _page(trials, columns, matching, log.count(), naming.objectives)
 
     return unless_seen([folder], [sort, descending, where, skip], seen, content)
 
@@ -99,7 +95,7 @@ def _prepare_index(path: Path) -> None:
 
 @router.get("/trials/{number}")
 def one_trial(folder: JobFolder, number: int) -> Response:
-    if (folder / sqlite_log.NAME).is_file() and 0 <= number < 2**62:
+    if (folder / sqlite_log.NAME).is_file() and 0 <= number < NUMBER_LIMIT:
         with closing(LogReader(folder / sqlite_log.NAME)) as log:
             if row := log.row(number):
                 trial = Naming.of(log.header()).trial(row)

@@ -1,9 +1,9 @@
 """The HTTP routes, a module per resource, and what they share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from fastapi import Depends, Request
+from fastapi import Depends, Header, Request
 
 from service.jobs import Jobs
 from service.store.records import Record
@@ -31,3 +31,12 @@ async def _folder(record: OneJob, jobs: AllJobs) -> Path:
 
 
 JobFolder = Annotated[Path, Depends(_folder)]
+
+
+async def _wants_csv(
+    format: Literal["json", "csv"] | None = None, accept: Annotated[str, Header(include_in_schema=False)] = ""
+) -> bool:
+    return format == "csv" if format else "text/csv" in accept
+
+
+WantsCsv = Annotated[bool, Depends(_wants_csv)]

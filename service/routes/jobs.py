@@ -12,13 +12,12 @@ from service.auth import guarded_router
 from service.config import JOB_FILE
 from service.errors import NotFound
 from service.jobs import Jobs
-from service.models import Extension, Page, State, Status
+from service.models import NUMBER_LIMIT, Extension, Page, State, Status
 from service.routes import AllJobs, JobFolder, OneJob
 from service.routes.examples import JOB_BODY
 from service.store.records import Record
 
 router = guarded_router(prefix="/jobs", tags=["jobs"])
-_NEWEST = 2**62
 
 
 def _status(record: Record, jobs: Jobs, **options: Any) -> Response:
@@ -52,11 +51,11 @@ async def list_jobs(
     jobs: AllJobs,
     state: State | None = None,
     limit: Annotated[int, Query(ge=1, le=1000)] = 50,
-    cursor: Annotated[int | None, Query(ge=0, le=_NEWEST, description="`next` of the page before")] = None,
+    cursor: Annotated[int | None, Query(ge=0, le=NUMBER_LIMIT, description="`next` of the page before")] = None,
     search: Annotated[str, Query(max_length=300, description="Words that the name, method or id must hold")] = "",
 ) -> Page:
     """A page of jobs, the newest first, without their results."""
-    records = jobs.store.page(state, _NEWEST if cursor is None else cursor, limit + 1, search)
+    records = jobs.store.page(state, NUMBER_LIMIT if cursor is None else cursor, limit + 1, search)
     following = str(records[limit - 1].number) if len(records) > limit else None
     return Page(jobs=[jobs.summary(record) for record in records[:limit]], next=following)
 

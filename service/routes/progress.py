@@ -5,7 +5,7 @@ import json
 import time
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import Header, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
@@ -17,7 +17,7 @@ from service.auth import guarded_router
 from service.config import HISTORY_FILE
 from service.errors import NotFound
 from service.models import Improvement, State
-from service.routes import AllJobs, JobFolder, OneJob
+from service.routes import AllJobs, JobFolder, OneJob, WantsCsv
 
 router = guarded_router(prefix="/jobs/{id}", tags=["progress"])
 _IMPROVEMENTS = TypeAdapter(list[Improvement])
@@ -53,17 +53,13 @@ def _event(job_id: str, state: State, progress: Progress, when: float, error: st
 
 
 @router.get("/history", response_model=list[Improvement], responses={200: {"content": {"text/csv": {}}}})
-def history(
-    folder: JobFolder,
-    format: Literal["json", "csv"] | None = None,
-    accept: Annotated[str, Header(include_in_schema=False)] = "",
-) -> Response:
+def history(folder: JobFolder, as_csv: WantsCsv) -> Response:
     """The improvements of the best point, thinned to 2,000 at most. `Accept: text/csv` also selects CSV."""
     try:
         table = (folder / HISTORY_FILE).read_text()
     except FileNotFoundError:
         table = ",".join(Improvement.model_fields) + "\n"
-    if format == "csv" or (format is None and "text/csv" in accept):
+    if as_csv:
         return Response(table, media_type="text/csv")
     rows = _IMPROVEMENTS.validate_python(list(csv.DictReader(table.splitlines())))
     return Response(_IMPROVEMENTS.dump_json(rows), media_type="application/json")

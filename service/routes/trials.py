@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import Header, Query, Response, params
+from fastapi import Query, Response, params
 from fastapi.responses import FileResponse, StreamingResponse
 from pydantic_core import to_json
 
@@ -15,25 +15,23 @@ from cellswarm.record.trial import KEPT
 from cellswarm.record.trials import Trials, page_of_trials, trials_in
 from service.auth import guarded_router
 from service.errors import NotFound
-from service.models import Ask, AskedTrials, KeptFile, Receipt, Tell, TrialPage
-from service.routes import AllJobs, JobFolder
+from service.models import NUMBER_LIMIT, Ask, AskedTrials, KeptFile, Receipt, Tell, TrialPage
+from service.routes import AllJobs, JobFolder, WantsCsv
 
 router = guarded_router(prefix="/jobs/{id}", tags=["trials"])
 _USUAL_PAGE, _LARGEST_PAGE = 100, 1000
 _LINES_AT_ONCE = 500
-TrialId = Annotated[int, params.Path(ge=0, lt=2**62)]
+TrialId = Annotated[int, params.Path(ge=0, lt=NUMBER_LIMIT)]
 
 
 @router.get("/trials", response_model=TrialPage, responses={200: {"content": {"text/csv": {}}}})
 def trials(
     folder: JobFolder,
+    as_csv: WantsCsv,
     limit: Annotated[int | None, Query(ge=1, le=_LARGEST_PAGE, description="Left out: 100, or as CSV all")] = None,
-    cursor: Annotated[int, Query(ge=0, lt=2**62, description="`next` of the page before")] = 0,
-    format: Literal["json", "csv"] | None = None,
-    accept: Annotated[str, Header(include_in_schema=False)] = "",
+    cursor: Annotated[int, Query(ge=0, lt=NUMBER_LIMIT, description="`next` of the page before")] = 0,
 ) -> Response:
     """The evaluations of a registered or an external objective, by id. `Accept: text/csv` also selects CSV."""
-    as_csv = format == "csv" or (format is None and "text/csv" in accept)
     if as_csv and limit is None and not cursor:
         return _csv(trials_in(folder) if (folder / sqlite_log.NAME).exists() else Trials())
     page, following = page_of_trials(folder, cursor, limit or _USUAL_PAGE)

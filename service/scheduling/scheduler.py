@@ -5,6 +5,7 @@ import contextlib
 import time
 from bisect import insort
 from dataclasses import dataclass
+from functools import partial
 
 from cellswarm.engine.on_ray.actors import WorkerLost
 from cellswarm.errors import RunError
@@ -29,6 +30,8 @@ _RETRY_SECONDS = 1.0
 
 @dataclass
 class _Losses:
+    """How often a job's runner was lost since the job got as far as `nfev`."""
+
     count: int = 0
     nfev: int = 0
 
@@ -119,7 +122,8 @@ class Scheduler:
         wanted = self._waiting[remote] or self.ray.trouble
         spare = 0 if wanted else self._capacity(remote) - sum(claim.cpus for claim in running)
         for turn in self.turns.values():
-            turn.offer(max(1, spare + turn.claim.cpus * (turn.claim in running)))
+            held = turn.claim.cpus if turn.claim in running else 0
+            turn.offer(max(1, spare + held))
 
     def _dispatch(self) -> None:
         for remote, waiting in self._waiting.items():
@@ -134,14 +138,14 @@ class Scheduler:
                 waiting.remove(claim := decision.start)
                 running = self._running(remote)
                 claim.passed = sum(other.cpus for other in running) >= self._capacity(remote)
-                self.turns[claim.job_id] = turn = Turn(claim, self.ray, self._hear)
+                self.turns[claim.job_id] = turn = Turn(claim, self.ray, partial(self._keep_progress, claim.job_id))
                 task = asyncio.create_task(self._see_through(turn))
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
 
-    def _hear(self, turn: Turn, progress: Progress) -> None:
+    def _keep_progress(self, job_id: str, progress: Progress) -> None:
         with contextlib.suppress(RunError):  # a full disk stops the run itself, with a message
-            self.store.set_progress(turn.claim.job_id, progress)
+            self.store.set_progress(job_id, progress)
 
     async def _see_through(self, turn: Turn) -> None:
         job_id, standing, error = turn.claim.job_id, None, None
@@ -171,7 +175,9 @@ class Scheduler:
             return None
         if isinstance(fault, ChildLost | WorkerLost):
             losses = self._losses.setdefault(job_id, _Losses())
-            losses.count, losses.nfev = 1 if turn.nfev > losses.nfev else losses.count + 1, max(losses.nfev, turn.nfev)
+            if turn.nfev > losses.nfev:
+                losses.count, losses.nfev = 0, turn.nfev
+            losses.count += 1
             most = _MOST_CRASHES if isinstance(fault, ChildLost) and not fault.killed else _MOST_KILLS
             return f"lost {losses.count} times without progress: {fault}" if losses.count >= most else None
         return str(fault)

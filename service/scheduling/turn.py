@@ -22,7 +22,7 @@ _OVERDUE_SECONDS = 60.0  # past a job's `seconds`, which do not count the time f
 
 
 class Turn:
-    def __init__(self, claim: Claim, ray: SharedRay, on_progress: "Callable[[Turn, Progress], None]") -> None:
+    def __init__(self, claim: Claim, ray: SharedRay, on_progress: Callable[[Progress], None]) -> None:
         self.claim = claim
         self.nfev = 0
         """As last reported."""
@@ -114,7 +114,7 @@ class Turn:
         self.claim.began, self.claim.shards = min(self.claim.began, time.monotonic()), message.shards
         self.nfev = message.progress.nfev
         runner.uses_ray |= message.shards > 0
-        self._on_progress(self, message.progress)
+        self._on_progress(message.progress)
 
     async def _bring_ticket(self, runner: Child) -> None:
         try:

@@ -81,10 +81,11 @@ class Store:
 
     def page(self, state: State | None, before: int, limit: int, search: str = "") -> list[Record]:
         """`search` is words, each of which a job's name, method or id must hold."""
-        conditions: list[tuple[str, object]] = [("number < ?", before), *([("state = ?", state)] if state else [])]
-        if words := search.casefold().split():
-            holds = "instr(casefold(coalesce(name, '') || ' ' || method || ' ' || id), ?)"
-            conditions += [(holds, word) for word in words]
+        holds = "instr(casefold(coalesce(name, '') || ' ' || method || ' ' || id), ?)"
+        conditions: list[tuple[str, object]] = [("number < ?", before)]
+        if state:
+            conditions.append(("state = ?", state))
+        conditions += [(holds, word) for word in search.casefold().split()]
         clauses, values = zip(*conditions, strict=True)
         return self._select(f"{' AND '.join(clauses)} ORDER BY number DESC LIMIT ?", *values, limit)
 

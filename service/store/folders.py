@@ -12,12 +12,11 @@ from cellswarm.files.atomic import replacing
 from cellswarm.job import read_job
 from cellswarm.record.result_data import Progress, ResultData
 from service import logs
-from service.config import CHECKPOINT_FILE, JOB_FILE
+from service.config import CHECKPOINT_FILE, JOB_FILE, RESULT_FILE
 from service.models import State
 from service.store.records import Record
 
 RECORD_FILE = "status.json"
-_RESULT_FILE = "result.json"
 _RECORD = TypeAdapter(Record)
 
 
@@ -43,7 +42,7 @@ def unlisted(jobs: Path, listed: Collection[str], *, without_copy: bool) -> Iter
 def result_in(folder: Path) -> str | None:
     """As one line of JSON."""
     try:
-        text = (folder / _RESULT_FILE).read_bytes()
+        text = (folder / RESULT_FILE).read_bytes()
         ResultData.model_validate_json(text)
         return json.dumps(json.loads(text))
     except (OSError, ValueError):
@@ -71,7 +70,7 @@ def _inferred(folder: Path) -> Record:
         method=job.method.name,
         shards=job.shards,
         created=(folder / JOB_FILE).stat().st_mtime,
-        updated=(folder / (_RESULT_FILE if result else JOB_FILE)).stat().st_mtime,
+        updated=(folder / (RESULT_FILE if result else JOB_FILE)).stat().st_mtime,
         progress=Progress.model_validate(result, from_attributes=True) if result else Progress(),
         error=result.message if result and state == "failed" else None,
         idempotency_key=None,

@@ -67,7 +67,7 @@ def page(browser):
     def answer(dialog):
         if dialog.type == "alert":
             errors.append("a script ran")
-        dialog.accept("typed into a prompt") if dialog.type == "prompt" else dialog.accept()
+        dialog.accept("typed into a prompt" if dialog.type == "prompt" else None)
 
     with browser.new_page() as page:
         page.expected = []

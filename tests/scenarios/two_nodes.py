@@ -14,8 +14,9 @@ import numpy as np
 import psutil
 import ray
 from clusters import RING, SWARM, at_generation, driver_of
-from processes import eventually, pids_in
+from processes import pids_in
 from ray.cluster_utils import Cluster
+from serving import eventually
 
 import cellswarm
 from cellswarm.engine.on_ray import actors, reserving

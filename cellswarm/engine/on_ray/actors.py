@@ -50,7 +50,7 @@ def start_actor(connection: cluster.Connection, kind: type[Host], **options: Any
     """One that an earlier run left warm, or else a new one with Ray's `options`."""
     import ray
 
-    with suppress(IndexError):
+    with suppress(IndexError):  # none is left, and another thread may take the last at any moment
         while True:
             actor = connection.warm_actors[kind].pop()
             if all_answer([actor.place.remote()]):
@@ -88,6 +88,6 @@ def cause_behind(error: BaseException) -> BaseException:
 
     while isinstance(error, ray.exceptions.RayTaskError):
         error = error.cause
-    return (
-        WorkerLost(f"a shard was lost: {str(error).strip()}") if isinstance(error, ray.exceptions.RayError) else error
-    )
+    if isinstance(error, ray.exceptions.RayError):
+        return WorkerLost(f"a shard was lost: {str(error).strip()}")
+    return error

@@ -11,7 +11,7 @@ export function element(tag, properties = {}, ...children) {
 }
 
 // Keeps one child per item, in order, so that an update disturbs no zoom, focus or selection.
-export function reconcile(parent, items, keyOf, create, update) {
+export function reconcile(parent, items, keyOf, create, update = () => {}) {
   const stale = new Map([...parent.children].map((child) => [child.dataset.key, child]));
   items.forEach((item, index) => {
     const key = keyOf(item);

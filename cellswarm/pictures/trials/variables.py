@@ -9,7 +9,7 @@ from cellswarm.arrays import Array, Floats, Ints
 from cellswarm.pictures import style
 from cellswarm.pictures.sample import Sample, in_box
 from cellswarm.pictures.scene import Scene, evenly
-from cellswarm.pictures.style import Picture, axis, figure, line, literal
+from cellswarm.pictures.style import Picture, axis, figure, literal
 from cellswarm.pictures.trials.importance import importance_in
 from cellswarm.space import LOGARITHMIC, Space
 
@@ -44,13 +44,14 @@ def slices(scene: Scene) -> Picture | None:
     traces, axes = [], {}
     for panel, slot in enumerate(slots):
         row, column = divmod(panel, columns)
-        x, y = (name + (str(panel + 1) if panel else "") for name in "xy")
+        number = panel + 1 if panel else ""  # plotly's axes are x, x2, x3 and on
+        x, y = f"x{number}", f"y{number}"
         top = 1 - row / tall
         across, up = [(column + 0.04) / columns, (column + 0.96) / columns], [max(0, top - (1 - _ROW_GAP) / tall), top]
-        axes[f"xaxis{x[1:]}"] = _variable_axis(sample.space, slot) | {"domain": across, "anchor": y}
-        axes[f"yaxis{y[1:]}"] = values | {"domain": up, "anchor": x} | ({"matches": "y"} if panel else {})
+        axes[f"xaxis{number}"] = _variable_axis(sample.space, slot) | {"domain": across, "anchor": y}
+        axes[f"yaxis{number}"] = values | {"domain": up, "anchor": x} | ({"matches": "y"} if panel else {})
         if column:
-            axes[f"yaxis{y[1:]}"] |= {"showticklabels": False, "title": {"text": ""}}
+            axes[f"yaxis{number}"] |= {"showticklabels": False, "title": {"text": ""}}
         traces += [trace | {"xaxis": x, "yaxis": y, "showlegend": not panel} for trace in _dots(sample, slot, best)]
     drawn = figure(traces, axes.pop("xaxis"), axes.pop("yaxis"), height=60 + 220 * rows, showlegend=True, **axes)
     caption = "A dot is a trial, darker the earlier it ran. The other variables change too, which scatters the dots."
@@ -81,7 +82,6 @@ def _variable_axis(space: Space, slot: int) -> dict[str, Any]:
 
 
 def parallel(scene: Scene) -> Picture | None:
-    """Drawn as plain lines: plotly's own parallel coordinates need WebGL and `eval`, which the pages forbid."""
     sample = scene.trials
     if not _has_points(sample) or sample.space.genes < 2:
         return None
@@ -116,11 +116,10 @@ def parallel(scene: Scene) -> Picture | None:
 
 
 def _polylines(heights: Floats, ids: Ints, name: str, stroke: dict[str, Any]) -> dict[str, Any]:
-    """One trace, in which NaN parts each line from the next."""
-    count, axes = heights.shape
-    y = np.column_stack([heights, np.full(count, np.nan)]).ravel()
-    hover = {"customdata": np.repeat(ids, axes + 1), "hovertemplate": "trial %{customdata:,}<extra></extra>"}
-    return line(np.tile(np.arange(axes + 1), count), y, name, **stroke) | hover
+    """Each line names its trial, at each axis and at the gap before the next line."""
+    trials = np.repeat(ids, heights.shape[1] + 1)
+    hover = {"customdata": trials, "hovertemplate": "trial %{customdata:,}<extra></extra>"}
+    return style.polylines(heights, name, **stroke) | hover
 
 
 def _marks(space: Space, slot: int) -> list[tuple[float, str]]:
@@ -153,7 +152,7 @@ def _slots_by_importance(sample: Sample) -> list[int]:
 
 
 def _choices(space: Space, slot: int) -> list[str]:
-    place = next(place for place in space.places.values() if slot < place.first + place.size)
+    _, place = space.variable_at(slot)
     return [str(choice) for choice in place.variable.offered or ()]
 
 

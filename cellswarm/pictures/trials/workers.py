@@ -1,5 +1,6 @@
 """Who evaluated what, and when."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -39,7 +40,7 @@ def timeline(scene: Scene) -> Picture | None:
 
     kinds = (gave_value, "gave a value", style.ACCENT), (~gave_value, "failed", style.FAILED)
     busy = np.bincount(lanes, lengths) / span
-    labelled = list(range(0, len(names), -(-len(names) // _MOST_LABELS)))
+    labelled = list(range(0, len(names), math.ceil(len(names) / _MOST_LABELS)))
     labels = [f"{literal(names[lane], 28)} · {busy[lane]:.0%}" for lane in labelled]
     rows = axis("", autorange="reversed", showgrid=False, tickvals=labelled, ticktext=labels, ticklabelstandoff=8)
     dashed = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": style.CONTRAST, "dash": "dash"}}
@@ -72,7 +73,9 @@ def _lanes(trials: list[Trial], starts: list[float]) -> tuple[list[str], list[in
         trial, start = trials[index], starts[index]
         ends = ends_by_worker[trial.worker]
         free = next((row for row, end in enumerate(ends) if end <= start + _CLOCK_ERROR), len(ends))
-        ends[free : free + 1] = [start + (trial.seconds or 0)]
+        if free == len(ends):
+            ends.append(start)
+        ends[free] = start + (trial.seconds or 0)
         places[index] = trial.worker, free
     rows = {place: row for row, place in enumerate(sorted(set(places.values())))}
     names = [

@@ -33,8 +33,9 @@ def comparisons(source: str | Path, samples: dict[str, list[Sample]]) -> dict[st
         return {}
     rows: Rows = []
     for function, group in enumerate(grouped(samples["table-2"], ["method"])):
-        row: dict[str, object] = {"function": f"F{function + 1}" + " (gap)" * (group[0].case.optimum is not None)}
-        noise_free: dict[str, object] = {"function": f"F{function + 1} without its noise"}
+        name = f"F{function + 1}"
+        row: dict[str, object] = {"function": name if group[0].case.optimum is None else f"{name} (gap)"}
+        noise_free: dict[str, object] = {"function": f"{name} without its noise"}
         for sample in group:
             method = str(sample.case.labels["method"])
             if method in PRINTED:

@@ -29,12 +29,8 @@ function update(row, job) {
 }
 
 export function comparePage(ids) {
-  const [title, view, body, note] = [
-    element("h1"),
-    element("div"),
-    element("tbody"),
-    element("p", { className: "muted" }),
-  ];
+  const [title, view, body] = ["h1", "div", "tbody"].map((tag) => element(tag));
+  const note = element("p", { className: "muted" });
   const head = element(
     "thead",
     {},

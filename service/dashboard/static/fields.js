@@ -63,7 +63,7 @@ export function schemaField(path, schema, { label, ...look } = {}) {
 
 export const heading = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
-export function valueAt(settings, path) {
+function valueAt(settings, path) {
   return path.split(".").reduce((table, key) => table?.[key], settings);
 }
 

@@ -58,7 +58,8 @@ const KIND_TITLES = {
   external: "external: you tell the values",
 };
 
-function settingField(path, schema, look = LOOKS[path]) {
+function settingField(path, schema) {
+  const look = LOOKS[path];
   return look?.pasted ? fileField(look.label, path, look) : schemaField(path, schema, look);
 }
 
@@ -128,11 +129,9 @@ const copyOf = (job) => parseJson(JSON.stringify(job));
 export function settingsForm(offer) {
   const { properties, $defs } = offer.schema;
   const variables = variablesField($defs.Variable.properties);
-  const [objective, method, stops] = [
-    objectiveFields(offer, variables),
-    methodFields(offer),
-    fieldsOf("stop.", $defs.Stop.properties),
-  ];
+  const objective = objectiveFields(offer, variables);
+  const method = methodFields(offer);
+  const stops = fieldsOf("stop.", $defs.Stop.properties);
   const placed = Object.fromEntries(
     Object.entries(PLACES).map(([place, keys]) => [place, fieldsOf("", properties, keys)]),
   );

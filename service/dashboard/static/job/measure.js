@@ -134,13 +134,7 @@ export function measureSection(id) {
 
   async function update() {
     open = (await latest(`dashboard/jobs/${id}/open`)) ?? open;
-    reconcile(
-      list,
-      open.trials,
-      (trial) => String(trial.id),
-      card,
-      () => {},
-    );
+    reconcile(list, open.trials, (trial) => String(trial.id), card);
     const more =
       open.count > open.trials.length
         ? ` The first ${open.trials.length} of ${status.count(open.count)} are shown.`

@@ -36,11 +36,9 @@ const SECTIONS = {
 
 function picturesOf(section, nothing) {
   return (id) => {
-    const [view, empty, note] = [
-      element("div"),
-      element("p", { className: "card empty muted" }, "Drawing…"),
-      element("p", { className: "card note" }),
-    ];
+    const view = element("div");
+    const empty = element("p", { className: "card empty muted" }, "Drawing…");
+    const note = element("p", { className: "card note" });
     const node = element("div", {}, empty, note, view);
     const latest = changes();
     async function refresh() {

@@ -102,14 +102,7 @@ function filterBar(onadd) {
     onadd([column.value, relation.value, limit.value.trim()]);
     limit.value = "";
   };
-  const offer = (columns) =>
-    reconcile(
-      column,
-      columns,
-      String,
-      (name) => new Option(titleOf(name), name),
-      () => {},
-    );
+  const offer = (columns) => reconcile(column, columns, String, (name) => new Option(titleOf(name), name));
   return { node, offer };
 }
 
@@ -121,11 +114,9 @@ function conditionsIn(query) {
 export function trialsSection(id) {
   let job, asked;
   const latest = changes();
-  const [notice, counted, chips] = [
-    status.errorNotice(),
-    element("span", { className: "muted" }),
-    element("div", { className: "chips" }),
-  ];
+  const notice = status.errorNotice();
+  const counted = element("span", { className: "muted" });
+  const chips = element("div", { className: "chips" });
   const [head, body] = [element("tr"), element("tbody")];
   const kind = element("select", { ariaLabel: "Which trials" }, ...Object.keys(KINDS).map((name) => new Option(name)));
   const filter = filterBar((condition) => change({ where: [...asked.where, condition] }));
