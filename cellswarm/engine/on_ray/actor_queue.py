@@ -3,7 +3,7 @@
 import logging
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
@@ -19,7 +19,7 @@ from cellswarm.engine.on_ray.actors import MOST_LOSSES, WorkerLost, cause_behind
 from cellswarm.engine.on_ray.host import ConcurrentHost, Host, Surroundings
 from cellswarm.engine.on_ray.lookout import LOOK_SECONDS, Place
 from cellswarm.engine.on_ray.reserving import Patience, Room, rooms_on
-from cellswarm.job import MAX_SHARDS, Resources
+from cellswarm.job import Resources
 
 _POLL_SECONDS = 0.2  # between looks for new room
 _CLOSE_SECONDS = 10.0
@@ -43,6 +43,8 @@ class _Actor:
     place: Place | None = None
     """Known once it has loaded the job."""
     tasks: list[_Task] = field(default_factory=list)
+    awaited: bool = False
+    """Whether a call of its `ended` is under way."""
 
     @property
     def free(self) -> int:
@@ -80,7 +82,7 @@ class ActorQueue:
         """The workers that exist now."""
         self._actors: list[_Actor] = []
         self._waiting: deque[_Task] = deque()
-        self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self._events: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._losses, self._begun, self._closed = 0, False, False
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._manage, name="actor-queue", daemon=True)
@@ -156,19 +158,18 @@ class ActorQueue:
                     next_look = now + _POLL_SECONDS
                 with suppress(Empty):
                     self._events.get(timeout=_POLL_SECONDS)()
+                for _ in range(self._events.qsize()):  # so that tasks which came together are sent together
+                    self._events.get()()
                 self._hand_out()
         except BaseException as error:
             self._error = error
 
-    def _when_done(self, reference: Any, handle: Callable[[Future[Any]], None]) -> None:
+    def _when_done(self, reference: Any, handle: Callable[[Future[Any]], object]) -> None:
         reference.future().add_done_callback(lambda reply: self._events.put(partial(handle, reply)))
 
     def _add_actor(self, room: Room) -> None:
-        if len(room.environments) > 1:
-            kind: type[Host] = ConcurrentHost
-            handle = start_actor(self._connection, kind, max_concurrency=2 * MAX_SHARDS, **room.options)
-        else:
-            kind, handle = Host, start_actor(self._connection, Host, **room.options)
+        kind = ConcurrentHost if len(room.environments) > 1 else Host
+        handle = start_actor(self._connection, kind, **room.options)
         actor = _Actor(handle, kind, room)
         self._actors = [*self._actors, actor]
         self._when_done(handle.place.remote(), partial(self._started, actor))
@@ -197,28 +198,56 @@ class ActorQueue:
             raise cause
 
     def _hand_out(self) -> None:
+        bundles: dict[_Actor, dict[int, tuple[Any, ...]]] = defaultdict(dict)
         while self._waiting and self.capacity:
             actor = max((actor for actor in self._actors if actor.place), key=lambda actor: actor.free)
             if actor.free <= 0 and not self._waiting[0].ahead:
-                return
+                break
             actor.tasks.append(task := self._waiting.popleft())
-            reference = actor.handle.call.remote("work" if actor.kind is Host else "submit", *task.arguments)
-            self._when_done(reference, partial(self._replied, actor, task))
+            if actor.kind is Host:
+                self._when_done(actor.handle.call.remote("work", *task.arguments), partial(self._replied, actor, task))
+            else:
+                bundles[actor][id(task)] = task.arguments
+        for actor, bundle in bundles.items():
+            self._when_done(actor.handle.submit.remote(bundle), partial(self._answered, actor))
+            self._await_ended(actor)
+
+    def _await_ended(self, actor: _Actor) -> None:
+        if actor.tasks and not actor.awaited:
+            actor.awaited = True
+            self._when_done(actor.handle.ended.remote(), partial(self._some_ended, actor))
+
+    def _answered(self, actor: _Actor, reply: Future[Any]) -> bool:
+        """Whether a call that runs none of the user's code has succeeded."""
+        if actor in self._actors and (error := reply.exception()):
+            if not isinstance(cause := cause_behind(error), WorkerLost):
+                raise cause
+            self._lose(actor, cause)
+        return actor in self._actors
+
+    def _some_ended(self, actor: _Actor, reply: Future[Any]) -> None:
+        if self._answered(actor, reply):
+            outcomes, actor.awaited = reply.result(), False
+            for task in [task for task in actor.tasks if id(task) in outcomes]:
+                self._settle(actor, task, outcomes[id(task)])
+            self._await_ended(actor)
 
     def _replied(self, actor: _Actor, task: _Task, reply: Future[Any]) -> None:
         if task not in actor.tasks:
             return
-        error = reply.exception()
-        cause = error and cause_behind(error)
-        if isinstance(cause, WorkerLost):
-            self._lose(actor, cause)
-            return
+        outcome = cause_behind(error) if (error := reply.exception()) else reply.result()
+        if isinstance(outcome, WorkerLost):
+            self._lose(actor, outcome)
+        else:
+            self._settle(actor, task, outcome)
+
+    def _settle(self, actor: _Actor, task: _Task, outcome: Any) -> None:
         actor.tasks.remove(task)
         self._losses = 0
-        if cause:
-            task.future.set_exception(cause)
+        if isinstance(outcome, BaseException):
+            task.future.set_exception(outcome)
         else:
-            task.future.set_result(reply.result())
+            task.future.set_result(outcome)
 
     def _drop_lost_nodes(self) -> None:
         lost = self._rooms.lost_nodes([actor.watched for actor in self._actors if actor.watched])

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -89,10 +90,24 @@ class Host:
 
 
 class ConcurrentHost(Host):
-    """Serves many calls at once. The hosted object's methods return futures."""
+    """Has many tasks under way. They come and go in bundles, since a call through Ray costs a millisecond of CPU."""
 
-    async def call(self, name: str, *arguments: Any) -> Any:
-        return await asyncio.wrap_future(super().call(name, *arguments))
+    def __init__(self) -> None:
+        super().__init__()
+        self._ended: asyncio.Queue[tuple[int, asyncio.Future[Any]]] = asyncio.Queue()
+
+    async def submit(self, tasks: dict[int, tuple[Any, ...]]) -> None:
+        """By its key, the arguments of each task for the hosted object's `submit`, which returns a future."""
+        for key, arguments in tasks.items():
+            asyncio.wrap_future(self.hosted.submit(*arguments)).add_done_callback(partial(self._note_end, key))
+
+    def _note_end(self, key: int, future: asyncio.Future[Any]) -> None:
+        self._ended.put_nowait((key, future))
+
+    async def ended(self) -> dict[int, Any]:
+        """Wait for a task to end. Returns the result or the error of each that has."""
+        ended = [await self._ended.get(), *(self._ended.get_nowait() for _ in range(self._ended.qsize()))]
+        return {key: future.exception() or future.result() for key, future in ended}
 
 
 def _bound_logs() -> None:
