@@ -220,8 +220,18 @@ def test_a_slow_objective_without_a_stop_shows_its_budget(caplog):
         return p["a"]
 
     with caplog.at_level(logging.WARNING):
-        cellswarm.minimize(slow, BOX, callback=lambda result: True)
+        cellswarm.minimize(slow, BOX, callback=lambda result: result.nfev > 5)
     assert "No stop was given, so the budget is" in caplog.text
+
+
+def test_a_quick_objective_is_not_blamed_for_the_time_between_its_calls(caplog):
+    def dawdle(result):
+        time.sleep(0.02)
+        return result.nit > 40
+
+    with caplog.at_level(logging.WARNING):
+        cellswarm.minimize(lambda p: p["a"], BOX, callback=dawdle)
+    assert "No stop was given" not in caplog.text
 
 
 @pytest.mark.parametrize("source", ["run", "trials.csv"])
@@ -233,3 +243,9 @@ def test_trials_of_one_objective_are_known_to_a_front_of_their_outputs(source, t
     assert len(result.front) > 2
     for trial in result.front:
         assert trial.fun == pytest.approx([trial.x["a"] + trial.x["b"], 10 * trial.x["a"]], rel=1e-5)
+
+
+def test_a_dropped_optimizer_leaves_no_database_open(tmp_path):
+    program = "import cellswarm; o = cellswarm.Optimizer([(0, 1)], workers=2, out='campaign'); o.ask_trials(1)"
+    command = [sys.executable, "-W", "default::ResourceWarning", "-c", program]  # Python warns from 3.13 on
+    assert "unclosed" not in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr

@@ -1,5 +1,6 @@
 """Tries a job before it is run: one evaluation, and an estimate of the whole."""
 
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -89,6 +90,14 @@ def check_run(run: Run, at: Floats | None = None, keep: Path | None = None) -> C
 
 def _rehearse(problem: Problem) -> tuple[float, float]:
     """Seconds per evaluation with the method's own work, and evaluations per generation."""
+    while True:
+        modules = len(sys.modules)
+        measured = _rehearse_once(problem)
+        if len(sys.modules) == modules:  # otherwise it has mostly timed an import, which a run makes only once
+            return measured
+
+
+def _rehearse_once(problem: Problem) -> tuple[float, float]:
     problem = problem.without_known()
     problem.job = problem.job.model_copy(update={"shards": 0})
     run = Run(problem)

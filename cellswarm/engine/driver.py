@@ -254,9 +254,9 @@ class Driver:
 
     def _tick(self) -> None:
         self.run.tally.seconds = now() - self._zero
-        if self._owes_budget_note and self.run.tally.seconds > _FIRST_SECONDS and (tally := self.queue.standing()).nfev:
+        if self._owes_budget_note and self.run.tally.seconds > _FIRST_SECONDS and self.queue.standing().nfev:
             self._owes_budget_note = False
-            if note := outcome.budget_note(self.run, tally):
+            if note := outcome.budget_note(self.queue):
                 _log.warning("%s", note)
         if self._recording:
             self._recording.take(self.places)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,7 @@ _WHY = {
 _MOST_NAMED = 10
 _IDLE_SHARE = 0.5
 _LONG_SECONDS = 30.0
+_TRIALS_TIMED = 100
 _NOTABLE_SECONDS, _NOTABLE_SECONDS_EACH = 2.0, 0.01  # below these, idle workers cost nothing that matters
 
 
@@ -182,13 +184,14 @@ def _values_at(problem: Problem, tally: Tally) -> list[float] | None:
     return list(tally.values)
 
 
-def budget_note(run: Run, tally: Tally) -> str | None:
+def budget_note(queue: TrialQueue) -> str | None:
     """For a slow objective whose job has no stop, once it has shown its speed."""
+    run = queue.run
     if not isinstance(run.problem.objective, Called) or not run.limit:
         return None
     job, levels = run.problem.job, run.problem.space.levels
     count = run.limit if job.noisy or not levels.all() else min(run.limit, math.prod(levels[:64].tolist()))
-    each = (tally.busy_seconds or tally.seconds) / tally.nfev
+    each = _seconds_per_trial(queue)
     seconds = each * count / (job.workers or job.shards or 1)
     if each < _NOTABLE_SECONDS_EACH or seconds < _LONG_SECONDS:
         return None
@@ -196,6 +199,13 @@ def budget_note(run: Run, tally: Tally) -> str | None:
         f"No stop was given, so the budget is {run.limit:,} evaluations. At {duration(each)} each, that takes up to "
         f"about {duration(seconds)}. To choose, set `evaluations`, `seconds` or `patience`."
     )
+
+
+def _seconds_per_trial(queue: TrialQueue) -> float:
+    """By the latest trials. The run's own clock would add the time in which the method imports its libraries."""
+    rows = queue.log.rows()
+    latest = (rows[index].seconds for index in range(max(0, len(rows) - _TRIALS_TIMED), len(rows)))
+    return fmean([seconds for seconds in latest if seconds is not None] or [0.0])
 
 
 def resumed_note(folder: Path, nfev: int) -> str:

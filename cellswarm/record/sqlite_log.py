@@ -160,6 +160,11 @@ class LogReader:
     def close(self) -> None:
         self._database.close()
 
+    def __del__(self) -> None:
+        """Users need not close an Optimizer or a result, and Python warns of a connection that was left open."""
+        if hasattr(self, "_database"):
+            self._database.close()
+
     def _latest(self, first: int, most: int, position: int) -> list[_Stored]:
         query = "SELECT * FROM events WHERE trial >= ? AND +position <= ? ORDER BY trial, position"
         with _errors(self.path, "read"), closing(self._database.execute(query, (first, position))) as found:
