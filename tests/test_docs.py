@@ -18,8 +18,11 @@ RUN_BY_THEIR_OWN_TESTS = {"adding-a-method.md", "studies.md"}
 
 def commands(page):
     """Blocks that install, or that serve until Ctrl-C, are left out."""
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
-        if language == "sh" and "pip install" not in block and block != "cellswarm serve\n":
+    pattern = r"(?:this as `([\w.]+)`:\n\n)?^```(\w+)\n(.*?)^```"
+    for saved_as, language, block in re.findall(pattern, page.read_text(), re.MULTILINE | re.DOTALL):
+        if saved_as:
+            yield f"cat >{saved_as} <<'END'\n{block}END\n"
+        elif language == "sh" and "pip install" not in block and block != "cellswarm serve\n":
             yield block
         elif language == "python":
             yield f"python <<'END'\n{block}END\n"

@@ -41,7 +41,7 @@ def cellswarm() -> None:
 
     \b
     Examples:
-      cellswarm run job.toml --shards 2 --out results
+      cellswarm run job.toml --workers 8 --out results
       cellswarm run formula.cnf --seconds 1
       cellswarm serve
 
