@@ -27,10 +27,10 @@ class Program(NamedTuple):
         return {"fun": float(self.costs @ x), "constraints": self.rows @ x - self.limits}
 
     def optimum(self) -> float:
-        """Or a lower bound on it, where the proof would take long. A gap is then overstated."""
-        limits, options = LinearConstraint(self.rows, ub=self.limits), {"node_limit": 1_000, "presolve": False}
-        solved = milp(self.costs, integrality=1, bounds=Bounds(0, 1), constraints=limits, options=options)
-        return float(solved.mip_dual_bound)
+        limits = LinearConstraint(self.rows, ub=self.limits)
+        return float(
+            milp(self.costs, integrality=1, bounds=Bounds(0, 1), constraints=limits, options={"presolve": False}).fun
+        )
 
 
 def knapsack(instance: int, items: int = 100, limits: int = 5) -> Program:

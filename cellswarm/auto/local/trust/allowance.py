@@ -34,7 +34,7 @@ class Allowance(Stateful):
         if context.constrained:
             each, in_all = 15 * genes + 30, 60 * genes + 400
         elif (context.stated_budget or math.inf) <= _SMALL_BUDGET:
-            each, in_all = 40 * genes, _SMALL_BUDGET
+            each, in_all = 40 * genes, 300  # later, finite differences and the samplers do as well
         else:
             return 0
         return max(min(each, in_all - self.spent), 0)

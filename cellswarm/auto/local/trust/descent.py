@@ -21,6 +21,7 @@ _PROBE, _NARROW, _LEAST_RADIUS, _INSIDE = 0.3, 1e-3, 1e-9, 1e-11  # of the box
 _POINTS_PER_TERM, _FEWEST_POINTS, _MOST_POINTS = 1.7, 16, 80
 _METRIC_RATE, _LONGEST_AXIS = 1.8, 1e5
 _SETTLED = 1e-11  # of the value: a smaller gain is left to finite differences
+_FINEST, _COARSEST = 1e-14, 1e-4  # relative errors
 _PATIENCE = 6  # evaluations without a gain, and one more per gene
 _HOPELESS = 100.0  # expected gains by which the descent may trail the best point
 _SHY = 0.7  # of the way to a side
@@ -53,12 +54,13 @@ class TrustRegion(Descent):
         if len(near.points) < 2 * len(self.point) + 2:
             yield from self._probe(near.unprobed_genes())
         self._models, self._merit = Models(near.dependence()), Merit(near.half_bands())
+        self._precision = self._relative_error()
         disappointed, looked, fruitless = False, False, 0
         while self.section.context.spent < self._ends_at:
             if fruitless > _PATIENCE + len(self.point) or self._radius < _LEAST_RADIUS or not self._fit():
                 return End.STALLED
             plan = self._plan()
-            length, least_gain = math.hypot(*plan.step), _SETTLED * abs(self.outcome[VALUE])
+            length, least_gain = math.hypot(*plan.step), self._least_gain()
             idle = length < _NO_STEP or not plan.gain > least_gain
             timid = length < _SHORT_STEP and not (looked or self._merit.multipliers.any())
             looked = False
@@ -105,7 +107,8 @@ class TrustRegion(Descent):
         self._responses, self._to_move = self.outcome[near.columns], self._root * self._radius
         self._sparseness = scale / self._radius
         moves, changes = near.points[rows] - self.point, near.responses[rows] - self._responses
-        models.fit(moves, changes, self._responses, self._whitening / scale, self._to_move)
+        errors = self._precision * np.abs(near.responses[rows]).max(axis=0)
+        models.fit(moves, changes, errors, self._whitening / scale, self._to_move)
         if not (np.isfinite(models.hessians).all() and np.isfinite(models.gradients).all()):
             return False
         lagrangian = np.einsum("r,rij->ij", np.append(1.0, self._merit.multipliers), models.hessians)
@@ -125,6 +128,16 @@ class TrustRegion(Descent):
         root = self._to_move @ (self._axes / np.sqrt(self._curvatures + added))
         step = to_step @ bounded_newton_step(root, gradient @ to_step, *self._room())
         return Plan(step, -float(models.quadratic_changes(step)[0]))
+
+    def _relative_error(self) -> float:
+        """The most by which a response may be off. The margins are taken to be as exact as the value."""
+        value = float(np.abs(self._near.responses[:, 0]).max())
+        typical = self.section.context.exactness.of_value(value) / (value or 1.0)
+        return min(max(10 * typical, _FINEST), _COARSEST)
+
+    def _least_gain(self) -> float:
+        value = float(self.outcome[VALUE])
+        return max(_SETTLED * abs(value), self.section.context.exactness.of_value(value))
 
     def _refines(self) -> bool:
         """A wide radius keeps the steps well inside the constraints, so the best point gets a step at a narrow one."""

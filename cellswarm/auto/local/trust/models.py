@@ -38,8 +38,8 @@ class Models:
     def exact(self) -> bool:
         return all(polynomial.confirmed for polynomial in self._polynomials)
 
-    def fit(self, moves: Floats, changes: Floats, responses: Floats, whitening: Floats, to_move: Floats) -> None:
-        """To the changes from the centre's responses. `whitening` gives the nearer moves a length of about 1."""
+    def fit(self, moves: Floats, changes: Floats, errors: Floats, whitening: Floats, to_move: Floats) -> None:
+        """To the responses' changes from the centre. `whitening` gives the nearer moves a length of about 1."""
         genes, self._to_offset = len(to_move), {}
         unit = math.sqrt((to_move * to_move).sum() / ((whitening @ to_move) ** 2).sum())
         self._moves, self._from_move = moves, np.concatenate([whitening, np.eye(genes) / unit])
@@ -47,7 +47,7 @@ class Models:
         to_genes = np.linalg.inv(whitening) / unit
         for response, depends in enumerate(self._dependence):
             polynomial, column = self._polynomials[response], changes[:, response]
-            if exact := polynomial.fit(moves[:, depends] / unit, column, responses[response]):
+            if exact := polynomial.fit(moves[:, depends] / unit, column, errors[response]):
                 (gradient, hessian), to_offset = exact, to_move[depends] / unit
             else:
                 self._to_offset[response] = self._fit_process(response, column).from_move @ to_move

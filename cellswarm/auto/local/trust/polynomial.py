@@ -5,7 +5,7 @@ import numpy as np
 from cellswarm.arrays import Floats
 
 _LINEAR, _ROUND, _SEPARABLE, _QUADRATIC, _NONE = range(5)
-_EXACT, _ROUNDING = 1e-10, 1e-14  # of the largest change; of the response
+_EXACT = 1e-10  # of the largest change
 
 
 class Polynomial:
@@ -16,8 +16,8 @@ class Polynomial:
         self.confirmed = False
         """Whether the last fit was exact at more points than it has terms."""
 
-    def fit(self, offsets: Floats, changes: Floats, at_centre: float) -> tuple[Floats, Floats] | None:
-        """The gradient and the Hessian, if a form fits exactly."""
+    def fit(self, offsets: Floats, changes: Floats, error: float) -> tuple[Floats, Floats] | None:
+        """The gradient and the Hessian, if a form fits to within the error."""
         count, genes = offsets.shape
         self.confirmed = False
         while self._form != _NONE and count >= (terms := self._terms(genes)):
@@ -27,9 +27,7 @@ class Polynomial:
             coefficients, _, rank, _ = np.linalg.lstsq(design, changes, rcond=1e-7)
             if rank < terms:
                 return None
-            if np.abs(design @ coefficients - changes).max() <= _EXACT * np.abs(changes).max() + _ROUNDING * abs(
-                at_centre
-            ):
+            if np.abs(design @ coefficients - changes).max() <= _EXACT * np.abs(changes).max() + error:
                 self.confirmed = count > terms
                 return coefficients[:genes], self._hessian(coefficients[genes:], genes)
             self._form += 1
