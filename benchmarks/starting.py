@@ -36,6 +36,9 @@ PROBLEMS: dict[str, dict[str, Any]] = {
     "mixed": {"variables": _MIXED},
     "bits": {"variables": _BITS},
     "permutation": {"variables": {"x": {"type": "permutation", "size": 12}}},
+    "shares": {"variables": {"x": {"type": "shares", "size": 6}}},
+    "three of six shares": {"variables": {"x": {"type": "shares", "size": 6, "most": 3}}},
+    "reals, known trials": {"variables": _REALS, "known": [{"x": dict.fromkeys(_REALS, 0.5), "fun": 1.0}]},
     "mixed, kept feasible": {"variables": _MIXED, "constraints": ["a + b == 1", "a <= 9*b"], "keep_feasible": True},
     "bits, constrained": {"variables": _BITS, "constraints": ["sum(x) <= 9"]},
 }

@@ -12,6 +12,7 @@ from benchmarks.starting import first_call
         ("mixed, kept feasible", True, 4, {"_decode_reals"}),
         ("bits, constrained", False, 4, {"_decode_reals", "begin_all"}),
         ("permutation", True, 4, {"_decode_keys", "_first_trials", "draw_uniform"}),
+        ("three of six shares", False, None, {"_decode_keys", "_choose_support", "_project", "_shift"}),
     ],
 )
 def test_little_is_compiled_before_the_first_call(problem, command, workers, kernels):

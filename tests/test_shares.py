@@ -38,6 +38,18 @@ def test_any_genome_gives_valid_shares_which_are_their_own_genome(seed):
     assert (coding.points(coding.genomes_of(points)) == points).all()
 
 
+@pytest.mark.parametrize("start", [[], [[0.1, 0.3, 0, 0.6, 0, 0.1, 0.2, 0.7, 2, 0, 1]]])
+def test_the_fused_loop_decodes_the_same_points_as_python(start):
+    with_a_fixed_share = {"type": "shares", "low": [0.1, 0, 0], "high": [0.1, 1, 1]}
+    variables = {"mix": BOUNDED, "rest": with_a_fixed_share, "order": {"type": "permutation", "size": 3}}
+    space = Space({name: Variable.parse(variable) for name, variable in variables.items()})
+    coding = real_coding(space, np.reshape(start, (-1, space.size)))
+    genomes = np.vstack([coding.starts, np.random.default_rng(1).uniform(space.low, space.high, (200, space.genes))])
+    fused = coding.room_for(genomes)
+    coding.decode(genomes, coding.layout, fused)
+    assert (coding.points(genomes) == fused).all() and fused[: len(start)].tolist() == start
+
+
 @pytest.mark.parametrize("method", ["auto", "adaptive-cla-ec", "correlated-cla-ec"])
 @pytest.mark.parametrize("workers", [None, 4])
 def test_every_call_is_on_the_simplex_and_none_repeats(method, workers):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cellswarm.arrays import Array, Floats, Genomes, Ints
-from cellswarm.coding.structure import Groups, groups_of, rank_orderings, settle_groups
+from cellswarm.coding.structure import Groups, groups_of, settle_each, settle_groups
 from cellswarm.compiling import Kernel, kernel
 from cellswarm.errors import BadInput
 from cellswarm.lanes import all_of, strips, total
@@ -61,10 +61,12 @@ class Coding:
     def _decode_into(self, genomes: Genomes, points: Array) -> None:
         if not len(genomes):
             return
-        if self.decode is _decode_groups and not self.space.shares:
+        if self.decode is _decode_groups:
             # The kernel takes seconds to compile, for which a first evaluation would have to wait.
             _decode_keys(genomes, self.layout, points)
-            rank_orderings(points, self.space)
+            settle_each(points, self.space)
+            if self.space.shares and len(self.starts):  # projecting has rounded the shares of the starts
+                _fill_given(genomes, self.layout, points)
         else:
             self.decode(genomes, self.layout, points)
 

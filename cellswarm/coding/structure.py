@@ -28,7 +28,31 @@ def settle_groups(point: Floats, groups: Groups, slots: Slots) -> None:
         if slots.kind[first] == ORDERING:
             rank(point[first:end])
         else:
-            _project(point[first:end], slots.low[first:end], slots.high[first:end], most)
+            _settle_shares(point[first:end], slots.low[first:end], slots.high[first:end], most)
+
+
+@kernel(allocates=True)
+def _settle_shares(shares: Floats, low: Floats, high: Floats, most: int) -> None:
+    allowed = np.ones(len(shares), np.bool_)
+    if most < len(shares):
+        keys = np.empty(len(shares))
+        for index in range(len(shares)):
+            keys[index] = -np.inf if low[index] > 0 else -shares[index]
+        _choose_support(_ascending(keys), low, high, most, allowed)
+    _project(shares, low, high, allowed, np.empty((3, len(shares)), np.int64))
+
+
+def settle_each(points: Floats, space: Space) -> None:
+    """`settle_groups` for each point, by NumPy and the small kernels that compile quickly."""
+    for place in space.orderings:
+        points[:, place.span] = points[:, place.span].argsort(kind="stable").argsort()
+    for place in space.shares:
+        low, high, most = space.slots.low[place.span], space.slots.high[place.span], place.variable.most
+        allowed, scratch = np.ones(place.size, np.bool_), np.empty((3, place.size), np.int64)
+        for shares in points[:, place.span]:
+            if most:
+                _choose_support(np.where(low > 0, -np.inf, -shares).argsort(kind="stable"), low, high, most, allowed)
+            _project(shares, low, high, allowed, scratch)
 
 
 @kernel(allocates=True)
@@ -37,12 +61,6 @@ def rank(keys: Floats) -> None:
     if not _is_permutation(keys):
         for place, index in enumerate(_ascending(keys)):
             keys[index] = place
-
-
-def rank_orderings(points: Floats, space: Space) -> None:
-    """`rank` for each ordering of each point, without compiling."""
-    for place in space.orderings:
-        points[:, place.span] = points[:, place.span].argsort(kind="stable").argsort()
 
 
 @kernel(allocates=True)
@@ -72,12 +90,12 @@ def _ascending(keys: Floats) -> Ints:
     return order
 
 
-@kernel(allocates=True)
-def _project(shares: Floats, low: Floats, high: Floats, most: int) -> None:
-    """Shift the shares that may be above 0 by one amount, each within its bounds, until they sum to 1."""
-    size, allowed = len(shares), _support(shares, low, high, most)
-    units, least, greatest = np.zeros(size, np.int64), np.zeros(size, np.int64), np.zeros(size, np.int64)
+@kernel
+def _project(shares: Floats, low: Floats, high: Floats, allowed: Array, scratch: Ints) -> None:
+    """Shift the shares that are `allowed` above 0 by one amount, each within its bounds, until they sum to 1."""
+    size, units, least, greatest = len(shares), scratch[0], scratch[1], scratch[2]
     for index in range(size):
+        units[index] = least[index] = greatest[index] = 0
         if allowed[index]:
             least[index] = np.ceil(low[index] * _UNITS)
             greatest[index] = max(np.floor(high[index] * _UNITS), least[index])
@@ -114,31 +132,24 @@ def _shift(units: Ints, least: Ints, greatest: Ints) -> int:
     return fitting
 
 
-@kernel(allocates=True)
-def _support(shares: Floats, low: Floats, high: Floats, most: int) -> Array:
-    """A mask of the shares that may be above 0: those that must be, and the largest others that can reach 1."""
-    size = len(shares)
-    allowed, keys = np.ones(size, np.bool_), np.empty(size)
-    if most >= size:
-        return allowed
-    for index in range(size):
-        keys[index] = -np.inf if low[index] > 0 else -shares[index]
-    order, reach = _ascending(keys), 0.0
-    for place in range(most):
-        reach += high[order[place]]
-    for place in range(most, size):
-        outsider, weakest = order[place], -1
-        allowed[outsider] = False
-        for index in range(size if reach < _REACHES_ONE else 0):
-            is_member = allowed[index] and low[index] == 0 and _stands_before(keys, index, outsider)
-            if is_member and (weakest < 0 or high[index] < high[weakest]):
-                weakest = index
-        if weakest >= 0 and high[outsider] > high[weakest]:
-            allowed[outsider], allowed[weakest] = True, False
-            reach += high[outsider] - high[weakest]
-    return allowed
+@kernel
+def _choose_support(order: Ints, low: Floats, high: Floats, most: int, allowed: Array) -> None:
+    """Mark the shares that may be above 0. `order` has those that must be, and then the others from the largest down.
 
-
-@kernel(inline=True)
-def _stands_before(keys: Floats, index: int, other: int) -> bool:
-    return keys[index] < keys[other] or (keys[index] == keys[other] and index < other)
+    The first `most` are chosen. While their high bounds cannot reach 1, a later share replaces one with less room.
+    """
+    reach = 0.0
+    for place in range(len(order)):
+        share, weakest = order[place], -1
+        allowed[share] = place < most
+        if place < most:
+            reach += high[share]
+        elif reach < _REACHES_ONE:
+            for member in order[:place]:
+                is_weaker = weakest < 0 or high[member] < high[weakest]
+                is_weaker = is_weaker or (high[member] == high[weakest] and member < weakest)
+                if allowed[member] and low[member] == 0 and is_weaker:
+                    weakest = member
+            if weakest >= 0 and high[share] > high[weakest]:
+                allowed[share], allowed[weakest] = True, False
+                reach += high[share] - high[weakest]
