@@ -10,9 +10,13 @@ import pytest
 
 import cellswarm
 from cellswarm import BadInput, Optimizer, pareto
+from cellswarm.api.client import with_files
 from cellswarm.engine.trials import logs
+from cellswarm.files.inputs import Files
+from cellswarm.record.earlier import read_earlier
 from cellswarm.record.front_file import front_in
 from cellswarm.record.trials import trials_in
+from cellswarm.space import Space
 
 SENSE = {"cost": "minimize", "gain": "maximize"}
 BOUNDS = {"a": [0, 1], "b": [0, 1]}
@@ -162,6 +166,18 @@ def test_known_trials_are_matched_by_name_and_may_be_on_the_front(source, tmp_pa
         trial.fun = trial.fun and trial.fun[::-1]
     assert_exact(second, [*earlier, *second.trials])
     assert second.nfev == 5 and any(trial.id < 0 and trial.outputs for trial in second.front)
+
+
+@pytest.mark.parametrize("kept", ["trials", "front", "infeasible best"])
+def test_a_known_folder_is_matched_by_name_here_and_when_it_is_sent_to_a_server(kept, tmp_path):
+    if kept == "trials":
+        pareto(design, BOUNDS, sense=SENSE, evaluations=10, seed=1, out=tmp_path / "old")
+    else:
+        cellswarm.run(FORMULAS | {"constraints": [] if kept == "front" else ["a >= 2"]}, out=tmp_path / "old")
+    job = cellswarm.Job.parse(FORMULAS | {"sense": dict(reversed(SENSE.items())), "known": "old"})
+    for files in Files({}, tmp_path), Files(with_files(job, tmp_path).files, None):
+        earlier = read_earlier("old", Space(job.variables), files, ["gain", "cost"])
+        assert earlier.valid.any() and (earlier.values[:, 1] == earlier.points[:, 0])[earlier.valid].all()
 
 
 def test_a_table_by_hand_needs_only_the_names(tmp_path):

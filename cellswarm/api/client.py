@@ -14,8 +14,7 @@ from cellswarm.api.tokens import LOOPBACK, find_token
 from cellswarm.errors import BadInput, RunError
 from cellswarm.files.inputs import Files
 from cellswarm.job import Job, read_job
-from cellswarm.record.trial_csv import columns_of, csv_lines
-from cellswarm.record.trials import holds_trials, known_in
+from cellswarm.record.trials import holds_trials, table_of_known
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 MAX_JOB_BYTES = 32 * 2**20  # with the files that it carries
@@ -177,8 +176,7 @@ def with_files(job: Job, folder: Path) -> Job:
     for setting, name in named.items():
         if isinstance(name, str) and name not in job.files:
             if setting == "known" and holds_trials(folder / name):
-                trials = known_in(folder / name)
-                text = "".join(csv_lines(trials, columns_of(trials)))
+                text = table_of_known(folder / name)
             else:
                 text = Files({}, folder).read_text(name, setting, MAX_JOB_BYTES)
             job = job.model_copy(update={"files": job.files | {name: text}})

@@ -163,10 +163,8 @@ class ValueColumns:
     def _number(self, value: Any, position: int, row: int) -> float:
         if value is None or value is ABSENT or (isinstance(value, str) and is_missing(value)):
             return math.nan
-        try:
-            return (
-                float(value) if isinstance(value, int | float | str) else read_number(value)
-            )  # csv.DictReader gives text
+        try:  # csv.DictReader gives numbers as text
+            return float(value) if isinstance(value, int | float | str) else read_number(value)
         except (ValueError, OverflowError):
             raise BadInput(f"{shown(value)} for {self.names[position]!r} is not a number", f"{FIELD}.{row}") from None
 
@@ -221,7 +219,7 @@ def _of_objects(trials: Iterable[Any], space: Space, objectives: Sequence[str]) 
 def _values_by_column(fun: Any, objectives: Sequence[str], field: str) -> dict[str, Any]:
     """A dict must name the objectives, unless the run that gave it, or this one, has no names for them."""
     if isinstance(fun, Mapping) and fun.keys() >= set(objectives):
-        return value_columns([fun[name] for name in objectives], objectives)
+        return value_columns(fun, objectives)
     numbered = [f"f{number + 1}" for number in range(len(objectives))]
     values = list(fun.values()) if isinstance(fun, Mapping) and numbered in (list(fun), list(objectives)) else fun
     values = values.tolist() if hasattr(values, "tolist") else values

@@ -52,6 +52,8 @@ def value_columns(fun: Any, objectives: Sequence[str]) -> dict[str, Any]:
     """`fun`, or with several objectives a column for each."""
     if not objectives:
         return {"fun": fun}
+    if isinstance(fun, Mapping):
+        return {VALUES + name: fun[name] for name in objectives}
     return {VALUES + name: value for name, value in zip(objectives, fun or [None] * len(objectives), strict=True)}
 
 

@@ -181,9 +181,21 @@ def known_in(folder: Path) -> Sequence[Trial]:
         best = ResultData.model_validate_json(path.read_bytes())
     except (OSError, ValueError) as error:
         raise BadInput(f"cannot read {path}: {error}", "known") from None
-    if best.front:
-        return [replace(trial, fun=by_objective(trial.fun, list(best.objectives))) for trial in best.front]
-    return [Trial(id=0, x=best.x, fun=best.fun, feasible=best.feasible, status=OK, slack=best.slack)] if best.x else []
+    if not best.x:
+        return []
+    trials = best.front or [Trial(id=0, x=best.x, fun=best.fun, feasible=best.feasible, status=OK, slack=best.slack)]
+    names = list(best.objectives)
+    return [replace(trial, fun=by_objective(trial.fun, names)) for trial in trials] if names else trials
+
+
+def table_of_known(folder: Path) -> str:
+    """What `known_in` gives, as the text of a table, for a job that is sent to a server."""
+    trials = known_in(folder)
+    if isinstance(trials, Trials):
+        return "".join(trials.csv_lines())
+    fun = trials[0]["fun"] if trials else None
+    names = list(fun) if isinstance(fun, dict) else []
+    return "".join(trial_csv.csv_lines(trials, trial_csv.columns_of(trials, names), names))
 
 
 def by_objective(fun: Any, objectives: Sequence[str]) -> Any:
