@@ -116,7 +116,8 @@ class Optimizer:
             self._extend_if_open_ended(1)
             session.start_clock()
             ids, points = session.ask_open()
-        self._asked = Points(ids[order], points[order]) if len(order := ids.argsort()) else Points(ids, points)
+        order = ids.argsort()
+        self._asked = Points(ids[order], points[order])
         return self._statement.form.each(self._asked.points)
 
     def tell(self, values: Iterable[Any]) -> None:

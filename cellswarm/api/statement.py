@@ -105,8 +105,9 @@ class Statement:
         return self._earlier
 
     def _with_constraints(self, slack: dict[str, Any], point: Floats) -> dict[str, Any]:
-        call = Call(lambda x: [0.0] if self.vectorized else 0.0, (), self.constraints, self.vectorized)
-        answer = replace(call, objects=self.objects).answer(self._argument(point, self.labelled_form))
+        zero = [0.0] if self.vectorized else 0.0
+        call = Call(lambda x: zero, (), self.constraints, self.vectorized, objects=self.objects)
+        answer = call.answer(self._argument(point, self.labelled_form))
         answer = answer[0] if isinstance(answer, list) else answer
         if not isinstance(answer, Constrained):
             return {}

@@ -16,7 +16,8 @@ def largest_process_bytes(pids: list[int]) -> int:
             children[process.ppid()].append(process.pid)
     largest, unseen = 0, list(pids)
     while unseen:
-        unseen += children.pop(pid := unseen.pop(), [])
+        pid = unseen.pop()
+        unseen += children.pop(pid, [])
         with suppress(psutil.Error):
             process = psutil.Process(pid)
             if pid in pids or _IN_A_WORKERS_COMMAND in " ".join(process.cmdline()):

@@ -182,13 +182,11 @@ class AskTell:
     def _completed(self, answers: Sequence[Answer], points: Array) -> Sequence[Answer]:
         """A client can correct its slip, so a lack of "fun", or of all outputs, is refused."""
         whole = completed(self.run.problem.objective, answers, points)
-        for answer in whole if whole is not answers else ():
-            if (
-                isinstance(answer, Failure)
-                and answer.cause == "no number"
-                and not answer.message.startswith(OUTPUT_FAULT)
-            ):
-                raise BadInput(answer.message)
+        if whole is answers:
+            return whole
+        for failure in (answer for answer in whole if isinstance(answer, Failure)):
+            if failure.cause == "no number" and not failure.message.startswith(OUTPUT_FAULT):
+                raise BadInput(failure.message)
         return whole
 
     def _event_of(self, report: Report, told: dict[int, Row]) -> tuple[Event, Floats]:

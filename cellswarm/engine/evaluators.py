@@ -131,7 +131,9 @@ class WorkerThreads:
     A thread drives each of them, and takes the next task when it is free. A task is the arguments of `Local.timed`.
     """
 
-    def __init__(self, problem: Problem, environments: dict[int, dict[str, str]], halted: Callable[[], bool] = bool):
+    def __init__(
+        self, problem: Problem, environments: dict[int, dict[str, str]], halted: Callable[[], bool] = lambda: False
+    ) -> None:
         allow_open_files(len(environments))
         self._problem, self._launcher = problem, _launcher(problem, list(environments.values()))
         self._tasks: SimpleQueue[tuple[Future[Evaluations], tuple[Any, ...]] | None] = SimpleQueue()

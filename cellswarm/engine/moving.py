@@ -59,7 +59,7 @@ class Mover:
         start = WARM_START_SECONDS if cluster.current() else START_SECONDS
         # A run that may end at any moment first shows that it is a long one.
         open_ended = run.stop.target is not None or (isinstance(run.plan, Procedure) and not run.budget.stated)
-        if tally.seconds < max(self._patience, 2 * start * open_ended):
+        if tally.seconds < self._patience or (open_ended and tally.seconds < 2 * start):
             return 0
         return shards if left * shared * (1 - 1 / min(shards, size)) > 1.5 * start else 0
 

@@ -72,7 +72,7 @@ class Recording:
         self._save_at, self._saved_nfev = now() + (0.5 - spare_saves) * _SAVE_SECONDS, -1
 
     def generations_to_next(self) -> int:
-        return max(1, -((self.run.tally.nfev - self._due) // self.run.plan.count))
+        return max(1, math.ceil((self._due - self.run.tally.nfev) / self.run.plan.count))
 
     def take(self, places: Callable[[], Places], *, last: bool = False, at_once: bool = False) -> None:
         """Call it whenever evaluations have ended, and once more with `last`. Then `illustrate` saves it.
@@ -118,7 +118,9 @@ class Recording:
         while keep and self._frames and self._frames[-1]["nit"] >= nit:
             self._frames.pop()
         if keep:
-            self._frames = [*self._frames[:: 2 if len(self._frames) >= MOST_FRAMES - 1 else 1], self._present]
+            if len(self._frames) >= MOST_FRAMES - 1:
+                self._frames = self._frames[::2]
+            self._frames.append(self._present)
             self._schedule(now() - began)
 
     def _frame(self, search: Search) -> Arrays:

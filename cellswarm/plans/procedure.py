@@ -63,7 +63,7 @@ class ProcedureRunner(Stepwise):
         return self._stepper.recommendation()
 
     def _run_to_next_batch(self, told: Told | None, budget: Budget) -> None:
-        own = self._budget
+        own = self._budget  # the stepper holds this very object
         own.evaluations, own.spent, own.stated = budget.evaluations, budget.spent, budget.stated
         while not self.ended:
             try:

@@ -4,6 +4,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -99,7 +100,8 @@ class TrialIndex:
             column.resize(size)
         for batch in log.changed(self._position, position):
             rows = [row_of(naming.trial(row), naming.objectives) for row in batch if 0 <= row.id < size]
-            names = {name: None for names in {tuple(row): None for row in rows} for name in names}
+            layouts = dict.fromkeys(map(tuple, rows))  # most rows have the same columns
+            names = dict.fromkeys(chain(*layouts))
             for name in leading([*(self._columns | names)]):
                 if name not in self._columns:
                     self._columns[name] = _Column()

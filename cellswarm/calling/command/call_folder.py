@@ -26,7 +26,8 @@ class CallFolder(NamedTuple):
                 with suppress(OSError):
                     name = str(path.relative_to(folder))
                     files[name] = path.read_bytes()
-                    executables |= {name} if os.access(path, os.X_OK) else set()
+                    if os.access(path, os.X_OK):
+                        executables.add(name)
         added = {name: end_of(stream, MOST_STREAM_BYTES) for name, stream in streams.items()}
         if left_out := [name for path in found if (name := str(path.relative_to(folder))) not in files]:
             why = f"These are links, unreadable, or past {MOST_BYTES // 10**6} MB and {MOST_FILES:,} files:"

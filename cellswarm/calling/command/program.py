@@ -44,7 +44,7 @@ class Program:
     """The variables that a call may lack."""
     start: "Callable[..., subprocess.Popen[bytes]]" = subprocess.Popen
     """Each worker puts its own here, which adds its environment and takes the error output."""
-    kill: Callable[[], object] = bool
+    kill: Callable[[], None] | None = None
     """The worker's way to kill the command that it started last, with all that the command started."""
 
     @contextlib.contextmanager
@@ -100,6 +100,7 @@ class Program:
             try:
                 printed, matched = scan(_output(process, deadline, copy), [*patterns, *filter(None, [self.pattern])])
             except TimeoutError:
+                assert self.kill
                 self.kill()
                 return Failure("timeout", f"killed after {self.timeout:g} s")
         if process.returncode:

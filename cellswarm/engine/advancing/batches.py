@@ -29,7 +29,9 @@ class Batches:
         self.evaluator = Pool(problem, workers, halt, moved=moved) if workers else Local(problem)
         # Our own compiled objectives cannot crash, so a batch that is quicker than a trip through Ray stays here.
         harmless = isinstance(problem.objective, Compiled) and problem.job.objective.python is None
-        self._here = self.evaluator if isinstance(self.evaluator, Local) else Local(problem) if harmless else None
+        self._here = self.evaluator if isinstance(self.evaluator, Local) else None
+        if workers and harmless:
+            self._here = Local(problem)
         self._seconds_here = _TRIP_SECONDS if workers else CHUNK_SECONDS
         self._singly = isinstance(queue.log, FolderLog)
         """Whether each evaluation must be on disk before the next begins."""

@@ -80,7 +80,8 @@ class Folder(Saver):
     def _open_new(self) -> None:
         """Trials without a checkpoint may be of any job, so they are set aside."""
         if (self.path / sqlite_log.NAME).exists():
-            name = next(name for n in count(1) if not (self.path / (name := f"trials-{n}.sqlite")).exists())
+            names = (f"trials-{number}.sqlite" for number in count(1))
+            name = next(name for name in names if not (self.path / name).exists())
             self._move_log(name)
             if (self.path / KEPT).is_dir():
                 with storage_errors(self.path):
@@ -124,8 +125,11 @@ class Folder(Saver):
         """With None it is removed."""
         with storage_errors(self.path):
             for suffix in _LOG_SUFFIXES:
-                if (file := self.path / f"{sqlite_log.NAME}{suffix}").exists():
-                    file.replace(self.path / f"{name}{suffix}") if name else file.unlink()
+                file = self.path / f"{sqlite_log.NAME}{suffix}"
+                if name is None:
+                    file.unlink(missing_ok=True)
+                elif file.exists():
+                    file.replace(self.path / f"{name}{suffix}")
 
     def _open_log(self) -> None:
         run, problem = self.run, self.run.problem

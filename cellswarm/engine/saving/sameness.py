@@ -155,7 +155,7 @@ def _evaluator(run: Run, address: str | None) -> Iterator[Callable[[Floats], Eva
         with closing(Local(problem)) as local:
             yield lambda point: local.evaluate(point[None].copy(), 1)
         return
-    with closing(open_workers(problem, 1, address, bool)) as workers:
+    with closing(open_workers(problem, 1, address, halted=lambda: False)) as workers:
 
         def evaluate(point: Floats) -> Evaluations:
             while not workers.free:

@@ -111,8 +111,9 @@ class Tally:
             self.growth = self.growth.after(feasible, self.nfev, self.nit)
         if improved:
             self.set_best(evaluated.best())
-        for cause, point, message in evaluated.failed() if failed else ():
-            self._keep_sample(cause, point, message)
+        if failed:
+            for cause, point, message in evaluated.failed():
+                self._keep_sample(cause, point, message)
         return bool(improved)
 
     def set_best(self, best: Best) -> None:

@@ -92,8 +92,8 @@ def usual_decimal_sign(delimiter: str) -> str:
 
 
 def _as_lines(cells: list[str]) -> str:
-    text = "\n".join(cells)
-    if text.count("\n") >= len(cells):
+    """A line for each cell, also where a cell holds a line break."""
+    if "\n" in "".join(cells):
         cells = [cell.strip().replace("\n", "|") for cell in cells]
     text = "\n".join(map(str.strip, cells))
     return text if text.isascii() else text.translate(_TYPOGRAPHY)
