@@ -9,6 +9,7 @@ import cellswarm
 from cellswarm.engine.state.scoring import evaluate_compiled, with_formulas
 from cellswarm.job import Job
 from cellswarm.objectives.formula.functions import FUNCTIONS
+from cellswarm.objectives.formula.instructions import Op
 from cellswarm.problem import Problem
 
 VARIABLES = {"a": [-3, 3], "b": [-3, 3], "x": {"low": -3, "high": 3, "size": 5}}
@@ -148,6 +149,15 @@ def test_slices_that_are_read_in_place_give_what_a_lone_point_gives(formula, siz
     together = values(formula, points, variables)
     assert together[::23] == pytest.approx([in_python(formula, point) for point in points[::23]], rel=1e-11)
     assert together[::23].tolist() == [values(formula, [point], variables)[0] for point in points[::23]]
+
+
+def test_a_constant_reads_no_numbers_of_an_earlier_stage():
+    """A slice that is read in place ends with the points, so a longer stage would read past them."""
+    formula = "sum(v*v for v in x) + sum(1/(a + i) for i in range(500))"
+    program = Problem(Job.parse({"objective": {"formula": formula}, "variables": VARIABLES}), None).objective.data
+    [line] = np.flatnonzero(program.code[:, 0] == Op.CONSTANT)
+    assert program.code[line, 2:].tolist() == [line] * 3
+    assert assert_as_python(formula, POINTS[:20]).all()
 
 
 def assert_stand_in_agrees(formula):

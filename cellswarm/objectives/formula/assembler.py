@@ -170,6 +170,8 @@ class Assembler:
             # Taken before the operands' are freed, since an instruction may read those again.
             registers[index] = free.pop() if free else next(fresh)
             sources = [places[operand] for operand in operands] or [lines[index].start]
+            if op == Op.CONSTANT:  # the machine reads operands for it too, and another stage's may be too short
+                sources = [places[index]]
             self._code.append((op, registers[index], *(sources * 3)[:3]))
             self._constants.append(constants)
             free += [registers[read] for read in set(operands) if last_reader[read] == index]
