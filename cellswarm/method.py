@@ -112,7 +112,11 @@ class Budget:
 
 
 class Stepper(Protocol):
-    """A search written in Python, as a series of steps."""
+    """A search written in Python, as a series of steps.
+
+    It may have two more attributes, as may a Proposer: a `calibration`, and `noise`, which is the amount by which a
+    repeated evaluation differed from the first. A wrapper passes both on.
+    """
 
     def step(self) -> Generator[Genomes, Told, str | None]:
         """Yield batches, each a generation. Return None to go on, or why the search is over.

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from cellswarm.coding import bit_coding
 from cellswarm.method import Cells, Method, Plan, Supports
-from cellswarm.objectives.instance import Instance
+from cellswarm.objectives.instance import bare_instance
 from cellswarm.objectives.instance.clauses import Clauses
 from cellswarm.problem import Problem
 from cellswarm.settings import Settings
@@ -24,16 +24,17 @@ class Options(Settings):
 
 
 def plan(problem: Problem, options: Options) -> Plan:
-    coding, objective = bit_coding(problem.space, problem.starts, gray=True), problem.objective
+    coding = bit_coding(problem.space, problem.starts, gray=True)
+    instance = bare_instance(problem.objective, problem.job)
     particles = options.particles or max(1, len(problem.starts))
-    if not isinstance(objective, Instance) or problem.job.constraints:
+    if instance is None:
         # Without a barrier one particle takes in all starts, and does best on any number of workers.
         return black_box.plan(problem, coding, options.particles or (1 if problem.job.workers else particles))
     work, walks = (_WORK_ALONE, _WALKS_ALONE) if particles == 1 else (_WORK_IN_A_SWARM, _WALKS_IN_A_SWARM)
     swarm = partial(Cells, topology="swarm", count=particles, coding=coding, evaluations=walks * particles)
-    if isinstance(objective.data, Clauses):
-        return maxsat.plan(swarm, objective.data, work)
-    return quadratic.plan(swarm, objective.data, problem, work)
+    if isinstance(instance.data, Clauses):
+        return maxsat.plan(swarm, instance.data, work)
+    return quadratic.plan(swarm, instance.data, problem, work)
 
 
 METHOD = Method(Options, plan, Supports(no_barrier=True))

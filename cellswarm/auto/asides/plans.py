@@ -11,7 +11,7 @@ from cellswarm.auto.asides.noise_test import NoiseTest
 from cellswarm.coding import Coding
 from cellswarm.method import Budget, Plan, Procedure, Proposer, Stepper, Stream
 from cellswarm.objectives.base import Compiled
-from cellswarm.objectives.instance import Instance
+from cellswarm.objectives.instance import bare_instance
 from cellswarm.problem import Problem
 
 
@@ -59,7 +59,7 @@ def _tested(problem: Problem, coding: Coding, search: Stepper, budget: Budget) -
 def _takes_linear_steps(problem: Problem) -> bool:
     """Only its first result shows whether a user's code has constraints. A repaired flip would spoil the model."""
     objective, space = problem.objective, problem.space
-    if isinstance(objective, Instance) and not problem.job.constraints:  # its walks see to its hard clauses
+    if bare_instance(objective, problem.job):  # the swarm's walks handle its hard clauses
         return False
     may_be_constrained = not isinstance(objective, Compiled) or bool(objective.labels or problem.job.constraints)
     return space.all_bits and FEWEST_BITS <= space.genes <= MOST_BITS and may_be_constrained and not problem.repairs

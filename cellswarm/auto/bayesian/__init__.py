@@ -1,11 +1,10 @@
 """For small budgets: each point is the one from which a Gaussian process expects the most improvement."""
 
 import numpy as np
-from scipy.special import ndtr
 
 from cellswarm.arrays import Floats
 from cellswarm.auto.bayesian.constraint_models import ConstraintModels
-from cellswarm.auto.bayesian.kriging import Kriging
+from cellswarm.auto.bayesian.kriging import Kriging, distinct_rows, expected_improvement
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext
@@ -24,9 +23,9 @@ class Models:
 
 def search_by_model(context: SearchContext, evaluations: int) -> Asking[None]:
     """Spend about that many evaluations."""
-    model, end = Models(context), context.spent + evaluations
+    models, end = Models(context), context.spent + evaluations
     while context.spent < end and not context.exhausted:
-        chosen = promising_genomes(context, model, 1, np.empty((0, context.box.size)))
+        chosen = promising_genomes(context, models, 1, np.empty((0, context.box.size)))
         yield from context.evaluate_genomes(chosen) if len(chosen) else context.explore(1)
 
 
@@ -53,11 +52,11 @@ def promising_genomes(context: SearchContext, models: Models, count: int, under_
 
 
 def _data(context: SearchContext) -> tuple[Floats, Floats]:
-    """The best evaluations, less a descent's near twins; their values standardised, with bad ones drawn in."""
+    """The best distinct evaluations, and their values, which are standardised on a scale that compresses bad ones."""
     genomes, outcomes = context.evaluations()
     order = ranking(outcomes)
     points = genomes[order] / context.box.width
-    kept = np.sort(np.unique(points.round(4), axis=0, return_index=True)[1])[:_MOST_POINTS]
+    kept = distinct_rows(points)[:_MOST_POINTS]
     outcomes = outcomes[order[kept]]
     feasible = outcomes[:, VIOLATION] == 0
     heights = outcomes[feasible, VALUE] - outcomes[0, VALUE]
@@ -77,8 +76,7 @@ def _candidates(context: SearchContext, model: Kriging, leaders: Floats, lowest:
     for _ in range(4):
         fresh = box.genomes(candidates) if context.noisy else context.archive.unseen(box.genomes(candidates))
         means, deviations = model.predict(fresh / box.width)
-        z = (lowest - means) / deviations
-        expected = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+        expected = expected_improvement((lowest - means) / deviations, deviations)
         genomes, promise = np.vstack([genomes, fresh]), np.append(promise, expected)
         if not len(genomes):
             break

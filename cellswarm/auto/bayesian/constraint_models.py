@@ -7,10 +7,10 @@ from collections import defaultdict
 from functools import partial
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
+from scipy.special import log_ndtr
 
 from cellswarm.arrays import Floats
-from cellswarm.auto.bayesian.kriging import Kriging
+from cellswarm.auto.bayesian.kriging import Kriging, distinct_rows, expected_improvement
 from cellswarm.scores import VALUE, VIOLATION
 from cellswarm.search.archive import MARGINS
 from cellswarm.search.context import SearchContext
@@ -71,12 +71,12 @@ class ConstraintModels:
         return True
 
     def _nearest(self) -> tuple[Floats, Floats]:
-        """A descent's near twins are left out."""
+        """The distinct points that are nearest to the best one, and their outcomes."""
         context = self._context
         genomes, outcomes = context.evaluations()
         points = genomes / context.box.width
         order = np.square(points - context.best).sum(axis=1).argsort(kind="stable")
-        kept = order[np.sort(np.unique(points[order].round(4), axis=0, return_index=True)[1])[:_MOST_POINTS]]
+        kept = order[distinct_rows(points[order])[:_MOST_POINTS]]
         return points[kept], outcomes[kept]
 
     def candidates(self) -> tuple[Floats, Floats]:
@@ -100,8 +100,7 @@ class ConstraintModels:
         for model in self._limits:
             promise += log_ndtr(model.below(0.0, points)[0])
         if self._best_height is not None:
-            z, deviations = self._models[VALUE].below(self._best_height, points)
-            expected = deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi))
+            expected = expected_improvement(*self._models[VALUE].below(self._best_height, points))
             promise += np.log(np.maximum(expected, 1e-300))
         return np.nan_to_num(promise, nan=-1e300)
 

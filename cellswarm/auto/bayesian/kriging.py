@@ -2,8 +2,9 @@
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.special import ndtr
 
-from cellswarm.arrays import Array, Floats
+from cellswarm.arrays import Array, Floats, Ints
 
 _TYPICAL_LENGTH, _LEAST_NOISE = 0.7, 1e-8
 _TUNING_STEPS = 6
@@ -60,6 +61,16 @@ class Kriging:
         by_length = np.tensordot(squares, misfit * (1 + distances) * np.exp(-distances), 2) * 5 / 3
         slopes = np.append(by_length * np.exp(-2 * self._logs[:-1]), np.exp(self._logs[-1]) * misfit.trace()) / 2
         return np.nan_to_num(slopes) - (self._logs - self._prior) / self._prior_variance
+
+
+def expected_improvement(z: Floats, deviations: Floats) -> Floats:
+    """Over a level, at points whose means lie `z` of their deviations below it."""
+    return np.asarray(deviations * (z * ndtr(z) + np.exp(-z * z / 2) / np.sqrt(2 * np.pi)))
+
+
+def distinct_rows(points: Floats) -> Ints:
+    """The rows in order, without those that nearly repeat an earlier one, as a descent's finite differences do."""
+    return np.sort(np.unique(points.round(4), axis=0, return_index=True)[1])
 
 
 def _matern(distances: Floats) -> Floats:

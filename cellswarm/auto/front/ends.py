@@ -14,6 +14,7 @@ from cellswarm.method import Budget
 from cellswarm.problem import Problem
 from cellswarm.record.known import Known
 from cellswarm.scores import VALUE, VIOLATION
+from cellswarm.search.archive import ranking
 from cellswarm.search.box import Box
 
 _OTHERS = 0.02  # the weight of the other objectives at an end
@@ -26,7 +27,7 @@ class WeightedSearch:
     def __init__(self, problem: Problem, archive: FrontArchive, box: Box, weights: Floats, workers: int) -> None:
         self._best, self._weights = archive.best.copy(), weights / archive.extent
         scores = self._summed(archive.scores)
-        rows = np.lexsort((scores[:, VALUE], scores[:, VIOLATION]))[:_KNOWN]
+        rows = ranking(scores)[:_KNOWN]
         single, coding = copy(problem), real_coding(problem.space, problem.starts[:0])
         single.job = problem.job.model_copy(update={"sense": None, "stop": Stop()})
         single.signs, single.starts = np.ones(1), problem.starts[:0]

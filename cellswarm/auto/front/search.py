@@ -74,7 +74,8 @@ class _Rules(Stateful):
         self._opening_size = min(max(int(_OPENING_PER_GENE * box.size) + 2, 8), 50)
         self._ready: list[deque[tuple[Floats, Floats]]] = [deque() for _ in _REACHES]
         self._awaited: deque[Floats] = deque(maxlen=256)
-        self._latest: tuple[Genomes, Floats, float] | None = None
+        self._latest: tuple[Floats, float] | None = None
+        """The margins and the gain of the result that `record` has just taken."""
         self._lost = True
         rows = np.linspace(0, len(known.points) - 1, min(len(known.points), 3000)).astype(int)
         for genome, row in zip(box.snapped(coding.genomes_of(known.points[rows])), rows, strict=True):
@@ -158,13 +159,13 @@ class _Rules(Stateful):
 
     def record(self, genome: Genomes, score: Floats, margins: Floats) -> None:
         box = self._box
-        self._latest = genome, margins, self.archive.add(box.snapped(genome[None])[0] / box.width, score, margins)
+        self._latest = margins, self.archive.add(box.snapped(genome[None])[0] / box.width, score, margins)
 
     def learn(self, genome: Genomes, score: Floats, note: Floats, changed: bool) -> None:
         """It follows `record`, unless the genome was drawn a second time."""
         way, trial, archive = int(note[0]), int(note[1]), self.archive
         if self._latest:
-            (_, margins, gain), self._latest = self._latest, None
+            (margins, gain), self._latest = self._latest, None
         else:
             margins, gain = archive.margins[np.abs(archive.points - genome / self._box.width).sum(axis=1).argmin()], 0.0
         if (way, trial) in self._asked_of_searches:

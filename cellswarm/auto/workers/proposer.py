@@ -23,7 +23,6 @@ _BLIND_ATTEMPTS = 12
 
 class SideBySide(Stateful):
     saved = ("context", "landmark", "trials", "stages", "fitter", "given", "lost", "at_rest")
-    stored_as = {"context": "arena"}
 
     def __init__(self, problem: Problem, coding: Coding, budget: Budget, workers: int) -> None:
         self.context = context = SearchContext(problem, budget, None, workers)

@@ -61,9 +61,8 @@ class Equation:
 
     def free_names(self, side: ast.expr) -> dict[str, ast.Name]:
         """The names that are neither variables nor loop variables, and so must be columns or constants."""
-        names = self.source.names(side)
-        bound = {self.source.name(name) for name in names if isinstance(name.ctx, ast.Store)} | set(self.space.places)
-        return {self.source.name(name): name for name in reversed(names) if self.source.name(name) not in bound}
+        first_uses = {self.source.name(node): node for node in reversed(self.source.free_names(side))}
+        return {name: node for name, node in first_uses.items() if name not in self.space.places}
 
     def compile(self, columns: dict[str, Floats]) -> Sides:
         rows = len(next(iter(columns.values())))

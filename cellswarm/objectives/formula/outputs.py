@@ -26,13 +26,6 @@ _EXECUTING = threading.Lock()  # a program has one memory, and each worker is dr
 _Sizes = tuple[int | None, ...]
 
 
-def free_names(source: Source, tree: ast.expr) -> list[ast.Name]:
-    """The names in a formula that its own loops do not bind."""
-    names = source.names(tree)
-    bound = {source.name(name) for name in names if isinstance(name.ctx, ast.Store)}
-    return [name for name in names if source.name(name) not in bound]
-
-
 def declared_outputs(job: Job) -> list[str] | None:
     """The outputs that the objective can have; None where only its answers will tell."""
     settings = job.objective
@@ -76,12 +69,12 @@ class OutputFormulas:
         return bool(self._values or self.constraints)
 
     def _note_variables(self, source: Source) -> None:
-        self.variables |= set(map(source.name, free_names(source, source.parse()))) & self._places.keys()
+        self.variables |= set(map(source.name, source.free_names(source.parse()))) & self._places.keys()
 
     def _note_outputs(self, source: Source, tree: ast.expr) -> bool:
         """Returns whether the formula names any."""
         declared, outputs = self._declared, []
-        for node in free_names(source, tree):
+        for node in source.free_names(tree):
             name = source.name(node)
             if name in self._places or (name in CONSTANTS and name not in (declared or ())):
                 continue

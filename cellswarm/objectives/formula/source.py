@@ -55,6 +55,12 @@ class Source:
         names = [node for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in called]
         return sorted(names, key=lambda node: node.col_offset)
 
+    def free_names(self, tree: ast.AST) -> list[ast.Name]:
+        """Those that the formula's own loops do not bind."""
+        names = self.names(tree)
+        bound = {self.name(name) for name in names if isinstance(name.ctx, ast.Store)}
+        return [name for name in names if self.name(name) not in bound]
+
     def refuse(self, node: ast.expr, reason: str) -> NoReturn:
         self.refuse_at(node.col_offset, reason)
 

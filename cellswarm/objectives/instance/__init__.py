@@ -8,7 +8,7 @@ from cellswarm.arrays import Array
 from cellswarm.errors import BadInput
 from cellswarm.files.inputs import PACKED_SUFFIXES, Files
 from cellswarm.job import Job, Variable
-from cellswarm.objectives.base import Compiled
+from cellswarm.objectives.base import Compiled, Objective
 from cellswarm.objectives.instance import clauses, quadratic
 from cellswarm.objectives.instance.lines import Lines
 from cellswarm.objectives.instance.weights import exact_sum
@@ -30,6 +30,11 @@ class Instance(Compiled):
         if not self.rounds:
             return {}
         return {"exact": exact_sum(self.data.weights, self.data.counted(point), self.places)}
+
+
+def bare_instance(objective: Objective, job: Job) -> Instance | None:
+    """The instance, if the job adds no constraints to it. A method can then search its terms, and not a black box."""
+    return objective if isinstance(objective, Instance) and not job.constraints else None
 
 
 def build(job: Job, files: Files) -> Instance:
