@@ -19,7 +19,8 @@ from benchmarks.bit_problems import BitProblem, all_problems
 from benchmarks.common import table
 from cellswarm.arrays import Array, Floats
 
-SEEDS = range(100, 103)
+SEEDS, _MANY_SEEDS = range(100, 103), range(100, 130)
+_QUICK_GROUPS = ("knapsack", "set cover")
 Outcomes = dict[str, list[tuple[float, bool]]]  # per peer: the ratio, and whether we reached its value
 
 
@@ -37,7 +38,7 @@ def best_so_far(problem: BitProblem, target: float, seed: int) -> Floats:
 
 
 def outcomes_of(problem: BitProblem, endings: list[Ending]) -> Iterator[tuple[str, float, bool]]:
-    for seed in SEEDS:
+    for seed in _MANY_SEEDS if problem.group in _QUICK_GROUPS else SEEDS:
         ours = best_so_far(problem, max(ending.value for ending in endings), seed)
         for ending in endings:
             hits = np.flatnonzero(ours[: ending.budget] >= ending.value)

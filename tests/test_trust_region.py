@@ -79,6 +79,18 @@ def test_a_maximum_is_not_taken_for_a_function_of_one_variable(seed):
     assert calls_to(1.01 * 3 * (1 + np.sin(1)), design, [(-2, 3)] * 3, seed) <= 200
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_descent_beside_a_whole_variable_survives_probes_that_all_fail(seed):
+    def narrow(v):
+        if not 0.4 < v["x"] < 0.6:
+            return np.nan
+        return {"fun": (v["x"] - 0.5) ** 2 + (v["k"] - 3) ** 2, "constraints": [0.55 - v["x"]]}
+
+    variables = {"x": {"low": 0, "high": 1}, "k": {"type": "int", "low": 0, "high": 9}}
+    result = cellswarm.minimize(narrow, variables, evaluations=1500, seed=seed)
+    assert result.x == pytest.approx({"x": 0.55, "k": 3})
+
+
 def test_a_polynomial_is_taken_only_where_it_is_exact():
     random = np.random.default_rng(1)
     offsets, gradient, half = random.standard_normal((12, 3)), random.standard_normal(3), random.standard_normal((3, 3))

@@ -3,7 +3,6 @@
 from cellswarm.auto import axes, bayesian
 from cellswarm.auto.descents import Descents
 from cellswarm.auto.local import mixtures
-from cellswarm.auto.local.trust.allowance import suits_models
 from cellswarm.scores import VIOLATION
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext, score_of
@@ -14,12 +13,7 @@ _MOST_MODELLED = 150
 
 
 def first_points(context: SearchContext) -> int:
-    """The models' probes along the axes do the work of a larger sample."""
-    return 2 if _opens_on_models(context) else min(max(context.box.size // 2 + 2, 6), 20)
-
-
-def _opens_on_models(context: SearchContext) -> bool:
-    return suits_models(context) and not len(context.box.discrete)
+    return min(max(context.box.size // 2 + 2, 6), 20)
 
 
 def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
@@ -28,7 +22,7 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
     if context.noisy:
         yield from bayesian.search_by_model(context, modelled)
         return
-    if _opens_on_models(context):
+    if descents.allowance.suits_the_opening:
         yield from _open_on_models(context, descents, modelled)
         return
     if mixtures.is_worth_surveying(context):

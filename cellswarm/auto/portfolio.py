@@ -77,7 +77,8 @@ class Portfolio(Stateful):
 
     @property
     def first_points(self) -> int:
-        return first_points(self.context)
+        """The models' probes along the axes do the work of a larger sample."""
+        return 2 if self.descents.allowance.suits_the_opening else first_points(self.context)
 
     def step(self) -> Asking[bool]:
         context, before = self.context, self.context.spent

@@ -8,6 +8,7 @@ from cellswarm.scores import VALUE
 from cellswarm.search.context import Asking
 
 _REACH, _PRECISION = 1e-4, 1e-12  # of the box
+_HALFWAY = 0.3  # of half the jump: a value that is so near its middle shows a slope
 _STEEPER = 3.0  # a rise must exceed the change on the other side by this factor
 
 
@@ -34,7 +35,7 @@ def _last_before_jump(
     while np.abs(far - near).max() > _PRECISION * max(1.0, np.abs(near).max()):
         between = (near + far) / 2
         reached = (yield from section.evaluate(between[None]))[0, VALUE]
-        if abs(reached - middle) < 0.3 * (middle - value):
+        if abs(reached - middle) < _HALFWAY * (middle - value):
             return None
         near, far = (between, far) if reached < middle else (near, between)
     return near

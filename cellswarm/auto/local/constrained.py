@@ -16,13 +16,8 @@ _INSIDE = 1e-12  # steps aim this far within the constraints, since a point that
 _DOUBT = 1.0  # and by this many of their errors further
 _FIRST_STEP = 0.2
 _MOST_TRIALS = 8
-_RELIEFS = (
-    0.0,
-    0.5,
-    0.9,
-    0.99,
-    0.9999,
-)  # how much of a violation may stay, where the linear constraints cannot all be met
+# How much of a violation may stay, where the linear constraints cannot all be met.
+_RELIEFS = (0.0, 0.5, 0.9, 0.99, 0.9999)
 
 
 class Constrained(Descent):

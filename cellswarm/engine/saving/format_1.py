@@ -8,6 +8,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +99,8 @@ def _load_search(stored: Checkpoint, queue: TrialQueue) -> tuple[Paid, Paid]:
     """Returns the trials of a procedure's archive, and those of its replay, whose points are yet to be proved."""
     run = queue.run
     if not run.tally.nit:
+        if isinstance(run.plan, Procedure) and not run.mark.stale:
+            _replayed(run, {}, run.budget, [])
         return {}, {}
     try:
         if isinstance(run.plan, Cells):
@@ -127,7 +130,7 @@ def _replayed(run: Run, snapshot: Arrays, budget: Budget, replay: list[Answered]
     paid: Paid = {}
     if not isinstance(search, ProcedureRunner):
         raise Diverged
-    search.begin(snapshot, budget)
+    search.begin(snapshot or _first_snapshot(search.plan, budget), budget)
     for told, after, *_ in replay:
         if search.ended or len(search.ask()) != len(told.scores):
             raise Diverged
@@ -136,6 +139,13 @@ def _replayed(run: Run, snapshot: Arrays, budget: Budget, replay: list[Answered]
         search.tell(told, budget := after)
     search.generation = run.generation
     return paid
+
+
+def _first_snapshot(plan: Procedure, budget: Budget) -> Arrays:
+    """Format 1 stored none at first. A search that is given no allowance for models opens as it did then."""
+    fresh = plan.create(replace(budget)).snapshot()
+    kept = {name: array for name, array in fresh.items() if "allowance." not in name}
+    return kept if len(kept) < len(fresh) else {}
 
 
 def _up_to_best(run: Run, replayed: Paid) -> Paid:

@@ -24,6 +24,8 @@ _SETTLED = 1e-11  # of the value: a smaller gain is left to finite differences
 _FINEST, _COARSEST = 1e-14, 1e-4  # relative errors
 _PATIENCE = 6  # evaluations without a gain, and one more per gene
 _HOPELESS = 100.0  # expected gains by which the descent may trail the best point
+_CREEPING = 1e-3  # of the penalty: a step that gains less will not reach the feasible region
+_CUT_SHORT = 2 / 3  # of a move
 _SHY = 0.7  # of the way to a side
 
 # Shares of a step's expected gain.
@@ -35,10 +37,10 @@ _SHORT_STEP, _NO_STEP, _LOOK, _TWIN, _HAIR, _SPARSE = 0.3, 1e-3, 0.4, 1e-4, 1e-7
 
 
 class TrustRegion(Descent):
-    """It makes at most that many evaluations.
+    """It stops once it has made that many evaluations.
 
-    Each is a step to the best point of the models within the radius, or a *look* along the direction in which their
-    slope is least known.
+    After the probes, each is a step to the best point of the models within the radius, or a *look* along the direction
+    in which their slope is least known.
     """
 
     def __init__(self, section: Section, reach: float, evaluations: int) -> None:
@@ -114,7 +116,9 @@ class TrustRegion(Descent):
         lagrangian = np.einsum("r,rij->ij", np.append(1.0, self._merit.multipliers), models.hessians)
         curvatures, self._axes, _ = lapack.dsyev(lagrangian)
         self._slope = math.hypot(*models.gradients[0])
-        self._curvatures = np.maximum(curvatures, 0.0) + 1e-12 * np.abs(curvatures).max() + 1e-9 * self._slope + 1e-200
+        # Along a flat or concave axis, a Newton step must be long but finite.
+        least = 1e-12 * np.abs(curvatures).max() + 1e-9 * self._slope + 1e-200
+        self._curvatures = np.maximum(curvatures, 0.0) + least
         return True
 
     def _plan(self) -> Plan:
@@ -155,7 +159,7 @@ class TrustRegion(Descent):
         """The step or its opposite: the one that leads downhill, unless the box cuts it short."""
         step = step if self._models.gradients[0] @ step < 0 else -step
         forward, back = (math.hypot(*(self._to_move @ each).clip(*self._room())) for each in (step, -step))
-        return step if 1.5 * forward >= back else -step
+        return step if forward >= _CUT_SHORT * back else -step
 
     def _try(self, step: Floats) -> Asking[float]:
         """Move there if that gains in merit, and return the gain. A step that ends next to a side ends on it."""
@@ -197,7 +201,7 @@ class TrustRegion(Descent):
         """Whether its steps gain too little to reach the feasible region, or to overtake the best point."""
         best, responses = self.section.context.best_score, self.outcome[self._near.columns]
         if not plan.feasible:
-            return plan.gain < 1e-3 * (self._merit.of(responses) - responses[0])
+            return plan.gain < _CREEPING * (self._merit.of(responses) - responses[0])
         began_at_best = self.values[0] == self._rival[VALUE]
         if began_at_best or self.leads() or best[VIOLATION] > 0:
             return False

@@ -29,11 +29,13 @@ class Neighbourhood:
         self.columns = VALUE + np.flatnonzero(np.isfinite(outcome[VALUE:]))
         genomes, outcomes = context.evaluations()
         points, responses = genomes / box.width, outcomes[:, self.columns]
-        in_section = (points == section.whole(section.start[None]))[:, box.discrete].all(axis=1)
+        in_section = (genomes == box.genomes(section.whole(section.start[None])))[:, box.discrete].all(axis=1)
         usable = np.flatnonzero(in_section & np.isfinite(responses).all(axis=1))
         if len(usable) > _MOST_READ:  # the first points are spread widely, and hold the probes
             usable = np.append(usable[: _MOST_READ // 2], usable[-_MOST_READ // 2 :])
         self.points, self.responses = points[usable][:, box.reals], responses[usable]
+        if not len(usable):  # the start is a known trial that the models may not read
+            self.add(section.start, outcome)
 
     def add(self, point: Floats, outcome: Floats) -> Floats | None:
         """Returns the outcome's responses, unless they are unusable."""

@@ -11,6 +11,7 @@ from cellswarm.auto.local.trust.models import Models
 
 _OUT_OF_REACH = 3.0  # a margin that is this many of its units below 0 cannot be broken by a step
 _PRECISION, _MET = 1e-11, 1e-5  # in units: of a solution; and by how much one may break a constraint
+_LEEWAY = 0.02  # of the least violation: what a step may add to it for the sake of the value
 _MOST_ITERATIONS = 40
 
 
@@ -74,7 +75,7 @@ class Subproblem:
         if best is None or not best.feasible:
             nearest = minimize(violation, slice(1 + count, None), start).step
             left = np.maximum(values(nearest)[own], 0.0)
-            constants[own] -= left + 0.02 * np.minimum(left, 1.0)
+            constants[own] -= left + _LEEWAY * np.minimum(left, 1.0)
             best = minimize(value, limits, nearest)
             best = best if best.feasible else Solution(nearest, 0 * best.multipliers, False)
             best = best._replace(feasible=left.max(initial=0.0) < _MET)
