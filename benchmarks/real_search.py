@@ -1,4 +1,4 @@
-"""Evaluations that `auto` needs on BBOB and CEC 2022, beside the stored peers. Takes about five minutes.
+"""Evaluations that `auto` needs on BBOB and CEC 2022, beside the stored peers. Takes about ten minutes.
 
 `python -m benchmarks.real_search [--plot FILE] [SUITE…]`, where a suite is named as in benchmarks/targets.py.
 """
@@ -16,6 +16,7 @@ from benchmarks.targets import MISSED, SUITES, Trial, share_reached, speed_up
 from cellswarm.arrays import Ints
 
 MAIN_SUITE, CEC_SUITE = "BBOB 10-D", "CEC 2022 10-D"
+_SEEDS = 3
 _SEPARABLE = 5  # BBOB's first functions
 
 
@@ -25,9 +26,18 @@ def ours(method: str, trial: Trial, seed: int) -> None:
         optimizer.tell(np.array(trial.values(optimizer.ask())))
 
 
+def on_several_seeds(name: str, method: str, seeds: int) -> Ints:
+    def reseeded(shift: int, trial: Trial, seed: int) -> None:
+        ours(method, trial, seed + shift)
+
+    return np.concatenate([SUITES[name].run(partial(reseeded, 100 * turn)) for turn in range(seeds)], axis=1)
+
+
 def measure(name: str) -> dict[str, Ints]:
-    methods = ["auto", "correlated-cla-ec"] if name == MAIN_SUITE else ["auto"]
-    return {method: SUITES[name].run(partial(ours, method)) for method in methods} | stored(name)
+    """`auto` has several runs on each instance, and every one of them is set beside the other side's run."""
+    others = {"correlated-cla-ec": on_several_seeds(name, "correlated-cla-ec", 1)} if name == MAIN_SUITE else {}
+    others = {method: np.tile(hits, (1, _SEEDS, 1)) for method, hits in (others | stored(name)).items()}
+    return {"auto": on_several_seeds(name, "auto", _SEEDS)} | others
 
 
 def report(name: str, hits: dict[str, Ints]) -> None:
