@@ -1,6 +1,6 @@
 """100 evaluations of BBOB in 2 to 12 dimensions: `auto` beside SciPy's COBYQA and Optuna's Gaussian process.
 
-`python -m benchmarks.few_evaluations` takes about five minutes. The Gaussian process takes far longer, so it runs on one
+`python -m benchmarks.few_evaluations` takes five minutes. The Gaussian process takes far longer, so it runs on one
 instance, and its hits are stored. Delete the store to measure them again.
 """
 

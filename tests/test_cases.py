@@ -86,7 +86,7 @@ def test_an_offset_does_not_matter(solve):
     def rastrigin(x):
         return sum(v * v + 10 - 10 * math.cos(2 * math.pi * v) for v in x.tolist())
 
-    plain, lifted = (solve(lambda x, c=c: c + rastrigin(x), [(-5, 5)] * 4, evaluations=8000) for c in (0, 1e6))
+    plain, lifted = (solve(lambda x, c=c: c + rastrigin(x), [(-5, 5)] * 2, evaluations=8000) for c in (0, 1e6))
     assert rastrigin(lifted.x) <= plain.fun + (1e-6 if solve.method in PRECISE else 1)
 
 

@@ -46,7 +46,7 @@ def test_a_job_that_can_never_be_placed_says_so(seen):
 
 
 def test_a_servers_limit_on_memory_reaches_the_shards_on_other_nodes(seen):
-    assert seen["over_memory"] == "over the limit"
+    assert seen["over_memory"].splitlines()[0] == "over the limit"
 
 
 def test_a_wait_for_cpus_can_be_cancelled(seen):

@@ -67,7 +67,9 @@ def test_commands_run_side_by_side_under_one_process(tmp_path):
 
 
 def test_a_timeout_kills_only_what_its_own_command_started(tmp_path):
-    script = f"(setsid sleep 600 & echo $! > {tmp_path}/pid{{x:.0f}}); [ {{x:.0f}} = 1 ] || sleep 600; echo 5"
+    pid = f"{tmp_path}/pid{{x:.0f}}"
+    detach = f"(setsid sh -c 'echo $$ > {pid}; exec sleep 600' &); until [ -s {pid} ]; do sleep 0.01; done"
+    script = f"{detach}; [ {{x:.0f}} = 1 ] || sleep 600; echo 5"
     with opened(shell(script, timeout=1.5), 2, tmp_path) as workers:
         eventually(lambda: workers.free == 2)
         assert outcomes(evaluate(workers, [0, 1])) == ["timeout", 5]

@@ -26,6 +26,7 @@ from service.messages import Began, NeedsRay, Report, Standing
 _REPORT_SECONDS = 0.1
 _HISTORY_SECONDS = 0.5
 _SLOW_SECONDS = 0.02  # per evaluation
+_UNTIMED = 64  # results of the first generation that are too few to show the pace
 
 
 class Runner:
@@ -73,8 +74,8 @@ class Runner:
         """A run of slow evaluations reports each: the next chance may be an hour away."""
         if self._disk.is_over():
             driver.halt("interrupted")
-        now = time.monotonic()
-        is_slow = driver.run.tally.seconds > _SLOW_SECONDS * driver.queue.told()
+        now, tally, told = time.monotonic(), driver.run.tally, driver.queue.told()
+        is_slow = tally.seconds > _SLOW_SECONDS * told or (not tally.nit and told < _UNTIMED)
         if now - self._reported < _REPORT_SECONDS and not is_slow:
             return
         progress = driver.progress()
