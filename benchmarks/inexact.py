@@ -55,4 +55,4 @@ def main(instances: list[int], seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    main([int(instance) for instance in sys.argv[1:]] or [71, 72], range(101, 122))
+    main([int(instance) for instance in sys.argv[1:]] or [71, 72, 73, 74], range(101, 142))

@@ -42,3 +42,17 @@ def test_the_spring_is_designed_about_as_soon_as_with_exact_values(blur):
 def test_a_descent_follows_a_valley_on_inexact_values(reported):
     result = cellswarm.minimize(reported, [(-0.5, 3)] * 4, evaluations=450, target=1.001, seed=1)
     assert result.stopped == "target" and not result.notes
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_budget_is_not_spent_on_ranking_jitter_around_a_local_minimum(seed):
+    turn = np.linalg.qr(np.random.default_rng(0).standard_normal((5, 5)))[0]
+
+    def rugged(x):
+        z = np.abs(turn @ (x - 1))
+        return BLURS["jitter of 1e-7"](100 + (np.sqrt(z) * (1 + np.sin(50 * z**0.2) ** 2)).sum(), x)
+
+    seen = []
+    cellswarm.minimize(lambda x: seen.append(x.copy()) or rugged(x), [(-5, 5)] * 5, evaluations=1000, seed=seed)
+    moves = np.abs(np.diff(seen, axis=0)).max(axis=1)
+    assert np.count_nonzero(moves < 1e-4) < 400

@@ -25,6 +25,7 @@ _LONG, _SHORT = 0.3, 0.01  # first steps
 _FALLEN = 0.03  # a value that has fallen to this share of itself may have a smaller error
 _OPENING_PER_GENE, _FRUITLESS = 300, 8  # evaluations; descents in a row
 _FRUITLESS_ON_MODELS = 30
+_ABOVE_ERRORS = 10  # steps of a finite difference
 _NEIGHBOURS, _DESCENDED_NEIGHBOURS = 200, 6
 
 
@@ -66,7 +67,7 @@ class Descents(Stateful):
         yield from self._descend(self._context.best, _LONG)
 
     def open_widely(self) -> Asking[None]:
-        """Under constraints, fresh descents find the feasible region and its corners sooner than any sampler does."""
+        """Fresh descents find a feasible region's corners, or a narrow basin, sooner than any sampler does."""
         context, fruitless = self._context, 0
         end = context.spent + min(_OPENING_PER_GENE * context.box.size, context.left // 2)
         while context.spent < end and 0 < len(context.box.reals) <= _MOST_CONSTRAINED:
@@ -112,7 +113,7 @@ class Descents(Stateful):
         if not (len(context.box.discrete) or context.box.has_sparse_shares):
             self.polished = context.best_score
             if end is End.STALLED and descent.stride > 1e-9:
-                self._nearby.begin(Beginning(default_cells(reals), context.best, descent.stride / reals**0.5))
+                self._nearby.begin(Beginning(default_cells(reals), context.best, _spread_after(descent)))
         return True
 
     def _finds_hindrance(self, descent: Descent, end: End) -> Asking[bool]:
@@ -158,6 +159,14 @@ class Descents(Stateful):
             yield from self._descend(genome / box.width, _SHORT)
             if (box.pattern(context.best) != self.settled).any():
                 return
+
+
+def _spread_after(descent: Descent) -> float:
+    """For a run that takes over. Where values are inexact, it must be wide enough for their differences to show."""
+    section, spread = descent.section, descent.stride / len(descent.point) ** 0.5
+    if not section.context.exactness.errors(descent.outcome).any():
+        return spread
+    return max(spread, _ABOVE_ERRORS * float(np.abs(section.axis_steps(descent.point, descent.outcome)).max()))
 
 
 def _may_lead(descent: Descent) -> bool:

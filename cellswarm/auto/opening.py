@@ -3,6 +3,7 @@
 from cellswarm.auto import axes, bayesian
 from cellswarm.auto.descents import Descents
 from cellswarm.auto.local import mixtures
+from cellswarm.auto.starts import spans_decades
 from cellswarm.scores import VIOLATION
 from cellswarm.search.archive import ranking
 from cellswarm.search.context import Asking, SearchContext, score_of
@@ -52,7 +53,7 @@ def _open_on_models(context: SearchContext, descents: Descents, modelled: int) -
         before = score_of(context.best_score)
         yield from bayesian.search_by_model(context, turn)
         yield from descents.open() if score_of(context.best_score) < before else descents.step()
-    if context.constrained:
+    if context.constrained or spans_decades(context):
         yield from descents.open_widely()
         yield from descents.polish()
 

@@ -18,6 +18,7 @@ WIDE = 0.2  # a spread that covers the box
 _NARROWEST_FIRST = 1e-3
 _MOST_CELLS, _MOST_GENES = 4096, 2**20  # where doubling stops
 _RESOLUTION = 4 * np.finfo(float).eps
+_JITTER = 3.0  # typical errors of the value: trials that differ by less cannot be ranked
 _RETRACED = 1e-8  # a run that has narrowed this far ends, unless it has beaten the runs before it
 _HOPELESS = 20  # a run ends when it trails the best by this many times what still separates its own trials
 
@@ -109,7 +110,8 @@ class Correlated(Stateful):
         recent = [*medians[-8:].tolist(), scores.item(0, column)]
         lowest = min(recent)
         spread = max(recent) - lowest
-        if spread <= _RESOLUTION * abs(lowest):
+        jitters = column == VALUE and self.context.exactness.measured[:1].any() and not self.context.noisy
+        if spread <= (_JITTER * self.context.exactness.of_value(lowest) if jitters else _RESOLUTION * abs(lowest)):
             return True
         if not self.context.noisy and lowest - self.context.best_score[column] > _HOPELESS * spread:
             return True
