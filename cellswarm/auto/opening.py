@@ -33,8 +33,8 @@ def open_search(context: SearchContext, descents: Descents) -> Asking[None]:
         if not len(context.box.discrete) or (context.constrained and context.best_score[VIOLATION] == 0):
             yield from descents.open()
         yield from bayesian.search_by_model(context, modelled)
-    if not context.constrained and (yield from axes.genes_add_up(context)):
-        yield from axes.search_axes(context)
+    if not context.constrained:
+        yield from _search_axes_of_a_sum(context)
     if descents.unpolished:
         yield from descents.open()
     if context.constrained and not len(context.box.discrete):
@@ -45,8 +45,7 @@ def _open_on_models(context: SearchContext, descents: Descents, modelled: int) -
     """On a small budget, the Gaussian process then takes turns with descents."""
     if not context.constrained:
         yield from descents.scout()
-        if (yield from axes.genes_add_up(context)):
-            yield from axes.search_axes(context)
+        yield from _search_axes_of_a_sum(context)
     yield from descents.open()
     turn = context.box.size + 4
     for _ in range(modelled // (2 * turn)):
@@ -56,6 +55,11 @@ def _open_on_models(context: SearchContext, descents: Descents, modelled: int) -
     if context.constrained or spans_decades(context):
         yield from descents.open_widely()
         yield from descents.polish()
+
+
+def _search_axes_of_a_sum(context: SearchContext) -> Asking[None]:
+    if (yield from axes.genes_add_up(context)):
+        yield from axes.search_axes(context)
 
 
 def modelled_evaluations(context: SearchContext) -> int:

@@ -28,12 +28,12 @@ class Neighbourhood:
         context, box = section.context, section.context.box
         self.columns = VALUE + np.flatnonzero(np.isfinite(outcome[VALUE:]))
         genomes, outcomes = context.evaluations()
-        points, responses = genomes / box.width, outcomes[:, self.columns]
+        responses = outcomes[:, self.columns]
         in_section = (genomes == box.genomes(section.whole(section.start[None])))[:, box.discrete].all(axis=1)
         usable = np.flatnonzero(in_section & np.isfinite(responses).all(axis=1))
         if len(usable) > _MOST_READ:  # the first points are spread widely, and hold the probes
             usable = np.append(usable[: _MOST_READ // 2], usable[-_MOST_READ // 2 :])
-        self.points, self.responses = points[usable][:, box.reals], responses[usable]
+        self.points, self.responses = (genomes[usable] / box.width)[:, box.reals], responses[usable]
         if not len(usable):  # the start is a known trial that the models may not read
             self.add(section.start, outcome)
 
@@ -51,7 +51,7 @@ class Neighbourhood:
         offsets = (self.points - centre) @ whitening.T
         distances, rows = np.sqrt(np.einsum("ij,ij->i", offsets, offsets)), np.empty(count, np.int64)
         order = distances.argsort(kind="stable")[np.count_nonzero(distances < least) :]
-        rows = rows[: _choose_apart(offsets, distances, order, rows, _APART)]
+        rows = rows[: _choose_apart(offsets, distances, order, rows)]
         return Nearest(rows, float(distances[rows[min(len(centre), len(rows) - 1)]]) if len(rows) else 0.0)
 
     def _probes(self) -> tuple[Array, Array]:
@@ -82,17 +82,17 @@ class Neighbourhood:
 
 
 @kernel
-def _choose_apart(offsets: Floats, distances: Floats, order: Ints, chosen: Ints, apart: float) -> int:
+def _choose_apart(offsets: Floats, distances: Floats, order: Ints, chosen: Ints) -> int:
     """Fill `chosen` with rows in that order, less the near twins of earlier ones. Returns how many there are."""
     count = 0
     for row in order:
         distinct = True
         for other in chosen[:count]:
-            if distinct and distances[row] - distances[other] < apart * distances[row]:
+            if distinct and distances[row] - distances[other] < _APART * distances[row]:
                 square = 0.0
                 for gene in range(offsets.shape[1]):
                     square += (offsets[row, gene] - offsets[other, gene]) ** 2
-                distinct = square >= (apart * distances[row]) ** 2
+                distinct = square >= (_APART * distances[row]) ** 2
         if distinct:
             chosen[count] = row
             count += 1
